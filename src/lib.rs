@@ -6,6 +6,8 @@ mod cuda;
 
 mod data;
 
+mod device;
+
 mod error;
 
 mod eval;
@@ -20,4 +22,5 @@ mod tagger;
 
 mod train;
 
+pub use device::Device;
 pub use error::{Error, Result};
