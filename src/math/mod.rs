@@ -1,1 +1,22 @@
-//! math
+//! Numerical primitives, and the only place that knows about SIMD.
+
+mod float;
+mod isa;
+mod lanes;
+mod matrix;
+mod packing;
+mod portable;
+mod product;
+#[cfg(test)]
+mod tests;
+mod tile;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use float::Float;
+pub(crate) use float::Vectors;
+pub(crate) use isa::{Isa, simd};
+pub(crate) use lanes::Lanes;
+pub(crate) use matrix::{Matrix, add_to, for_row_blocks, row, row_mut};
+pub(crate) use packing::Packing;
+pub(crate) use product::{Packed, Start, column_sums, transposed_product};

@@ -1,0 +1,71 @@
+//! The two floating-point types, and the vector types that go with each.
+
+use std::iter::Sum;
+
+use ndarray::NdFloat;
+
+use super::Lanes;
+use super::portable::Portable;
+#[cfg(target_arch = "x86_64")]
+use super::x86::Vector;
+
+/// `f32` or `f64`. Models run in `f32`; the same code in `f64` is what finite differences check.
+pub trait Float: NdFloat + Default + Sum + Vectors {
+    /// The nearest value to `x`.
+    fn of(x: f64) -> Self;
+    /// The same value as an `f64`.
+    fn wide(self) -> f64;
+}
+
+/// The vector type for each instruction set. Only [`simd!`](super::simd) may name the x86 ones.
+pub trait Vectors: Sized {
+    /// Whether the x86 types differ from the portable one.
+    const SPECIALISED: bool;
+    type Portable: Lanes<Self>;
+    #[cfg(target_arch = "x86_64")]
+    type Avx2: Lanes<Self>;
+    #[cfg(target_arch = "x86_64")]
+    type Avx512: Lanes<Self>;
+}
+
+impl Float for f32 {
+    #[inline(always)]
+    fn of(x: f64) -> Self {
+        x as f32
+    }
+
+    #[inline(always)]
+    fn wide(self) -> f64 {
+        f64::from(self)
+    }
+}
+
+impl Vectors for f32 {
+    const SPECIALISED: bool = true;
+    type Portable = Portable<f32, 4>;
+    #[cfg(target_arch = "x86_64")]
+    type Avx2 = Vector<pulp::x86::V3>;
+    #[cfg(target_arch = "x86_64")]
+    type Avx512 = Vector<pulp::x86::V4>;
+}
+
+impl Float for f64 {
+    #[inline(always)]
+    fn of(x: f64) -> Self {
+        x
+    }
+
+    #[inline(always)]
+    fn wide(self) -> f64 {
+        self
+    }
+}
+
+impl Vectors for f64 {
+    const SPECIALISED: bool = false;
+    type Portable = Portable<f64, 2>;
+    #[cfg(target_arch = "x86_64")]
+    type Avx2 = Self::Portable;
+    #[cfg(target_arch = "x86_64")]
+    type Avx512 = Self::Portable;
+}

@@ -1,0 +1,90 @@
+//! The choice of instruction set, made once at run time.
+
+use std::sync::LazyLock;
+
+#[cfg(target_arch = "x86_64")]
+use pulp::x86::{V3, V4};
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Isa {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(V4),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(V3),
+    Portable,
+}
+
+impl Isa {
+    /// All that this processor has, the fastest first.
+    pub(crate) fn available() -> Vec<Self> {
+        let mut found = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        found.extend(
+            V4::try_new().map(Self::Avx512).into_iter().chain(V3::try_new().map(Self::Avx2)),
+        );
+        found.push(Self::Portable);
+        found
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            Self::Portable => "portable",
+        }
+    }
+
+    /// The one in use: the fastest, unless `BILSTM_CRF_SIMD` names another that is available.
+    #[inline]
+    pub(crate) fn current() -> Self {
+        static CHOSEN: LazyLock<Isa> = LazyLock::new(|| {
+            let available = Isa::available();
+            let asked = std::env::var("BILSTM_CRF_SIMD").unwrap_or_default();
+            *available.iter().find(|isa| isa.name() == asked).unwrap_or(&available[0])
+        });
+        #[cfg(test)]
+        if let Some(isa) = FORCED.get() {
+            return isa;
+        }
+        *CHOSEN
+    }
+
+    /// Runs `test` on each available instruction set, on one thread.
+    #[cfg(test)]
+    pub(crate) fn on_each(test: impl Fn(Self) + Sync) {
+        for isa in Self::available() {
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(1)
+                .start_handler(move |_| FORCED.set(Some(isa)));
+            pool.build().unwrap().install(|| test(isa));
+        }
+    }
+}
+
+#[cfg(test)]
+thread_local!(static FORCED: std::cell::Cell<Option<Isa>> = const { std::cell::Cell::new(None) });
+
+/// `simd!(kernel::<F, T...>(args))` calls `kernel::<F, V, T...>(args)`, where `V` is the
+/// [`Lanes`](super::Lanes) of the current instruction set, and compiles it for that set.
+macro_rules! simd {
+    ($kernel:ident::<$float:ty $(, $extra:tt)*>($($argument:expr),* $(,)?)) => {{
+        use $crate::math::{Isa, Vectors};
+        match Isa::current() {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(
+                #[inline(always)]
+                || $kernel::<$float, <$float as Vectors>::Avx512 $(, $extra)*>($($argument),*),
+            ),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(
+                #[inline(always)]
+                || $kernel::<$float, <$float as Vectors>::Avx2 $(, $extra)*>($($argument),*),
+            ),
+            _ => $kernel::<$float, <$float as Vectors>::Portable $(, $extra)*>($($argument),*),
+        }
+    }};
+}
+pub(crate) use simd;

@@ -1,0 +1,95 @@
+//! The layout of a batch with no padding.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+/// Where each token of a batch stands among the rows of a matrix.
+///
+/// Sentences are ranked by falling length, and rows are grouped by time step. For lengths 2 and 3
+/// the rows are `b0 a0 | b1 a1 | b2`. So each step's rows are contiguous, and the sentences that
+/// are still running are always the first ranks.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Packing {
+    /// By rank: the sentence's place in the caller's order.
+    order: Vec<usize>,
+    /// By rank.
+    lengths: Vec<usize>,
+    /// The first row of each step, and then the number of rows.
+    offsets: Vec<usize>,
+}
+
+impl Packing {
+    pub(crate) fn new(lengths: impl IntoIterator<Item = usize>) -> Self {
+        let mut ranked: Vec<_> = lengths.into_iter().enumerate().collect();
+        ranked.sort_by_key(|&(_, length)| Reverse(length));
+        let (order, lengths): (Vec<_>, Vec<_>) = ranked.into_iter().unzip();
+        let mut offsets = vec![0];
+        let mut running = lengths.len();
+        for t in 0..lengths.first().copied().unwrap_or(0) {
+            while lengths[running - 1] <= t {
+                running -= 1;
+            }
+            offsets.push(offsets[t] + running);
+        }
+        Self { order, lengths, offsets }
+    }
+
+    /// The number of tokens.
+    pub(crate) fn rows(&self) -> usize {
+        self.offsets.last().copied().unwrap_or(0)
+    }
+
+    pub(crate) fn sentences(&self) -> usize {
+        self.order.len()
+    }
+
+    /// The length of the longest sentence.
+    pub(crate) fn steps(&self) -> usize {
+        self.offsets.len().saturating_sub(1)
+    }
+
+    /// By rank: the sentence's place in the order that [`Packing::new`] was given.
+    pub(crate) fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// By rank.
+    pub(crate) fn lengths(&self) -> &[usize] {
+        &self.lengths
+    }
+
+    /// The first row of each step, and then the number of rows.
+    pub(crate) fn offsets(&self) -> &[usize] {
+        &self.offsets
+    }
+
+    /// The rows of step `t`.
+    #[inline]
+    pub(crate) fn step(&self, t: usize) -> Range<usize> {
+        self.offsets[t]..self.offsets[t + 1]
+    }
+
+    /// The row of token `t` of the sentence of rank `rank`.
+    #[inline]
+    pub(crate) fn row(&self, rank: usize, t: usize) -> usize {
+        self.offsets[t] + rank
+    }
+
+    /// The rows of one sentence, from its first token to its last.
+    #[inline]
+    pub(crate) fn rows_of(
+        &self,
+        rank: usize,
+    ) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + Clone + '_ {
+        self.offsets[..self.lengths[rank]].iter().map(move |offset| offset + rank)
+    }
+
+    /// One value a row, as one list a sentence, in the caller's order.
+    pub(crate) fn unpack<T: Copy>(&self, by_row: &[T]) -> Vec<Vec<T>> {
+        let mut sentences = vec![Vec::new(); self.sentences()];
+        for (rank, &sentence) in self.order.iter().enumerate() {
+            sentences[sentence] = self.rows_of(rank).map(|row| by_row[row]).collect();
+        }
+        sentences
+    }
+}

@@ -1,0 +1,142 @@
+//! Lanes of `f32` on AVX2 and AVX-512, through `pulp`.
+#![allow(unsafe_code)]
+
+use std::f64::consts::{LN_2, LOG2_E};
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use pulp::Simd;
+
+use super::Lanes;
+
+#[derive(Clone, Copy)]
+pub struct Vector<S: Simd>(S::f32s);
+
+/// `pulp`'s proof that the processor has the instruction set `S`.
+#[inline(always)]
+fn proof<S: Simd>() -> S {
+    const { assert!(size_of::<S>() == 0) };
+    // SAFETY: `S` has no bytes, and code generic over `Vector<S>` is entered only by `simd!`,
+    // which holds a real proof.
+    unsafe { std::mem::zeroed() }
+}
+
+macro_rules! operator {
+    ($name:ident, $method:ident, $intrinsic:ident) => {
+        impl<S: Simd> $name for Vector<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(proof::<S>().$intrinsic(self.0, other.0))
+            }
+        }
+    };
+}
+operator!(Add, add, add_f32s);
+operator!(Sub, sub, sub_f32s);
+operator!(Mul, mul, mul_f32s);
+operator!(Div, div, div_f32s);
+
+impl<S: Simd> Neg for Vector<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self(proof::<S>().neg_f32s(self.0))
+    }
+}
+
+impl<S: Simd> Lanes<f32> for Vector<S> {
+    const N: usize = S::F32_LANES;
+    const REGISTERS: usize = S::REGISTER_COUNT;
+
+    #[inline(always)]
+    fn splat(x: f32) -> Self {
+        Self(proof::<S>().splat_f32s(x))
+    }
+
+    #[inline(always)]
+    fn of(x: f64) -> Self {
+        Self::splat(x as f32)
+    }
+
+    #[inline(always)]
+    fn load(values: &[f32]) -> Self {
+        if values.len() >= Self::N {
+            // SAFETY: the slice holds a whole vector.
+            Self(unsafe { values.as_ptr().cast::<S::f32s>().read_unaligned() })
+        } else {
+            Self(proof::<S>().partial_load_f32s(values))
+        }
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f32]) {
+        if values.len() >= Self::N {
+            // SAFETY: the slice holds a whole vector.
+            unsafe { values.as_mut_ptr().cast::<S::f32s>().write_unaligned(self.0) }
+        } else {
+            proof::<S>().partial_store_f32s(values, self.0);
+        }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(proof::<S>().mul_add_f32s(self.0, factor.0, term.0))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(proof::<S>().max_f32s(self.0, other.0))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self(proof::<S>().min_f32s(self.0, other.0))
+    }
+
+    #[inline(always)]
+    fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self {
+        let simd = proof::<S>();
+        Self(simd.select_f32s(simd.greater_than_f32s(self.0, other.0), then.0, otherwise.0))
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(proof::<S>().sqrt_f32s(self.0))
+    }
+
+    /// eˣ = 2ⁿ eʳ, where n = round(x / ln 2) and r = x - n ln 2 is small enough for a Taylor series.
+    #[inline(always)]
+    fn exp(self) -> Self {
+        // Adding 1.5 * 2²³ rounds to a whole number and leaves it in the low bits, here with
+        // the exponent's bias of 127.
+        const ROUNDER: f64 = 12_582_912.0 + 127.0;
+        // ln 2 in two parts, the first so short that n times it is exact.
+        const LN_2_HEAD: f64 = 355.0 / 512.0;
+
+        let simd = proof::<S>();
+        // In this order a NaN passes through. At -88, n is -127, and the bits of 2ⁿ are those of 0.
+        let x = Self::of(88.0).min(Self::of(-88.0).max(self));
+        let biased = x.mul_add(Self::of(LOG2_E), Self::of(ROUNDER));
+        let n = biased - Self::of(ROUNDER);
+        let r = n.mul_add(Self::of(LN_2_HEAD - LN_2), n.mul_add(Self::of(-LN_2_HEAD), x));
+        let mut series = Self::of(1.0 / 720.0);
+        for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+            series = series.mul_add(r, Self::of(1.0 / factorial));
+        }
+        let power =
+            simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(biased.0), simd.splat_u32s(23));
+        series * Self(simd.transmute_f32s_u32s(power))
+    }
+
+    #[inline(always)]
+    fn total(self) -> f32 {
+        proof::<S>().reduce_sum_f32s(self.0)
+    }
+
+    #[inline(always)]
+    fn greatest(self) -> f32 {
+        proof::<S>().reduce_max_f32s(self.0)
+    }
+}
