@@ -1,1 +1,3 @@
-//! train
+//! Training: the loop, the optimizers and checkpoints.
+
+mod engine;

@@ -1,0 +1,26 @@
+//! The ids of several sentences, packed: all that a device is told about text.
+
+use ndarray::Array2;
+
+use crate::math::Packing;
+use crate::nn::Lookup;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Batch {
+    pub packing: Packing,
+    /// One for each of [`Architecture::all_tables`](super::Architecture::all_tables). The rows of
+    /// the character table's are those of `words`; the others' are those of `packing`.
+    pub lookups: Vec<Lookup>,
+    /// Present if the architecture has a character encoder.
+    pub words: Option<Words>,
+    /// `[row, tag]`: whether the gold labels allow the tag. Empty when tagging.
+    pub allowed: Array2<bool>,
+}
+
+/// The distinct words of a batch, each a sequence of characters.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Words {
+    pub packing: Packing,
+    /// For each token, its word's rank in `packing`: a look-up in the table of pooled rows.
+    pub of_tokens: Lookup,
+}

@@ -1,0 +1,74 @@
+//! What the training loop needs of a device.
+
+use crate::Result;
+use crate::model::{Batch, Weights};
+
+/// A network and its optimizer on one device. Each is made by
+/// `new(&Architecture, Optimizer, State) -> Result<Self>`.
+pub(crate) trait Engine: Send {
+    /// One update that lowers `step.scale` times the batch's summed loss. It may still be running
+    /// when this returns.
+    fn train(&mut self, batch: &Batch, step: Step) -> Result<()>;
+
+    /// The summed, unscaled loss of the batches since the last call.
+    fn take_loss(&mut self) -> Result<f64>;
+
+    /// The summed loss of a batch, with no dropout and no update.
+    fn loss(&mut self, batch: &Batch) -> Result<f64>;
+
+    /// The best tag for each row of the batch.
+    fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>>;
+
+    fn weights(&mut self) -> Result<Weights>;
+
+    /// The optimizer's memory, as in [`State::moments`].
+    fn moments(&mut self) -> Result<Vec<Weights>>;
+}
+
+/// What an engine starts from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct State {
+    pub weights: Weights,
+    /// Shaped like the weights: `m` and `v` for Adam, `m` for SGD. None at all stands for zeros.
+    pub moments: Vec<Weights>,
+}
+
+/// The settings of one update.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    /// Counted from 1.
+    pub number: u64,
+    /// What dropout is drawn from.
+    pub key: u64,
+    /// The factor on the summed loss.
+    pub scale: f32,
+    /// The learning rate of all but the tables.
+    pub rate: f32,
+    /// The learning rate of the tables whose rows are inputs.
+    pub table_rate: f32,
+    /// The learning rate of the sparse features' table.
+    pub sparse_rate: f32,
+}
+
+/// How a gradient becomes an update. Of a table, only the rows that the batch read take part;
+/// frozen tensors take none.
+///
+/// ```text
+/// g ← g · min(1, clip / (‖g‖ + 1e-6))       ‖g‖ over all tensors; clip = 0 turns this off
+/// g ← g + decay · w
+/// Adam:  m ← β₁m + (1 - β₁)g;  v ← β₂v + (1 - β₂)g²;  w ← w - rate · m̂ / (√v̂ + ε)
+///        with m̂ = m / (1 - β₁ⁿ) and v̂ = v / (1 - β₂ⁿ) at step n
+/// SGD:   m ← momentum · m + g;  w ← w - rate · m
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Optimizer {
+    pub rule: Rule,
+    pub clip: f32,
+    pub decay: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Rule {
+    Adam { beta1: f32, beta2: f32, epsilon: f32 },
+    Sgd { momentum: f32 },
+}
