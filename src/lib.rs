@@ -23,4 +23,7 @@ mod tagger;
 mod train;
 
 pub use device::Device;
+pub use data::{ColumnReader, Corpus, Lines, Paragraphs, Rows, Sentence};
+pub use data::{Format, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
 pub use error::{Error, Result};
+pub use eval::{Scores, TypeScores};

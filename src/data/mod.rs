@@ -1,1 +1,46 @@
-//! data
+//! Sentences, tags and the files that hold them. Nothing here knows any numerics.
+
+mod builder;
+mod corpus;
+mod formats;
+mod gold;
+mod legend;
+mod lines;
+mod options;
+mod paragraphs;
+mod partial;
+mod scheme;
+mod sentence;
+mod spelling;
+mod tag_set;
+mod text;
+
+pub use corpus::Corpus;
+pub use formats::{ColumnReader, Rows};
+pub(crate) use gold::Gold;
+pub use lines::Lines;
+pub use options::{Format, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
+pub use paragraphs::Paragraphs;
+pub(crate) use scheme::{Role, Span, Tag, spans_of};
+pub use sentence::Sentence;
+pub(crate) use tag_set::{TagSet, find_type};
+pub(crate) use text::{TextRules, fold};
+
+/// The most tags that a file or a model may have.
+const MAX_TAGS: usize = 1024;
+
+/// `1 token`, `2 tokens`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A user's text with its control characters escaped, so that a terminal only shows it.
+pub(crate) fn printable(text: &str) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_debug().collect() } else { c.to_string() };
+    text.chars().map(escape).collect()
+}
+
+/// The cells that a name takes on a terminal, where a Chinese character takes two.
+pub(crate) fn display_width(text: &str) -> usize {
+    text.chars().map(|c| if c > '\u{2e7f}' { 2 } else { 1 }).sum()
+}

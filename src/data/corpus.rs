@@ -1,0 +1,231 @@
+//! Labelled sentences.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+use super::builder::Builder;
+use super::legend::Legend;
+use super::{Format, Lines, ReadOptions, Scheme, Sentence, Span, Tag, Task, TextRules};
+use super::{formats, spans_of};
+use crate::Result;
+
+/// Sentences with their tags, to train on or to test with.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::{Corpus, ReadOptions, Task};
+///
+/// let file = "Ada B-PER\nwrote O\n\nLondon B-LOC\n";
+/// let corpus = Corpus::from_reader(file.as_bytes(), "notes.conll", &ReadOptions::default())?;
+/// assert_eq!(corpus.task(), Task::Spans);
+/// assert_eq!(corpus.types(), ["LOC", "PER"]);
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Corpus {
+    pub(super) name: String,
+    pub(super) sentences: Vec<Sentence>,
+    pub(super) legend: Arc<Legend>,
+    pub(super) line_per_token: bool,
+    pub(super) rules: Option<TextRules>,
+    pub(super) unreachable: Vec<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Corpus {
+    /// Reads a file, or standard input if the path is `-`.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, has no sentences, or breaks its format; the error has the line.
+    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        Self::from_lines(Lines::open(path, options.encoding.as_deref())?, options)
+    }
+
+    /// Reads what would be the content of a file called `name`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read).
+    pub fn from_reader(
+        reader: impl Read + Send,
+        name: &str,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        Self::from_lines(Lines::new(reader, name, options.encoding.as_deref())?, options)
+    }
+
+    fn from_lines(lines: Lines, options: &ReadOptions) -> Result<Self> {
+        let format = options.format.unwrap_or_else(|| Format::of(lines.name()));
+        let mut builder = Builder::new(lines.name(), options);
+        formats::read(format, lines.of_data(), &mut builder)?;
+        builder.finish()
+    }
+
+    /// Makes a corpus of pairs of tokens and tags. A sentence's line is its place, from 1.
+    ///
+    /// # Errors
+    ///
+    /// If there are no sentences, one has not a tag for each token, or the tags are at odds.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use bilstm_crf::{Corpus, ReadOptions, Task};
+    ///
+    /// let pairs = [(["Tea", "cools"], ["NOUN", "VERB"])];
+    /// assert_eq!(Corpus::from_pairs(pairs, &ReadOptions::default())?.task(), Task::Labels);
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    pub fn from_pairs<Tokens, Tags>(
+        pairs: impl IntoIterator<Item = (Tokens, Tags)>,
+        options: &ReadOptions,
+    ) -> Result<Self>
+    where
+        Tokens: IntoIterator<Item: AsRef<str>>,
+        Tags: IntoIterator<Item: AsRef<str>>,
+    {
+        let mut builder = Builder::new("sentences", options);
+        for (i, (tokens, tags)) in pairs.into_iter().enumerate() {
+            builder.push(Sentence::from_tokens(tokens).at_line(i + 1), tags)?;
+        }
+        builder.finish()
+    }
+
+    /// The name of the file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The sentences, none of them empty.
+    pub fn sentences(&self) -> &[Sentence] {
+        &self.sentences
+    }
+
+    /// The tags of one of this corpus's own sentences, as they were written.
+    pub fn tags(&self, sentence: &Sentence) -> impl ExactSizeIterator<Item = &str> {
+        sentence.cells.iter().map(|&cell| self.legend.cells[cell as usize].text.as_str())
+    }
+
+    /// The number of tokens in all.
+    pub fn token_count(&self) -> usize {
+        self.sentences.iter().map(Sentence::len).sum()
+    }
+
+    /// What the tags stand for.
+    pub fn task(&self) -> Task {
+        self.legend.task
+    }
+
+    /// The scheme of the tags, unless each is a label of its own.
+    pub fn scheme(&self) -> Option<Scheme> {
+        (self.task() != Task::Labels).then_some(self.legend.spelling.scheme)
+    }
+
+    /// The entity types, or the labels, of the file that it was read from, sorted.
+    pub fn types(&self) -> &[String] {
+        &self.legend.types
+    }
+
+    /// Whether some tag is unknown (`?`) or one of several (`B-PER|B-ORG`).
+    pub fn is_partial(&self) -> bool {
+        self.sentences.iter().any(|sentence| !self.is_exact(sentence))
+    }
+
+    /// What was repaired or assumed in reading it, as messages for the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The sentences at these indices, in that order. Panics if there is no such sentence.
+    #[must_use]
+    pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
+        Self {
+            name: self.name.clone(),
+            sentences: indices.into_iter().map(|i| self.sentences[i].clone()).collect(),
+            legend: Arc::clone(&self.legend),
+            line_per_token: self.line_per_token,
+            rules: self.rules.clone(),
+            unreachable: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Draws a fraction of the sentences at random, and returns the rest and those drawn. Of two
+    /// sentences or more, each part gets at least one.
+    pub fn hold_out(&self, fraction: f64, seed: u64) -> (Self, Self) {
+        let count = self.sentences.len();
+        let drawn =
+            ((count as f64 * fraction).round() as usize).max(1).min(count.saturating_sub(1));
+        let mut order: Vec<usize> = (0..count).collect();
+        order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+        let (drawn, rest) = order.split_at_mut(drawn);
+        [&mut *drawn, &mut *rest].into_iter().for_each(|part| part.sort_unstable());
+        (self.select(rest.iter().copied()), self.select(drawn.iter().copied()))
+    }
+
+    /// A checksum of the tokens, extra columns and tags.
+    pub(crate) fn checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        let mut bytes = Vec::new();
+        for sentence in &self.sentences {
+            for (i, tag) in self.tags(sentence).enumerate() {
+                let columns = (0..sentence.columns()).map(|c| sentence.column(c, i));
+                for field in [sentence.token(i), tag].into_iter().chain(columns) {
+                    bytes.extend_from_slice(field.as_bytes());
+                    bytes.push(0xff);
+                }
+                bytes.push(self.tag(sentence, i).map_or(0xfd, |tag| tag.role as u8));
+            }
+            bytes.push(0xfe);
+            hasher.update(&bytes);
+            bytes.clear();
+        }
+        hasher.finalize()
+    }
+
+    /// The tag of token `i`, if just one is given.
+    pub(crate) fn tag(&self, sentence: &Sentence, i: usize) -> Option<Tag> {
+        self.legend.cell(sentence, i).exact()
+    }
+
+    pub(crate) fn is_exact(&self, sentence: &Sentence) -> bool {
+        (0..sentence.len()).all(|i| self.tag(sentence, i).is_some())
+    }
+
+    /// The spans of a sentence, labelled by index into `types`. A token with no one tag is outside.
+    pub(crate) fn spans(&self, sentence: &Sentence) -> Vec<Span> {
+        spans_of((0..sentence.len()).map(|i| self.tag(sentence, i).unwrap_or(Tag::OUTSIDE)))
+    }
+
+    /// The type of each span of the file that its tokens and sentences cannot express.
+    pub(crate) fn unreachable(&self) -> &[String] {
+        &self.unreachable
+    }
+
+    /// The line of token `i`.
+    pub(crate) fn line_of(&self, sentence: &Sentence, i: usize) -> usize {
+        sentence.line + if self.line_per_token { i } else { 0 }
+    }
+
+    /// Each place where the tags break their scheme: its line, and what stands there.
+    pub(crate) fn illegal_sequences(&self) -> impl Iterator<Item = (usize, String)> {
+        self.sentences.iter().flat_map(move |sentence| {
+            let text = move |i: usize| self.legend.cell(sentence, i).text.escape_debug();
+            self.legend.illegal(sentence, self.legend.spelling.scheme).map(move |i| {
+                let message = match i {
+                    0 => format!("{} starts a sentence", text(0)),
+                    _ if i == sentence.len() => format!("{} ends a sentence", text(i - 1)),
+                    _ => format!("{} follows {}", text(i), text(i - 1)),
+                };
+                (self.line_of(sentence, i.min(sentence.len() - 1)), message)
+            })
+        })
+    }
+}

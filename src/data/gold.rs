@@ -1,0 +1,137 @@
+//! The gold tags of a sentence, as the ids that each token may have.
+
+use std::slice;
+
+use super::{Corpus, Role, Scheme, Sentence, Tag, TagSet, partial};
+
+/// Marks an entry of `Gold::entries` as an offset into `Gold::sets`.
+const SET: u32 = 1 << 31;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Gold {
+    /// For each token, its one tag id, or `SET` and an offset.
+    entries: Box<[u32]>,
+    /// Sets of ids, each after its length.
+    sets: Box<[u32]>,
+}
+
+impl Gold {
+    /// From the allowed ids of each token.
+    pub fn from_sets<S: AsRef<[u32]>>(allowed: impl IntoIterator<Item = S>) -> Self {
+        let mut sets: Vec<u32> = Vec::new();
+        let mut offsets: Vec<usize> = Vec::new();
+        let entries = allowed.into_iter().map(|ids| {
+            let ids = ids.as_ref();
+            if let [id] = ids {
+                return *id;
+            }
+            let known = offsets.iter().copied().find(|&offset| set_at(&sets, offset) == ids);
+            let offset = known.unwrap_or_else(|| {
+                let offset = sets.len();
+                offsets.push(offset);
+                sets.push(ids.len() as u32);
+                sets.extend_from_slice(ids);
+                offset
+            });
+            SET | offset as u32
+        });
+        Self { entries: entries.collect(), sets: sets.into() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The ids that token `i` may have, in rising order.
+    pub fn allowed(&self, i: usize) -> impl ExactSizeIterator<Item = u32> + Clone {
+        let entry = &self.entries[i];
+        let ids = match entry & SET {
+            0 => slice::from_ref(entry),
+            _ => set_at(&self.sets, (entry & !SET) as usize),
+        };
+        ids.iter().copied()
+    }
+
+    /// Whether each token has just one tag.
+    pub fn is_exact(&self) -> bool {
+        self.sets.is_empty()
+    }
+}
+
+fn set_at(sets: &[u32], offset: usize) -> &[u32] {
+    &sets[offset + 1..][..sets[offset] as usize]
+}
+
+/// Turns the tags of one corpus into the ids of a tag set. Some legal path always fits the result.
+pub(crate) struct Encoder<'a> {
+    set: &'a TagSet,
+    corpus: &'a Corpus,
+    /// For each type of the corpus, the same type in the set.
+    labels: Vec<Option<usize>>,
+    every_id: Vec<u32>,
+}
+
+impl<'a> Encoder<'a> {
+    pub(super) fn new(set: &'a TagSet, corpus: &'a Corpus) -> Self {
+        let labels = corpus.types().iter().map(|name| set.find_type(name)).collect();
+        Self { set, corpus, labels, every_id: (0..set.len() as u32).collect() }
+    }
+
+    pub fn gold(&self, sentence: &Sentence) -> Gold {
+        if self.corpus.is_exact(sentence) { self.exact(sentence) } else { self.partial(sentence) }
+    }
+
+    fn id(&self, tag: Tag) -> Option<u32> {
+        let label = if tag == Tag::OUTSIDE { 0 } else { self.labels[tag.label]? };
+        self.set.id(Tag { label, ..tag })
+    }
+
+    fn exact(&self, sentence: &Sentence) -> Gold {
+        let spans = self.corpus.spans(sentence);
+        let tags = self.set.scheme().encode(&spans, sentence.len());
+        let mut ids: Vec<_> = tags.into_iter().map(|tag| self.id(tag)).collect();
+        for span in &spans {
+            // The rest of a span could leave no legal tag for a gap in it.
+            let ids = &mut ids[span.start..span.end];
+            if ids.contains(&None) {
+                ids.fill(None);
+            }
+        }
+        Gold::from_sets(ids.iter().map(|id| id.as_ref().map_or(&*self.every_id, slice::from_ref)))
+    }
+
+    fn partial(&self, sentence: &Sentence) -> Gold {
+        let readings = partial::readings(self.corpus, sentence);
+        let scheme = self.set.scheme();
+        let whole = |tag: &Tag| {
+            let has = |&role: &Role| self.id(Tag { role, ..*tag }).is_some();
+            !scheme.marks_ends() || self.corpus.scheme().is_none() || scheme.roles().iter().all(has)
+        };
+        let sets = partial::in_scheme(&readings, scheme).enumerate().map(|(i, tags)| {
+            let ids = tags.and_then(|tags| {
+                let ids = tags
+                    .iter()
+                    .map(|tag| self.id(*tag).filter(|_| *tag == Tag::OUTSIDE || whole(tag)));
+                ids.collect::<Option<Vec<u32>>>()
+            });
+            let mut ids = ids.unwrap_or_else(|| self.unknown_after(readings[..i].last()));
+            ids.sort_unstable();
+            ids.dedup();
+            ids
+        });
+        Gold::from_sets(sets)
+    }
+
+    /// The ids for an unknown tag. BIO cannot say that the span before has ended but by this token.
+    fn unknown_after(&self, before: Option<&Option<Vec<Tag>>>) -> Vec<u32> {
+        let ended = |tag: &Tag| matches!(tag.role, Role::End | Role::Single);
+        let mut ids = self.every_id.clone();
+        if self.set.scheme() == Scheme::Bio
+            && let Some(Some(before)) = before
+            && before.iter().all(ended)
+        {
+            ids.retain(|&id| self.set.tags()[id as usize].role != Role::Inside);
+        }
+        ids
+    }
+}

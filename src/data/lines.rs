@@ -1,0 +1,220 @@
+//! The one way from bytes to lines of text.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use flate2::bufread::MultiGzDecoder;
+
+use crate::{Error, Result};
+
+/// The longest line that is read, in bytes of UTF-8.
+pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
+const CHUNK_BYTES: usize = 1 << 18;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// The lines of a text, gzipped or not, decoded as they arrive and without their line ends.
+///
+/// The text is UTF-8 unless a byte-order mark or the caller names another encoding. As an iterator
+/// it yields owned lines; [`next_line`](Self::next_line) lends them.
+///
+/// # Example
+///
+/// ```
+/// let bytes: &[u8] = b"\xB1\xB1\xBE\xA9\r\n";
+/// let mut lines = bilstm_crf::Lines::new(bytes, "cities", Some("gb18030"))?;
+/// assert_eq!(lines.next_line()?, Some("北京"));
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
+pub struct Lines<'a> {
+    name: String,
+    source: Box<dyn BufRead + Send + 'a>,
+    decoder: Decoder,
+    state: State,
+    /// Decoded text, of which all from `start` on is still to be given out.
+    buffer: String,
+    start: usize,
+    number: usize,
+    limit: usize,
+    /// Whether this is a data file, where a lone carriage return ends a line too.
+    data: bool,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Reading,
+    Malformed,
+    Ended,
+}
+
+impl Lines<'static> {
+    /// Opens a file, or standard input if the path is `-`.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or the encoding is unknown.
+    pub fn open(path: impl AsRef<Path>, encoding: Option<&str>) -> Result<Self> {
+        let path = path.as_ref();
+        if path == Path::new("-") {
+            return Self::new(io::stdin(), "standard input", encoding);
+        }
+        let file = File::open(path).map_err(Error::io(path))?;
+        Self::new(file, path.display().to_string(), encoding)
+    }
+}
+
+impl<'a> Lines<'a> {
+    /// Reads from anything else, which messages will call `name`. Waits for its first bytes.
+    ///
+    /// # Errors
+    ///
+    /// If the reader fails, or the encoding is unknown.
+    pub fn new(
+        reader: impl Read + Send + 'a,
+        name: impl Into<String>,
+        encoding: Option<&str>,
+    ) -> Result<Self> {
+        let name = name.into();
+        let decoder = encoding.map_or(Ok(UTF_8), find_encoding)?.new_decoder();
+        let mut reader = BufReader::with_capacity(CHUNK_BYTES, reader);
+        let head = reader.fill_buf().map_err(Error::io(name.as_ref()))?;
+        let state = if head.is_empty() { State::Ended } else { State::Reading };
+        let source: Box<dyn BufRead + Send> = if head.starts_with(&GZIP_MAGIC) {
+            Box::new(BufReader::with_capacity(CHUNK_BYTES, MultiGzDecoder::new(reader)))
+        } else {
+            Box::new(reader)
+        };
+        let (buffer, limit) = (String::new(), MAX_LINE_BYTES);
+        Ok(Self { name, source, decoder, state, buffer, start: 0, number: 0, limit, data: false })
+    }
+
+    /// Treats the text as a data file: old Mac line ends count, and so does the byte-order mark of
+    /// a file that was appended to another.
+    pub(crate) fn of_data(self) -> Self {
+        Self { data: true, ..self }
+    }
+
+    /// The name of the file, as messages give it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number of the last line that was read, from 1.
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    /// An error about the last line that was read.
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        self.error_at(self.number, message)
+    }
+
+    pub(crate) fn error_at(&self, line: usize, message: impl Into<String>) -> Error {
+        Error::Data { file: self.name.clone(), line: Some(line), message: message.into() }
+    }
+
+    /// Whether the next line, or the end, can be had without waiting for input.
+    pub fn is_ready(&self) -> bool {
+        self.state != State::Reading || self.line_end(0).is_some()
+    }
+
+    /// The next line, or `None` at the end.
+    ///
+    /// # Errors
+    ///
+    /// If reading fails, the bytes are not of the encoding, or the line is longer than 64 MiB.
+    pub fn next_line(&mut self) -> Result<Option<&str>> {
+        let mut searched = 0;
+        let (length, ending) = loop {
+            let waiting = self.buffer.len() - self.start;
+            let end = self.line_end(searched);
+            if end.map_or(waiting, |(length, _)| length) > self.limit {
+                let limit = self.limit >> 20;
+                return Err(self.stop(format!("the line is longer than the limit of {limit} MiB")));
+            }
+            match (end, &self.state) {
+                (Some(end), _) => break end,
+                (None, State::Ended) if waiting == 0 => return Ok(None),
+                (None, State::Ended) => break (waiting, 0),
+                (None, State::Reading) => self.decode_more()?,
+                (None, State::Malformed) => {
+                    return Err(self.stop(format!(
+                        "the text is not valid {}; name its encoding, as in --encoding gb18030 \
+                         or --encoding windows-1252",
+                        self.decoder.encoding().name()
+                    )));
+                }
+            }
+            searched = waiting.saturating_sub(1);
+        };
+        let line = self.start..self.start + length;
+        self.start = line.end + ending;
+        self.number += 1;
+        let line = &self.buffer[line];
+        let line = line.strip_suffix('\r').unwrap_or(line);
+        if self.data && line.contains('\0') {
+            return Err(self.error(
+                "the line holds a NUL, so this is not text; if it is UTF-16 with no byte-order \
+                 mark, give --encoding utf-16le or utf-16be",
+            ));
+        }
+        Ok(Some(if self.data { line.trim_start_matches('\u{feff}') } else { line }))
+    }
+
+    /// The length of the next line and of its ending, if that has arrived. It is not within the
+    /// first `searched` bytes.
+    fn line_end(&self, searched: usize) -> Option<(usize, usize)> {
+        let rest = &self.buffer.as_bytes()[self.start..];
+        let ends = |&byte: &u8| byte == b'\n' || (byte == b'\r' && self.data);
+        let at = searched + rest[searched..].iter().position(ends)?;
+        match rest[at..] {
+            [b'\r'] if self.state == State::Reading => None,
+            [b'\r', b'\n', ..] => Some((at, 2)),
+            _ => Some((at, 1)),
+        }
+    }
+
+    fn decode_more(&mut self) -> Result<()> {
+        self.buffer.drain(..self.start);
+        self.start = 0;
+        let bytes = match self.source.fill_buf() {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => return Ok(()),
+            other => other.map_err(Error::io(self.name.as_ref()))?,
+        };
+        let last = bytes.is_empty();
+        self.buffer.reserve(3 * bytes.len() + 16);
+        let (result, read) =
+            self.decoder.decode_to_string_without_replacement(bytes, &mut self.buffer, last);
+        self.source.consume(read);
+        match result {
+            DecoderResult::Malformed(..) => self.state = State::Malformed,
+            DecoderResult::InputEmpty if last => self.state = State::Ended,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Ends the text with an error about the line that was being read.
+    fn stop(&mut self, message: String) -> Error {
+        (self.state, self.start) = (State::Ended, self.buffer.len());
+        self.error_at(self.number + 1, message)
+    }
+}
+
+impl Iterator for Lines<'_> {
+    type Item = Result<String>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_line().map(|line| line.map(str::to_owned)).transpose()
+    }
+}
+
+fn find_encoding(name: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+        Error::Config(format!(
+            "unknown encoding {name:?}; some names are utf-8, utf-16le, gb18030, big5, shift_jis, \
+             euc-kr and windows-1252"
+        ))
+    })
+}

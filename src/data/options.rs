@@ -1,0 +1,186 @@
+//! The choices that can be made about reading a file.
+
+use std::path::Path;
+
+use super::{Corpus, TextRules};
+
+/// Defines an enum whose variants have names, for settings and for the command line.
+macro_rules! named {
+    ($(#[$doc:meta])* $name:ident, $what:literal {
+        $($(#[$meta:meta])* $variant:ident = $text:literal $(| $alias:literal)*,)+
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$meta])* #[serde(rename = $text $(, alias = $alias)*)] $variant,)+
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $text,)+ })
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = crate::Error;
+
+            fn from_str(name: &str) -> crate::Result<Self> {
+                match name.to_lowercase().as_str() {
+                    $($text $(| $alias)* => Ok(Self::$variant),)+
+                    _ => Err(crate::Error::Config(format!(
+                        "unknown {} {name:?}; the choices are {}", $what, [$($text),+].join(", ")
+                    ))),
+                }
+            }
+        }
+    };
+}
+
+named! {
+    /// What the tags stand for.
+    Task, "task" {
+        /// Typed runs of tokens: entities or chunks.
+        Spans = "spans" | "entities" | "ner",
+        /// One label for each token, such as its part of speech.
+        Labels = "labels" | "pos",
+        /// The division of characters into words.
+        Segmentation = "segmentation" | "words",
+    }
+}
+
+named! {
+    /// A way to write spans as one tag a token.
+    Scheme, "scheme" {
+        /// `B-` opens every span and `I-` continues it.
+        Bio = "bio" | "iob2",
+        /// `I-` everywhere, but for `B-` where a span directly follows one of its type.
+        Iob1 = "iob1",
+        /// As BIO, with `E-` on the last token and `S-` on a span of one token.
+        Bioes = "bioes" | "iobes",
+        /// BIOES with `M-` for `I-`.
+        Bmes = "bmes" | "bmeso",
+        /// BIOES with `L-` for `E-` and `U-` for `S-`.
+        Bilou = "bilou" | "biluo",
+    }
+}
+
+named! {
+    /// The layout of a labelled file.
+    Format, "format" {
+        /// A token a line, first, with its tag last, and an empty line after each sentence.
+        Conll = "conll" | "columns" | "tsv",
+        /// CoNLL-U, as Universal Dependencies has it.
+        Conllu = "conllu",
+        /// A paragraph a line, of `word/pos` pairs, as People's Daily has it.
+        WordPos = "word-pos" | "word/pos" | "wordpos" | "pku",
+        /// Text with spaces between its words.
+        Segmented = "segmented" | "seg",
+        /// A table with a header, a token a row, and a column that tells the sentences apart.
+        Csv = "csv",
+        /// A JSON object a line: a text with character spans, or `tokens` and `tags`.
+        Jsonl = "jsonl" | "doccano" | "spacy",
+        /// A JSON list of tasks, as Label Studio exports it.
+        LabelStudio = "label-studio" | "labelstudio" | "json",
+    }
+}
+
+named! {
+    /// What a token of raw text is.
+    Tokenizer, "tokenizer" {
+        /// A character, as for Chinese.
+        Char = "char",
+        /// A word or a punctuation mark, as for English.
+        Word = "word",
+    }
+}
+
+named! {
+    /// What to do with character spans that overlap or cut a token.
+    #[derive(Default)]
+    Overlaps, "rule for overlaps" {
+        /// Refuse the file, and list them.
+        #[default]
+        Error = "error",
+        /// Widen a span to whole tokens, and keep the longest of those that overlap.
+        Longest = "longest",
+    }
+}
+
+impl Format {
+    /// The format that a file's extension stands for, under any `.gz`; columns if it names none.
+    pub fn of(path: impl AsRef<Path>) -> Self {
+        let name = path.as_ref().to_string_lossy().to_lowercase();
+        match name.trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension) {
+            Some("conllu") => Self::Conllu,
+            Some("csv") => Self::Csv,
+            Some("jsonl" | "ndjson") => Self::Jsonl,
+            Some("json") => Self::LabelStudio,
+            Some("seg") => Self::Segmented,
+            _ => Self::Conll,
+        }
+    }
+}
+
+/// How to read a labelled file. What is not set is told from the file's name and content.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::{Format, ReadOptions};
+///
+/// let options = ReadOptions::default().format(Format::WordPos).encoding("gb18030");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The layout of the file.
+    pub format: Option<Format>,
+    /// The name of its encoding, if that is neither UTF-8 nor given by a byte-order mark.
+    pub encoding: Option<String>,
+    /// What its tags stand for.
+    pub task: Option<Task>,
+    /// How to cut texts that come with character spans.
+    pub tokenizer: Option<Tokenizer>,
+    /// What to do with character spans that overlap or cut a token.
+    pub overlaps: Overlaps,
+    /// The span types to keep; all of them if this is empty.
+    pub labels: Vec<String>,
+    /// Whether `NN|SYM` means one of two labels. In span tags, `|` always means that.
+    pub alternatives: bool,
+    /// The rules of the model that the file is to test.
+    pub(crate) rules: Option<TextRules>,
+}
+
+impl ReadOptions {
+    /// Sets the layout of the file.
+    #[must_use]
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Sets the encoding, by a name such as `gb18030` or `latin1`.
+    #[must_use]
+    pub fn encoding(self, name: impl Into<String>) -> Self {
+        Self { encoding: Some(name.into()), ..self }
+    }
+
+    /// Sets what the tags stand for.
+    #[must_use]
+    pub fn task(self, task: Task) -> Self {
+        Self { task: Some(task), ..self }
+    }
+
+    /// Reads a dev or test file with the task and the tokens of this training corpus.
+    #[must_use]
+    pub fn like(self, training: &Corpus) -> Self {
+        let rules = TextRules::fit(training, self.tokenizer);
+        self.for_model(training.task(), &rules)
+    }
+
+    /// Reads a file to test a model: texts are cut just as in tagging, and a span that the cuts
+    /// make unreachable counts as missed.
+    pub(crate) fn for_model(self, task: Task, rules: &TextRules) -> Self {
+        Self { task: Some(task), rules: Some(rules.clone()), ..self }
+    }
+}

@@ -1,0 +1,140 @@
+//! Words and punctuation, as CoNLL-2003 has them.
+
+use std::ops::Range;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::TextRules;
+use super::characters::{fold, fold_char, is_gap, is_word_part};
+
+#[rustfmt::skip]
+const ABBREVIATIONS: &[&str] = &[
+    "Mr", "Mrs", "Ms", "Messrs", "Dr", "Prof", "Rev", "Hon", "Jr", "Sr", "St", "Mt", "Ft",
+    "Gen", "Gov", "Sen", "Rep", "Lt", "Col", "Maj", "Capt", "Sgt", "Adm", "Brig",
+    "Inc", "Corp", "Co", "Ltd", "Bros", "Dept", "Univ", "Ave", "Blvd", "Rd",
+    "Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec",
+    "Ariz", "Calif", "Colo", "Conn", "Fla", "Ga", "Kan", "Ky", "Md", "Mich", "Minn", "Okla", "Tenn",
+    "vs", "v", "etc", "cf", "approx", "al",
+];
+/// These are words too, and abbreviations only before a number.
+const BEFORE_NUMBERS: &[&str] = &["No", "no", "Nos", "Fig", "Vol", "pp", "p", "Mar", "Apr"];
+const CLITICS: &[&str] = &["n't", "'s", "'m", "'d", "'re", "'ve", "'ll"];
+
+pub(super) fn tokens(text: &str, rules: &TextRules) -> Vec<Range<usize>> {
+    let mut tokens = Vec::with_capacity(text.len() / 5);
+    let mut at = 0;
+    while let Some(first) = text[at..].chars().next() {
+        if is_gap(first) {
+            at += first.len_utf8();
+            continue;
+        }
+        let rest = &text[at..];
+        let joined = text[..at].chars().next_back().is_some_and(is_word_part);
+        let length = if let Some(length) = address(rest) {
+            length
+        } else if is_word_part(first) || (!joined && starts_number(rest)) {
+            let length = word(rest, rules);
+            let (word, after) = rest.split_at(length);
+            if owns_next(word, after, tokens.is_empty(), rules) {
+                length + 1
+            } else if let Some(stem) = stem_before_clitic(word) {
+                tokens.push(at..at + stem);
+                at += stem;
+                length - stem
+            } else {
+                length
+            }
+        } else {
+            punctuation(rest, first, rules)
+        };
+        tokens.push(at..at + length);
+        at += length;
+    }
+    tokens
+}
+
+/// The length of the web address that `text` starts with, if it does.
+fn address(text: &str) -> Option<usize> {
+    ["http://", "https://", "www."].iter().find(|start| text.starts_with(**start))?;
+    let end = text.find(|c: char| !c.is_ascii_graphic() || "\"<>".contains(c));
+    let address = &text[..end.unwrap_or(text.len())];
+    Some(address.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', ']', '\'']).len())
+}
+
+/// Whether it starts as `+44`, `-0.5` and `.250` do.
+fn starts_number(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'+' | b'-' | b'.', b'0'..=b'9', ..])
+}
+
+/// The length of the word that `text` starts with, with the punctuation that lies within it.
+fn word(text: &str, rules: &TextRules) -> usize {
+    let mut characters = text.char_indices().peekable();
+    let mut before = characters.next().map_or(' ', |(_, c)| c);
+    while let Some((at, c)) = characters.next() {
+        let after = characters.peek().map_or(' ', |&(_, c)| c);
+        let in_number = || before.is_ascii_digit() && after.is_ascii_digit();
+        let within = is_word_part(c)
+            || is_word_part(after)
+                && match c {
+                    '.' | '\'' | '’' | '&' | '@' => true,
+                    '-' | '\u{2010}' | '\u{2011}' => !rules.hyphens,
+                    ',' | ':' | '/' | '–' => in_number(),
+                    _ => false,
+                }
+            // As in `U.S.-led`.
+            || (c == '.' && after == '-' && !rules.hyphens && before.is_uppercase()
+                && text[at + 2..].starts_with(is_word_part));
+        if !within {
+            return at;
+        }
+        before = c;
+    }
+    text.len()
+}
+
+/// Whether the character after `word` belongs to it, as in `U.S.`, `Dr.` and `C$`.
+fn owns_next(word: &str, after: &str, first_in_line: bool, rules: &TextRules) -> bool {
+    if after.starts_with('$') {
+        return word.len() <= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    }
+    let Some(after) = after.strip_prefix('.').filter(|after| !after.starts_with("..")) else {
+        return false;
+    };
+    let next = after.trim_start().chars().next();
+    let is_short = |part: &str| part.chars().count() <= 2 && part.chars().all(char::is_alphabetic);
+    let last_part = word.rsplit('-').next().unwrap_or(word);
+    let mut letters = word.chars();
+    let initial = letters.next().is_some_and(char::is_uppercase) && letters.next().is_none();
+    let item = first_in_line && word.len() <= 3 && word.bytes().all(|byte| byte.is_ascii_digit());
+    let listed = ABBREVIATIONS.contains(&word) || rules.abbreviations.contains(word);
+    (last_part.contains('.') && last_part.split('.').all(is_short))
+        || ((initial || item || listed) && next.is_some())
+        || (BEFORE_NUMBERS.contains(&word) && next.is_some_and(|c| c.is_ascii_digit()))
+}
+
+fn is_clitic(text: &str) -> bool {
+    text.len() <= 5 && CLITICS.iter().any(|clitic| fold(text).eq_ignore_ascii_case(clitic))
+}
+
+/// The length of `does` in `doesn't`, or of `Ada` in `Ada's`.
+fn stem_before_clitic(word: &str) -> Option<usize> {
+    let apostrophe = word.rfind(['\'', '’'])?;
+    let mut starts = [apostrophe.saturating_sub(1), apostrophe].into_iter();
+    starts.find(|&start| start > 0 && word.get(start..).is_some_and(is_clitic))
+}
+
+/// The length of the mark that `text` starts with: a run such as `...`, a clitic that stands alone,
+/// or one character as a reader sees it.
+fn punctuation(text: &str, first: char, rules: &TextRules) -> usize {
+    if fold_char(first) == '\'' {
+        let length = word(text, rules);
+        if is_clitic(&text[..length]) {
+            return length;
+        }
+    }
+    match first {
+        '.' | '-' | '*' | '=' | '`' | '\'' => text.len() - text.trim_start_matches(first).len(),
+        _ if first.is_ascii() => 1,
+        _ => text.graphemes(true).next().map_or(text.len(), str::len),
+    }
+}
