@@ -14,6 +14,7 @@ mod sentence;
 mod spelling;
 mod tag_set;
 mod text;
+pub(crate) mod vectors;
 
 pub use corpus::Corpus;
 pub use formats::{ColumnReader, Rows};

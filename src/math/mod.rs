@@ -6,6 +6,7 @@ mod lanes;
 mod matrix;
 mod packing;
 mod portable;
+mod principal;
 mod product;
 #[cfg(test)]
 mod tests;
@@ -19,4 +20,5 @@ pub(crate) use isa::{Isa, simd};
 pub(crate) use lanes::Lanes;
 pub(crate) use matrix::{Matrix, add_to, for_row_blocks, row, row_mut};
 pub(crate) use packing::Packing;
+pub(crate) use principal::principal_components;
 pub(crate) use product::{Packed, Start, column_sums, transposed_product};

@@ -2,6 +2,7 @@
 
 pub(crate) mod architecture;
 mod batch;
+pub(crate) mod pretrained;
 mod weights;
 
 pub(crate) use architecture::Architecture;

@@ -1,0 +1,72 @@
+//! Pretrained vectors, cut to the size that a model wants.
+
+use std::path::Path;
+
+use ndarray::Array2;
+
+use crate::data::vectors::VectorTable;
+use crate::math::principal_components;
+use crate::{Error, Result};
+
+/// The size that a transformer's embeddings are cut to, unless another is asked for.
+const TRANSFORMER_SIZE: usize = 96;
+
+/// Vectors in the order of their file.
+#[derive(Debug)]
+pub(crate) struct Pretrained {
+    pub(crate) keys: Vec<String>,
+    /// A row for each key.
+    pub(crate) rows: Array2<f32>,
+    /// How many vectors the file has, kept or not.
+    pub(crate) total: usize,
+}
+
+impl Pretrained {
+    /// Reads the vectors of the keys that are `wanted`, and of the first `extra` others.
+    ///
+    /// Vectors wider than `size` are cut to their principal components. A `size` of 0 leaves those
+    /// of a file as they are, and cuts those of a Hugging Face folder to [`TRANSFORMER_SIZE`].
+    pub(crate) fn read(
+        path: &Path,
+        size: usize,
+        wanted: impl Fn(&str) -> bool,
+        extra: usize,
+    ) -> Result<Self> {
+        let VectorTable { keys, values, size: own, total } =
+            VectorTable::read(path, &wanted, extra)?;
+        let size = match size {
+            0 if path.is_dir() => own.min(TRANSFORMER_SIZE),
+            0 => own,
+            _ => size,
+        };
+        if size > own {
+            return Err(Error::Config(format!(
+                "{} has vectors of size {own}, but the settings ask for {size}; ask for {own} or less",
+                path.display()
+            )));
+        }
+        let rows = Array2::from_shape_vec((keys.len(), own), values).expect("a row for each key");
+        let rows = if size < own { principal_components(rows, size) } else { rows };
+        Ok(Self { keys, rows, total })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+    use ndarray::array;
+
+    use super::*;
+
+    #[test]
+    fn vectors_are_kept_or_cut_but_never_widened() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "tea 4 5\njam -2 -3\n").unwrap();
+        let read = |size| Pretrained::read(file.path(), size, |_| true, 0);
+        for size in [0, 2] {
+            assert_eq!(read(size).unwrap().rows, array![[4., 5.], [-2., -3.]]);
+        }
+        assert_abs_diff_eq!(read(1).unwrap().rows.abs(), array![[5.], [5.]], epsilon = 1e-5);
+        assert!(read(3).unwrap_err().to_string().contains("size 2, but the settings ask for 3"));
+    }
+}
