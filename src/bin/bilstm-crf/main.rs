@@ -1,3 +1,56 @@
-//! The command line.
+//! The command line: one file a command. All printing happens here, never in the library.
 
-fn main() {}
+mod completions;
+mod json;
+mod options;
+mod terminal;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Train and run BiLSTM-CRF taggers for entities, parts of speech and word segmentation.
+#[derive(Parser)]
+#[command(name = "bilstm-crf", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  bilstm-crf check train.conll dev.conll
+  bilstm-crf train train.conll --dev dev.conll -o news.model
+  bilstm-crf eval news.model test.conll --report test.html
+  echo '王明昨天去了苏州。' | bilstm-crf tag news.model";
+
+#[derive(Subcommand)]
+enum Command {
+    Completions(completions::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Completions(arguments) => completions::run(arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether the reader of our output has gone, as `head` does once it has enough.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = match cause.downcast_ref() {
+            Some(bilstm_crf::Error::Io { cause, .. }) => Some(cause.kind()),
+            _ => cause.downcast_ref().map(io::Error::kind),
+        };
+        kind == Some(io::ErrorKind::BrokenPipe)
+    })
+}

@@ -1,0 +1,76 @@
+//! JSON lines that are safe on a terminal, and one line to every reader.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
+
+use crate::terminal;
+
+/// Writes `value` and a line feed.
+pub fn write_line(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    value.serialize(&mut Serializer::with_formatter(&mut *output, Escaping))?;
+    output.write_all(b"\n")
+}
+
+/// A probability to six significant digits, which is all that single precision gives.
+pub fn rounded(value: f64) -> f64 {
+    if (0.1..=1.0).contains(&value) {
+        (value * 1e6).round() / 1e6
+    } else {
+        format!("{value:.5e}").parse().unwrap_or(value)
+    }
+}
+
+/// JSON must escape only the characters below U+0020. This also escapes the rest that a terminal
+/// obeys, and those at which Python's `splitlines` cuts.
+struct Escaping;
+
+impl Formatter for Escaping {
+    fn write_string_fragment<W>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()>
+    where
+        W: ?Sized + Write,
+    {
+        let mut written = 0;
+        for (at, character) in fragment.char_indices() {
+            if terminal::is_command(character) || matches!(character, '\u{2028}' | '\u{2029}') {
+                writer.write_all(&fragment.as_bytes()[written..at])?;
+                write!(writer, "\\u{:04x}", u32::from(character))?;
+                written = at + character.len_utf8();
+            }
+        }
+        writer.write_all(&fragment.as_bytes()[written..])
+    }
+
+    fn write_raw_fragment<W>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()>
+    where
+        W: ?Sized + Write,
+    {
+        // In valid JSON these stand only between values, where they mean nothing.
+        fragment
+            .split(['\t', '\r', '\n'])
+            .try_for_each(|piece| self.write_string_fragment(writer, piece))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_holds_no_control_character_and_reads_back_the_same() {
+        let text = "a\u{1b}\u{7f}\u{85}\u{9b}\u{2028}\u{202e}茶\n";
+        let mut line = Vec::new();
+        write_line(&mut line, &text).unwrap();
+        let line = String::from_utf8(line).unwrap();
+        assert_eq!(line, "\"a\\u001b\\u007f\\u0085\\u009b\\u2028\\u202e茶\\n\"\n");
+        assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);
+    }
+
+    #[test]
+    fn small_probabilities_keep_their_digits() {
+        assert_eq!(rounded(0.987_654_321), 0.987_654);
+        assert_eq!(rounded(1.234_567_89e-40), 1.234_57e-40);
+        assert_eq!(rounded(0.0), 0.0);
+    }
+}
