@@ -1,6 +1,6 @@
 //! A SIMD register as a number, so that an equation is written once for every instruction set.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 
 /// `N` values of `F` that are computed on together.
 ///
@@ -62,5 +62,17 @@ pub trait Lanes<F>:
     #[inline(always)]
     fn flush(self, floor: f64) -> Self {
         Self::of(floor).if_greater(self.max(-self), Self::of(0.0), self)
+    }
+}
+
+/// Calls `job` on each run of `lanes` indices in `0..length`, and then on the shorter rest. Inlined,
+/// the whole runs have a constant length, and their loads need no mask.
+#[inline(always)]
+pub(crate) fn for_each_vector(length: usize, lanes: usize, mut job: impl FnMut(Range<usize>)) {
+    for i in 0..length / lanes {
+        job(i * lanes..i * lanes + lanes);
+    }
+    if !length.is_multiple_of(lanes) {
+        job(length - length % lanes..length);
     }
 }

@@ -17,7 +17,7 @@ mod x86;
 pub use float::Float;
 pub(crate) use float::Vectors;
 pub(crate) use isa::{Isa, simd};
-pub(crate) use lanes::Lanes;
+pub(crate) use lanes::{Lanes, for_each_vector};
 pub(crate) use matrix::{Matrix, add_to, for_row_blocks, row, row_mut};
 pub(crate) use packing::Packing;
 pub(crate) use principal::principal_components;

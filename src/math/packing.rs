@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use ndarray::{ArrayViewMut2, Axis};
+
 /// Where each token of a batch stands among the rows of a matrix.
 ///
 /// Sentences are ranked by falling length, and rows are grouped by time step. For lengths 2 and 3
@@ -84,12 +86,44 @@ impl Packing {
         self.offsets[..self.lengths[rank]].iter().map(move |offset| offset + rank)
     }
 
+    /// The row of the token `distance` places on from that of `row`, if its sentence has one.
+    pub(crate) fn neighbour(&self, row: usize, distance: isize) -> Option<usize> {
+        let t = self.offsets.partition_point(|&offset| offset <= row) - 1;
+        let rank = row - self.offsets[t];
+        let t = t.checked_add_signed(distance).filter(|&t| t < self.lengths[rank])?;
+        Some(self.row(rank, t))
+    }
+
+    /// Deals the rows of `matrix` out to teams of `size` ranks. A team gets one view for each step
+    /// that its longest sentence has.
+    pub(crate) fn deal<'a, F>(
+        &self,
+        mut matrix: ArrayViewMut2<'a, F>,
+        size: usize,
+    ) -> Vec<Vec<ArrayViewMut2<'a, F>>> {
+        let longest = self.lengths.iter().step_by(size).take_while(|&&length| length > 0);
+        let mut teams: Vec<_> = longest.map(|&steps| Vec::with_capacity(steps)).collect();
+        for t in 0..self.steps() {
+            let running = self.step(t).len();
+            for (team, first) in teams.iter_mut().zip((0..running).step_by(size)) {
+                let rows;
+                (rows, matrix) = matrix.split_at(Axis(0), size.min(running - first));
+                team.push(rows);
+            }
+        }
+        teams
+    }
+
+    /// One value a rank, in the caller's order.
+    pub(crate) fn in_order<T>(&self, by_rank: impl IntoIterator<Item = T>) -> Vec<T> {
+        let mut placed: Vec<_> = self.order.iter().zip(by_rank).collect();
+        placed.sort_unstable_by_key(|&(place, _)| place);
+        placed.into_iter().map(|(_, value)| value).collect()
+    }
+
     /// One value a row, as one list a sentence, in the caller's order.
     pub(crate) fn unpack<T: Copy>(&self, by_row: &[T]) -> Vec<Vec<T>> {
-        let mut sentences = vec![Vec::new(); self.sentences()];
-        for (rank, &sentence) in self.order.iter().enumerate() {
-            sentences[sentence] = self.rows_of(rank).map(|row| by_row[row]).collect();
-        }
-        sentences
+        let sentence = |rank| self.rows_of(rank).map(|row| by_row[row]).collect();
+        self.in_order((0..self.sentences()).map(sentence))
     }
 }
