@@ -1,12 +1,14 @@
 //! Gathers the sentences that a reader finds into a corpus.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::legend::{Cell, Legend};
 use super::spelling::{Shape, Written};
-use super::{Corpus, MAX_TAGS, ReadOptions, Scheme, Sentence, Task, TextRules, counted};
+use super::{Corpus, MAX_TAGS, ReadOptions, Scheme, Sentence, Task, TextRules};
+use super::{counted, find_type};
 use crate::{Error, Result};
 
 /// The most distinct cells, where each mix of alternatives counts as one.
@@ -17,8 +19,6 @@ pub(super) struct Builder<'a> {
     pub options: &'a ReadOptions,
     /// The task, if the user or the format settles it.
     pub task: Option<Task>,
-    /// Whether each token has a line to itself, so that a message can name it.
-    pub line_per_token: bool,
     /// The rules that cut the texts, if the file did not come in tokens.
     pub rules: Option<TextRules>,
     pub unreachable: Vec<String>,
@@ -35,7 +35,6 @@ impl<'a> Builder<'a> {
             name: name.to_owned(),
             options,
             task: options.task,
-            line_per_token: false,
             rules: None,
             unreachable: Vec::new(),
             warnings: Vec::new(),
@@ -50,6 +49,10 @@ impl<'a> Builder<'a> {
         Error::Data { file: self.name.clone(), line: line.into(), message: message.into() }
     }
 
+    pub fn warn(&mut self, line: usize, message: impl Display) {
+        self.warnings.push(format!("{}:{line}: {message}", self.name));
+    }
+
     /// Adds a sentence with a tag for each token. One with no tokens is left out.
     pub fn push<T: AsRef<str>>(
         &mut self,
@@ -58,12 +61,16 @@ impl<'a> Builder<'a> {
     ) -> Result<()> {
         let mut cells = Vec::with_capacity(sentence.len());
         for (i, tag) in tags.into_iter().enumerate() {
-            let line = sentence.line + if self.line_per_token { i } else { 0 };
-            cells.push(self.intern(tag.as_ref().trim(), line)?);
+            cells.push(self.intern(tag.as_ref().trim(), sentence.line_of(i))?);
         }
         if cells.len() != sentence.len() {
             let (tokens, tags) = (counted(sentence.len(), "token"), counted(cells.len(), "tag"));
-            return Err(self.error(sentence.line, format!("the sentence has {tokens} but {tags}")));
+            return Err(
+                self.error(sentence.line(), format!("the sentence has {tokens} but {tags}"))
+            );
+        }
+        if let Some(i) = (0..sentence.len()).find(|&i| sentence.range(i).is_empty()) {
+            return Err(self.error(sentence.line_of(i), format!("token {} is empty", i + 1)));
         }
         if !sentence.is_empty() {
             sentence.cells = cells.into();
@@ -94,27 +101,55 @@ impl<'a> Builder<'a> {
         Ok(id)
     }
 
-    pub fn finish(mut self) -> Result<Corpus> {
+    pub fn finish(self) -> Result<Corpus> {
+        let options = self.options;
+        Ok(self.interpret()?.with_warnings(options))
+    }
+
+    /// For a file of gold and predicted tags, each sentence of which was added with the one and
+    /// then with the other. Both are read by one legend, in the scheme of the gold.
+    pub fn finish_pairs(self) -> Result<(Corpus, Corpus)> {
+        let options = self.options;
+        let mut both = self.interpret()?;
+        let scheme = both.legend.guess_scheme(both.sentences.iter().step_by(2));
+        Arc::make_mut(&mut both.legend).spelling.scheme = scheme;
+        let every_other = |first| both.select((first..both.sentences.len()).step_by(2));
+        Ok((every_other(0).with_warnings(options), every_other(1)))
+    }
+
+    fn interpret(mut self) -> Result<Corpus> {
         if self.sentences.is_empty() {
-            return Err(self.error(None, "there are no sentences in it"));
+            return Err(self.error(None, "there are no labelled sentences in it"));
         }
+        self.refuse_row_numbers()?;
         let cells = std::mem::take(&mut self.cells);
         let legend = Legend::new(cells, &self.sentences, self.task, self.options);
         self.refuse_swapped_columns(legend.as_ref().ok())?;
         let legend = legend.map_err(|(line, message)| self.error(line, message))?;
         self.sentences.shrink_to_fit();
-        let mut corpus = Corpus {
+        Ok(Corpus {
             name: self.name,
             sentences: self.sentences,
             legend: Arc::new(legend),
-            line_per_token: self.line_per_token,
             rules: self.rules,
             unreachable: self.unreachable,
             warnings: self.warnings,
+        })
+    }
+
+    /// Catches a file whose first column only counts the rows.
+    fn refuse_row_numbers(&self) -> Result<()> {
+        let counts = |sentence: &Sentence| {
+            let first = sentence.token(0).parse::<u32>().map(u64::from);
+            let rises = |first| sentence.tokens().zip(first..).all(|(t, n)| t.parse() == Ok(n));
+            sentence.columns() > 0 && first.is_ok_and(rises)
         };
-        let warnings = warnings(&corpus, self.options);
-        corpus.warnings.extend(warnings);
-        Ok(corpus)
+        if self.sentences.iter().all(counts) && self.sentences.iter().any(|s| s.len() > 1) {
+            let message = "the first column numbers the rows, where the token should be; remove \
+                           it, or give --from conllu if this is CoNLL-U";
+            return Err(self.error(self.sentences[0].line(), message));
+        }
+        Ok(())
     }
 
     /// Catches a file with its tags first that is too small to pass the limit on tags.
@@ -126,38 +161,52 @@ impl<'a> Builder<'a> {
         {
             let message = "the tokens look like tags, so a column of tokens was taken for the \
                            tags; the token comes first and the tag last";
-            return Err(self.error(self.sentences[0].line, message));
+            return Err(self.error(self.sentences[0].line(), message));
         }
         Ok(())
     }
 }
 
-/// What a user should know about the way that the tags were understood.
-fn warnings(corpus: &Corpus, options: &ReadOptions) -> Vec<String> {
-    let name = corpus.name();
-    let mut warnings = Vec::new();
-    let mut illegal = corpus.illegal_sequences();
-    if corpus.scheme() != Some(Scheme::Iob1)
-        && let Some((line, first)) = illegal.next()
-    {
-        warnings.push(format!(
-            "{name}:{line}: {first} ({} like this); a tag that continues no span is read as \
-             opening one, and a span that is not continued as closed",
-            counted(1 + illegal.count(), "place")
-        ));
-    }
-    if corpus.task() == Task::Spans {
-        if corpus.legend.spelling.shape == Shape::TypeOnly && options.task.is_none() {
-            warnings.push(format!(
-                "{name}: the tags have no B- or I-, so each run of one tag is read as a span; give \
-                 --task labels if each token has a label of its own"
-            ));
-        }
-        for label in &options.labels {
-            if !corpus.types().iter().any(|kind| kind.eq_ignore_ascii_case(label)) {
-                warnings.push(format!("{name}: no span has the type {label:?} of --labels"));
+impl Corpus {
+    /// Adds what a user should know about the way that the tags were understood.
+    fn with_warnings(mut self, options: &ReadOptions) -> Self {
+        let name = self.name();
+        let mut warnings = Vec::from_iter(self.repair_warning());
+        if self.task() == Task::Spans {
+            if self.legend.spelling.shape == Shape::TypeOnly && options.task.is_none() {
+                warnings.push(format!(
+                    "{name}: the tags have no B- or I-, so each run of one tag is read as a span; \
+                     give --task labels if each token has a label of its own"
+                ));
             }
+            for (i, kind) in self.types().iter().enumerate() {
+                if let Some(twin) = find_type(&self.types()[..i], kind) {
+                    let twin = &self.types()[twin];
+                    warnings.push(format!("{name}: {twin:?} and {kind:?} are read as two types"));
+                }
+            }
+            for label in &options.labels {
+                if find_type(self.types(), label).is_none() {
+                    warnings.push(format!("{name}: no span has the type {label:?} of --labels"));
+                }
+            }
+        } else if !options.labels.is_empty() {
+            warnings.push(format!("{name}: it has no typed spans, so --labels does nothing"));
         }
+        self.warnings.extend(warnings);
+        self
     }
-    warnings
+
+    fn repair_warning(&self) -> Option<String> {
+        // In IOB1 a needless `B-` has one meaning, and needs no repair.
+        self.scheme().filter(|&scheme| scheme != Scheme::Iob1)?;
+        let mut illegal = self.illegal_sequences();
+        let (line, first) = illegal.next()?;
+        Some(format!(
+            "{}:{line}: {first} ({} like this); a tag that continues no span is read as opening \
+             one, and a span that is not continued as closed",
+            self.name(),
+            counted(1 + illegal.count(), "place")
+        ))
+    }
 }

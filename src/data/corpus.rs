@@ -1,6 +1,6 @@
 //! Labelled sentences.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -32,7 +32,6 @@ pub struct Corpus {
     pub(super) name: String,
     pub(super) sentences: Vec<Sentence>,
     pub(super) legend: Arc<Legend>,
-    pub(super) line_per_token: bool,
     pub(super) rules: Option<TextRules>,
     pub(super) unreachable: Vec<String>,
     pub(super) warnings: Vec<String>,
@@ -66,6 +65,28 @@ impl Corpus {
         let mut builder = Builder::new(lines.name(), options);
         formats::read(format, lines.of_data(), &mut builder)?;
         builder.finish()
+    }
+
+    /// Reads a column file whose last two columns are the gold and the predicted tags, as a corpus
+    /// of each for [`Scores::compare`](crate::Scores::compare).
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read).
+    pub fn read_predictions(path: impl AsRef<Path>, options: &ReadOptions) -> Result<(Self, Self)> {
+        let lines = Lines::open(path, options.encoding.as_deref())?;
+        let mut builder = Builder::new(lines.name(), options);
+        formats::read_predictions(lines, &mut builder)?;
+        builder.finish_pairs()
+    }
+
+    /// Writes it in a format, with tags spelled as `B-PER` is, in `scheme` or else in its own.
+    ///
+    /// # Errors
+    ///
+    /// If writing fails, or the format cannot hold this task or one of these tokens.
+    pub fn write(&self, output: impl Write, format: Format, scheme: Option<Scheme>) -> Result<()> {
+        formats::write(format, self, scheme, output)
     }
 
     /// Makes a corpus of pairs of tokens and tags. A sentence's line is its place, from 1.
@@ -133,6 +154,15 @@ impl Corpus {
         &self.legend.types
     }
 
+    /// For each of [`types`](Self::types), the number of its spans, words or labelled tokens.
+    pub fn type_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.types().len()];
+        for span in self.sentences.iter().flat_map(|sentence| self.spans(sentence)) {
+            counts[span.label] += 1;
+        }
+        counts
+    }
+
     /// Whether some tag is unknown (`?`) or one of several (`B-PER|B-ORG`).
     pub fn is_partial(&self) -> bool {
         self.sentences.iter().any(|sentence| !self.is_exact(sentence))
@@ -150,7 +180,6 @@ impl Corpus {
             name: self.name.clone(),
             sentences: indices.into_iter().map(|i| self.sentences[i].clone()).collect(),
             legend: Arc::clone(&self.legend),
-            line_per_token: self.line_per_token,
             rules: self.rules.clone(),
             unreachable: Vec::new(),
             warnings: Vec::new(),
@@ -204,18 +233,20 @@ impl Corpus {
         spans_of((0..sentence.len()).map(|i| self.tag(sentence, i).unwrap_or(Tag::OUTSIDE)))
     }
 
+    /// Whether partial labels leave it certain that `span` is right, or that it is wrong.
+    pub(crate) fn settles(&self, sentence: &Sentence, span: &Span) -> bool {
+        let margin = usize::from(self.task() != Task::Labels);
+        let mut around = span.start.saturating_sub(margin)..sentence.len().min(span.end + margin);
+        around.all(|i| self.tag(sentence, i).is_some())
+    }
+
     /// The type of each span of the file that its tokens and sentences cannot express.
     pub(crate) fn unreachable(&self) -> &[String] {
         &self.unreachable
     }
 
-    /// The line of token `i`.
-    pub(crate) fn line_of(&self, sentence: &Sentence, i: usize) -> usize {
-        sentence.line + if self.line_per_token { i } else { 0 }
-    }
-
     /// Each place where the tags break their scheme: its line, and what stands there.
-    pub(crate) fn illegal_sequences(&self) -> impl Iterator<Item = (usize, String)> {
+    pub fn illegal_sequences(&self) -> impl Iterator<Item = (usize, String)> {
         self.sentences.iter().flat_map(move |sentence| {
             let text = move |i: usize| self.legend.cell(sentence, i).text.escape_debug();
             self.legend.illegal(sentence, self.legend.spelling.scheme).map(move |i| {
@@ -224,7 +255,7 @@ impl Corpus {
                     _ if i == sentence.len() => format!("{} ends a sentence", text(i - 1)),
                     _ => format!("{} follows {}", text(i), text(i - 1)),
                 };
-                (self.line_of(sentence, i.min(sentence.len() - 1)), message)
+                (sentence.line_of(i.min(sentence.len() - 1)), message)
             })
         })
     }

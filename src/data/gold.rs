@@ -51,11 +51,6 @@ impl Gold {
         };
         ids.iter().copied()
     }
-
-    /// Whether each token has just one tag.
-    pub fn is_exact(&self) -> bool {
-        self.sets.is_empty()
-    }
 }
 
 fn set_at(sets: &[u32], offset: usize) -> &[u32] {
@@ -73,8 +68,12 @@ pub(crate) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub(super) fn new(set: &'a TagSet, corpus: &'a Corpus) -> Self {
-        let labels = corpus.types().iter().map(|name| set.find_type(name)).collect();
-        Self { set, corpus, labels, every_id: (0..set.len() as u32).collect() }
+        Self {
+            set,
+            corpus,
+            labels: set.labels_of(corpus),
+            every_id: (0..set.len() as u32).collect(),
+        }
     }
 
     pub fn gold(&self, sentence: &Sentence) -> Gold {

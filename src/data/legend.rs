@@ -50,7 +50,7 @@ impl Legend {
             legend.read_labels(sentences, options.alternatives);
         } else {
             legend.read_spans(&options.labels)?;
-            legend.spelling.scheme = legend.guess_scheme(sentences);
+            legend.spelling.scheme = legend.guess_scheme(sentences.iter());
         }
         Ok(legend)
     }
@@ -147,8 +147,12 @@ impl Legend {
     }
 
     /// BIO and IOB1 have the same tags, so they are told apart by the tag that opens most spans.
-    fn guess_scheme(&self, sentences: &[Sentence]) -> Scheme {
-        let mut tags = self.cells.iter().flat_map(|cell| &cell.tags);
+    pub fn guess_scheme<'a>(
+        &self,
+        sentences: impl Iterator<Item = &'a Sentence> + Clone,
+    ) -> Scheme {
+        let cells = sentences.clone().flat_map(|sentence| sentence.cells.iter());
+        let mut tags = cells.flat_map(|&cell| &self.cells[cell as usize].tags);
         if tags.any(|tag| matches!(tag.role, Role::End | Role::Single)) {
             return match self.spelling.letters {
                 [_, 'M', _, _] => Scheme::Bmes,
@@ -156,7 +160,7 @@ impl Legend {
                 _ => Scheme::Bioes,
             };
         }
-        let faults = |scheme| sentences.iter().flat_map(|s| self.illegal(s, scheme)).count();
+        let faults = |scheme| sentences.clone().flat_map(|s| self.illegal(s, scheme)).count();
         let iob1 = self.task == Task::Spans && faults(Scheme::Iob1) < faults(Scheme::Bio);
         if iob1 { Scheme::Iob1 } else { Scheme::Bio }
     }

@@ -11,8 +11,11 @@ use crate::{Error, Result};
 
 /// The longest line that is read, in bytes of UTF-8.
 pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
+/// The most that is read of a format that is parsed as a whole.
+const MAX_TEXT_BYTES: usize = 1 << 30;
 const CHUNK_BYTES: usize = 1 << 18;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const ZIP_MAGIC: [u8; 4] = *b"PK\x03\x04";
 
 /// The lines of a text, gzipped or not, decoded as they arrive and without their line ends.
 ///
@@ -79,6 +82,10 @@ impl<'a> Lines<'a> {
         let decoder = encoding.map_or(Ok(UTF_8), find_encoding)?.new_decoder();
         let mut reader = BufReader::with_capacity(CHUNK_BYTES, reader);
         let head = reader.fill_buf().map_err(Error::io(name.as_ref()))?;
+        if head.starts_with(&ZIP_MAGIC) {
+            let message = "this is a zip archive or a workbook; unpack it, or save it as CSV";
+            return Err(Error::Data { file: name, line: None, message: message.into() });
+        }
         let state = if head.is_empty() { State::Ended } else { State::Reading };
         let source: Box<dyn BufRead + Send> = if head.starts_with(&GZIP_MAGIC) {
             Box::new(BufReader::with_capacity(CHUNK_BYTES, MultiGzDecoder::new(reader)))
@@ -160,6 +167,31 @@ impl<'a> Lines<'a> {
             ));
         }
         Ok(Some(if self.data { line.trim_start_matches('\u{feff}') } else { line }))
+    }
+
+    /// The next line, which stays to be read.
+    pub(super) fn peek(&mut self) -> Result<Option<String>> {
+        let before = self.number;
+        let line = self.next_line()?.map(str::to_owned);
+        if let Some(line) = &line {
+            self.buffer.replace_range(..self.start, &format!("{line}\n"));
+            (self.start, self.number) = (0, before);
+        }
+        Ok(line)
+    }
+
+    /// All the lines that are left, each ended by a line feed. One line may be the whole file.
+    pub(super) fn into_text(mut self) -> Result<String> {
+        self.limit = MAX_TEXT_BYTES;
+        let mut text = String::new();
+        while let Some(line) = self.next_line()? {
+            if text.len() + line.len() > MAX_TEXT_BYTES {
+                return Err(self.error("the file is larger than the limit of 1 GiB"));
+            }
+            text.push_str(line);
+            text.push('\n');
+        }
+        Ok(text)
     }
 
     /// The length of the next line and of its ending, if that has arrived. It is not within the

@@ -13,6 +13,8 @@ mod scheme;
 mod sentence;
 mod spelling;
 mod tag_set;
+#[cfg(test)]
+mod tests;
 mod text;
 pub(crate) mod vectors;
 
@@ -20,19 +22,29 @@ pub use corpus::Corpus;
 pub use formats::{ColumnReader, Rows};
 pub(crate) use gold::Gold;
 pub use lines::Lines;
-pub use options::{Format, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
+pub use options::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
 pub use paragraphs::Paragraphs;
 pub(crate) use scheme::{Role, Span, Tag, spans_of};
 pub use sentence::Sentence;
 pub(crate) use tag_set::{TagSet, find_type};
-pub(crate) use text::{TextRules, fold};
+pub(crate) use text::{TextRules, fold, is_gap};
 
 /// The most tags that a file or a model may have.
 const MAX_TAGS: usize = 1024;
 
-/// `1 token`, `2 tokens`.
+/// `1 token`, `2,000 tokens`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let mut digits = count.to_string();
+    (1..digits.len().saturating_sub(2)).rev().step_by(3).for_each(|at| digits.insert(at, ','));
+    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The start of a user's text, in quotes, for a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
 }
 
 /// A user's text with its control characters escaped, so that a terminal only shows it.

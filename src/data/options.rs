@@ -79,7 +79,9 @@ named! {
         /// A table with a header, a token a row, and a column that tells the sentences apart.
         Csv = "csv",
         /// A JSON object a line: a text with character spans, or `tokens` and `tags`.
-        Jsonl = "jsonl" | "doccano" | "spacy",
+        Jsonl = "jsonl" | "spacy",
+        /// JSON lines too, but written with the `label` list that doccano imports.
+        Doccano = "doccano",
         /// A JSON list of tasks, as Label Studio exports it.
         LabelStudio = "label-studio" | "labelstudio" | "json",
     }
@@ -104,6 +106,16 @@ named! {
         Error = "error",
         /// Widen a span to whole tokens, and keep the longest of those that overlap.
         Longest = "longest",
+    }
+}
+
+named! {
+    /// What the offsets of character spans count.
+    Offsets, "unit of offsets" {
+        /// Code points, as Python does.
+        CodePoints = "code-points" | "chars",
+        /// UTF-16 units, as JavaScript does: an emoji or a rare Han character is two.
+        Utf16 = "utf-16" | "utf16",
     }
 }
 
@@ -140,6 +152,10 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// What its tags stand for.
     pub task: Option<Task>,
+    /// The column of the tags: a number from 1, a name in a CSV header, or `upos` or `xpos`.
+    pub tag_column: Option<String>,
+    /// What the offsets of character spans count.
+    pub offsets: Option<Offsets>,
     /// How to cut texts that come with character spans.
     pub tokenizer: Option<Tokenizer>,
     /// What to do with character spans that overlap or cut a token.
@@ -148,8 +164,10 @@ pub struct ReadOptions {
     pub labels: Vec<String>,
     /// Whether `NN|SYM` means one of two labels. In span tags, `|` always means that.
     pub alternatives: bool,
-    /// The rules of the model that the file is to test.
+    /// The rules of the model that the file is for.
     pub(crate) rules: Option<TextRules>,
+    /// Whether it is to test that model. Then no span has a say in where a text is cut.
+    pub(crate) testing: bool,
 }
 
 impl ReadOptions {
@@ -175,12 +193,10 @@ impl ReadOptions {
     #[must_use]
     pub fn like(self, training: &Corpus) -> Self {
         let rules = TextRules::fit(training, self.tokenizer);
-        self.for_model(training.task(), &rules)
+        self.for_model(training.task(), &rules, true)
     }
 
-    /// Reads a file to test a model: texts are cut just as in tagging, and a span that the cuts
-    /// make unreachable counts as missed.
-    pub(crate) fn for_model(self, task: Task, rules: &TextRules) -> Self {
-        Self { task: Some(task), rules: Some(rules.clone()), ..self }
+    pub(crate) fn for_model(self, task: Task, rules: &TextRules, testing: bool) -> Self {
+        Self { task: Some(task), rules: Some(rules.clone()), testing, ..self }
     }
 }

@@ -115,6 +115,14 @@ impl Scheme {
         }
     }
 
+    /// Those of the spans of `tags` that are written just as this scheme would write them.
+    pub(crate) fn strict_spans(self, tags: &[Tag]) -> Vec<Span> {
+        let mut spans = spans_of(tags.iter().copied());
+        let proper = self.encode(&spans, tags.len());
+        spans.retain(|span| tags[span.start..span.end] == proper[span.start..span.end]);
+        spans
+    }
+
     /// The tags of a sentence of `length` tokens with these spans, which are in order.
     pub(crate) fn encode(self, spans: &[Span], length: usize) -> Vec<Tag> {
         let mut tags = vec![Tag::OUTSIDE; length];

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::text::is_unspaced;
+use super::text::{is_gap, is_unspaced};
 
 /// A sequence of tokens, with or without tags. Cloning it is cheap.
 ///
@@ -21,7 +21,17 @@ pub struct Sentence {
     columns: Option<Arc<Columns>>,
     /// For each token, an index into the cells of the corpus. Empty if unlabelled.
     pub(super) cells: Arc<[u32]>,
-    pub(super) line: usize,
+    line: usize,
+    layout: Layout,
+}
+
+/// Which lines of the file the tokens stand on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+enum Layout {
+    #[default]
+    OneLine,
+    Consecutive,
+    Scattered(Arc<[usize]>),
 }
 
 /// The values of the extra columns, token by token.
@@ -64,6 +74,11 @@ impl Sentence {
         }
     }
 
+    /// The sentence of these tokens, if they are all of `text`, in order, but for its white space.
+    pub(super) fn within<T: AsRef<str>>(text: &str, tokens: &[T]) -> Option<Self> {
+        token_ranges(text, tokens).map(|ranges| Self::from_ranges(text, &ranges))
+    }
+
     /// Adds extra columns, given as the same number of values for each token in turn.
     pub(crate) fn with_columns<T: AsRef<str>>(
         mut self,
@@ -78,6 +93,24 @@ impl Sentence {
     pub(crate) fn at_line(mut self, line: usize) -> Self {
         self.line = line;
         self
+    }
+
+    /// Says that each token has a line to itself, and which.
+    pub(super) fn at_lines(mut self, lines: impl Iterator<Item = usize> + Clone) -> Self {
+        self.line = lines.clone().next().unwrap_or(0);
+        let consecutive = lines.clone().zip(self.line..).all(|(line, next)| line == next);
+        self.layout =
+            if consecutive { Layout::Consecutive } else { Layout::Scattered(lines.collect()) };
+        self
+    }
+
+    /// The line of token `i`.
+    pub(crate) fn line_of(&self, i: usize) -> usize {
+        match &self.layout {
+            Layout::OneLine => self.line,
+            Layout::Consecutive => self.line + i,
+            Layout::Scattered(lines) => lines[i],
+        }
     }
 
     /// The number of tokens.
@@ -139,6 +172,20 @@ impl Sentence {
     }
 }
 
+/// Where each token stands in `text`, if they are all of it, in order, but for its white space.
+pub(super) fn token_ranges<T: AsRef<str>>(text: &str, tokens: &[T]) -> Option<Vec<Range<usize>>> {
+    let mut rest = text;
+    let ranges = tokens.iter().map(AsRef::as_ref).map(|token| {
+        while !rest.starts_with(token) {
+            rest = rest.strip_prefix(is_gap)?;
+        }
+        let start = text.len() - rest.len();
+        rest = &rest[token.len()..];
+        Some(start..start + token.len())
+    });
+    ranges.collect::<Option<_>>().filter(|_| rest.chars().all(is_gap))
+}
+
 /// A list of strings in two allocations.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Strings {
@@ -159,6 +206,10 @@ impl Strings {
     pub fn get(&self, i: usize) -> &str {
         let start = i.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.text[start..self.ends[i]]
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len()
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Scheme};
+use super::{Role, Scheme, Tag};
+use crate::{Error, Result};
 
 /// How a role and a type are put together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +97,35 @@ impl<'a> Written<'a> {
     /// Whether it has both a role and a type.
     pub fn is_typed(&self) -> bool {
         matches!(self.shape, Shape::Prefix(_) | Shape::Suffix(_))
+    }
+}
+
+impl Scheme {
+    /// Whether one of these tags may follow another, by their indices, for
+    /// [`Crf::constrained`](crate::Crf::constrained). `None` is the edge of the sentence.
+    ///
+    /// # Errors
+    ///
+    /// If one is neither `O` nor a tag of this scheme.
+    pub fn rule<T: AsRef<str>>(
+        self,
+        tags: &[T],
+    ) -> Result<impl Fn(Option<usize>, Option<usize>) -> bool + use<T>> {
+        let written: Vec<_> = tags.iter().map(|tag| Written::parse(tag.as_ref())).collect();
+        let read = |(tag, name): (&Written, &T)| match tag.role {
+            Role::Outside => Ok(Tag::OUTSIDE),
+            role if tag.shape != Shape::TypeOnly && self.roles().contains(&role) => {
+                let label = written.iter().position(|other| other.kind == tag.kind).unwrap_or(0);
+                Ok(Tag { role, label })
+            }
+            _ => {
+                Err(Error::Input(format!("{:?} is not a tag of the scheme {self}", name.as_ref())))
+            }
+        };
+        let tags = written.iter().zip(tags).map(read).collect::<Result<Vec<_>>>()?;
+        let tag =
+            move |i: Option<usize>| i.and_then(|i| tags.get(i).copied()).unwrap_or(Tag::OUTSIDE);
+        Ok(move |from, to| self.allows(tag(from), tag(to)))
     }
 }
 

@@ -2,13 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::gold::{Encoder, Gold};
+use super::gold::Encoder;
 use super::spelling::Spelling;
-use super::{Corpus, MAX_TAGS, Role, Scheme, Sentence, Span, Tag, Task, spans_of};
+use super::{Corpus, MAX_TAGS, Role, Scheme, Span, Tag, Task, spans_of};
 use crate::{Error, Result};
-
-/// The longest sentence to train on: all its activations are held at once.
-const MAX_TRAINING_TOKENS: usize = 65_536;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Stored", try_from = "Stored")]
@@ -118,14 +115,16 @@ impl TagSet {
         Encoder::new(self, corpus)
     }
 
-    /// The gold tags of one sentence. For many, `encoder` is faster.
-    pub fn gold(&self, corpus: &Corpus, sentence: &Sentence) -> Gold {
-        self.encoder(corpus).gold(sentence)
+    /// For each type of `corpus`, the same type in this set.
+    pub fn labels_of(&self, corpus: &Corpus) -> Vec<Option<usize>> {
+        let is_word = self.task() == Task::Segmentation;
+        corpus.types().iter().map(|name| self.find_type(name).or(is_word.then_some(0))).collect()
     }
 
     /// A warning about the types of `corpus` that this set lacks, if there are any.
     pub fn unseen_warning(&self, corpus: &Corpus) -> Option<String> {
-        let unseen = types_in_use(corpus).filter(|name| self.find_type(name).is_none());
+        let unseen = types_in_use(corpus)
+            .filter(|name| self.task() != Task::Segmentation && self.find_type(name).is_none());
         let unseen: Vec<_> = unseen.map(|name| name.escape_debug().to_string()).collect();
         let (file, names) = (corpus.name(), unseen.join(", "));
         (!unseen.is_empty())
@@ -162,14 +161,6 @@ impl Stored {
     }
 
     fn grow(mut self, corpus: &Corpus) -> Result<TagSet> {
-        if let Some(long) = corpus.sentences().iter().find(|s| s.len() > MAX_TRAINING_TOKENS) {
-            let message = format!(
-                "this sentence has {} tokens, and the limit in training is {MAX_TRAINING_TOKENS}; \
-                 are the breaks between sentences missing?",
-                long.len()
-            );
-            return Err(refusal(corpus, Some(long.line()), message));
-        }
         let known = self.types.len();
         let roles = self.roles_needed(corpus);
         for name in types_in_use(corpus) {

@@ -2,6 +2,8 @@
 
 mod scorer;
 mod scores;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use scorer::{Scorer, score_paths};
-pub use scores::{Scores, TypeScores};
+pub use scores::{Matching, Scores, TypeScores};

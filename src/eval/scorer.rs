@@ -1,7 +1,7 @@
 //! Counts matches, a sentence at a time.
 
-use super::{Scores, TypeScores};
-use crate::data::{Corpus, Scheme, Sentence, Span, Tag, TagSet, Task, find_type};
+use super::{Matching, Scores, TypeScores};
+use crate::data::{Corpus, Scheme, Sentence, Span, Tag, TagSet, Task, find_type, spans_of};
 
 #[derive(Clone, Copy, Default)]
 struct Counts {
@@ -59,12 +59,26 @@ impl<'a> Scorer<'a> {
         self.count(sentence, [gold, predicted], tags);
     }
 
+    /// Adds a sentence of the corpus and the tags, legal or not, that were predicted for it.
+    pub(super) fn add_tags(&mut self, sentence: &Sentence, predicted: &[Tag], matching: Matching) {
+        let gold =
+            (0..sentence.len()).map(|i| self.corpus.tag(sentence, i).unwrap_or(Tag::OUTSIDE));
+        let predicted = predicted.iter().map(|&tag| match tag {
+            Tag::OUTSIDE => tag,
+            _ => Tag { label: self.labels[tag.label], ..tag },
+        });
+        let tags: [Vec<Tag>; 2] = [gold.collect(), predicted.collect()];
+        let spans = tags.each_ref().map(|tags| match (matching, self.corpus.scheme()) {
+            (Matching::Strict, Some(scheme)) => scheme.strict_spans(tags),
+            _ => spans_of(tags.iter().copied()),
+        });
+        self.count(sentence, spans, tags);
+    }
+
     /// Counts gold and predicted spans and tags. Whatever a partial label leaves open is left out.
     fn count(&mut self, sentence: &Sentence, spans: [Vec<Span>; 2], tags: [Vec<Tag>; 2]) {
-        let known = |i: usize| i >= sentence.len() || self.corpus.tag(sentence, i).is_some();
-        let margin = usize::from(self.corpus.task() != Task::Labels);
-        let settled =
-            |span: &&Span| (span.start.saturating_sub(margin)..span.end + margin).all(known);
+        let corpus = self.corpus;
+        let settled = |span: &&Span| corpus.settles(sentence, span);
         let [gold, predicted] = spans;
         for span in gold.iter().filter(settled) {
             self.by_type[span.label].gold += 1;
@@ -73,7 +87,7 @@ impl<'a> Scorer<'a> {
             self.by_type[span.label].predicted += 1;
             self.by_type[span.label].correct += usize::from(gold.binary_search(span).is_ok());
         }
-        for i in (0..sentence.len()).filter(|&i| known(i)) {
+        for i in (0..sentence.len()).filter(|&i| corpus.tag(sentence, i).is_some()) {
             let counts = match tags[0][i] {
                 Tag::OUTSIDE => &mut self.outside,
                 tag => &mut self.by_type[tag.label],

@@ -5,7 +5,20 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Task, counted, display_width, printable};
+use super::Scorer;
+use crate::data::{Corpus, Tag, Task, counted, display_width, printable};
+use crate::{Error, Result};
+
+/// What to make of tags that break their scheme.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Matching {
+    /// As `conlleval`: a tag that continues no span opens one.
+    #[default]
+    Lenient,
+    /// A span counts only if it is written just as the scheme of the gold would write it.
+    Strict,
+}
 
 /// How well predictions match the gold tags. Every rate is a fraction, and 0 where it would be 0/0.
 ///
@@ -56,6 +69,46 @@ pub struct TypeScores {
 }
 
 impl Scores {
+    /// Scores the tags of one corpus against those of another with the same sentences.
+    ///
+    /// # Errors
+    ///
+    /// If the two differ in their task, or in the number or the lengths of their sentences.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use bilstm_crf::{Corpus, Matching, ReadOptions, Scores};
+    ///
+    /// let tagged = |tags| Corpus::from_pairs([(["New", "York"], tags)], &ReadOptions::default());
+    /// let (gold, predicted) = (tagged(["B-LOC", "I-LOC"])?, tagged(["I-LOC", "I-LOC"])?);
+    /// assert_eq!(Scores::compare(&gold, &predicted, Matching::Lenient)?.f1, 1.0);
+    /// assert_eq!(Scores::compare(&gold, &predicted, Matching::Strict)?.f1, 0.0);
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    pub fn compare(gold: &Corpus, predicted: &Corpus, matching: Matching) -> Result<Self> {
+        let differ = |what: &str, expected: &dyn fmt::Display, found: &dyn fmt::Display| {
+            Err(Error::Input(format!("{what} is {expected} in the gold but {found} as predicted")))
+        };
+        if gold.task() != predicted.task() {
+            return differ("the task", &gold.task(), &predicted.task());
+        }
+        let (sentences, guesses) = (gold.sentences(), predicted.sentences());
+        if sentences.len() != guesses.len() {
+            return differ("the number of sentences", &sentences.len(), &guesses.len());
+        }
+        let mut scorer = Scorer::new(gold, predicted.types());
+        for (sentence, guess) in sentences.iter().zip(guesses) {
+            if sentence.len() != guess.len() {
+                let what = format!("the length of the sentence on line {}", sentence.line());
+                return differ(&what, &sentence.len(), &guess.len());
+            }
+            let tags = (0..guess.len()).map(|i| predicted.tag(guess, i).unwrap_or(Tag::OUTSIDE));
+            scorer.add_tags(sentence, &tags.collect::<Vec<_>>(), matching);
+        }
+        Ok(scorer.scores())
+    }
+
     /// The one figure that the task is judged by: accuracy for labels, and otherwise F1.
     pub fn headline(&self) -> f64 {
         if self.task == Task::Labels { self.accuracy } else { self.f1 }

@@ -2,23 +2,51 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Column {
+    /// Tells sentences, or the documents that they are in, apart.
     Sentence,
+    /// May number the sentences, or only the rows.
+    Id,
     Token,
+    /// The token, unless another column is.
+    Text,
     Tag,
+    /// A part of speech or a prediction: the tag, unless another column is.
+    SpareTag,
     Other,
 }
 
 impl Column {
     pub fn named(name: &str) -> Self {
-        let letters = name.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase);
-        match letters.collect::<String>().as_str() {
-            "sentence" | "sentenceid" | "sentenceno" | "sentencenumber" | "sentenceidx"
-            | "sent" | "sentid" | "sid" | "句子" | "句号" | "句子编号" => Self::Sentence,
-            "token" | "tokens" | "word" | "words" | "form" | "text" | "char" | "character"
-            | "词" | "字" => Self::Token,
+        match plain_name(name).as_str() {
+            "sentence" | "sentenceid" | "sentenceno" | "sentencenum" | "sentencenumber"
+            | "sentenceidx" | "sentenceindex" | "sent" | "sentid" | "sentno" | "sentidx"
+            | "sid" | "doc" | "docid" | "document" | "documentid" | "句子" | "句号"
+            | "句子编号" => Self::Sentence,
+            "" | "id" | "index" | "idx" | "no" | "unnamed0" | "tokenid" | "wordid" | "编号"
+            | "序号" => Self::Id,
+            "token" | "tokens" | "word" | "words" | "form" | "char" | "character" | "词" | "字" => {
+                Self::Token
+            }
+            "text" => Self::Text,
             "tag" | "tags" | "label" | "labels" | "ner" | "nertag" | "nertags" | "entity"
-            | "bio" | "iob" | "gold" | "pred" | "predicted" | "prediction" | "标签" => Self::Tag,
+            | "bio" | "iob" | "gold" | "标签" => Self::Tag,
+            "pos" | "postag" | "upos" | "pred" | "predicted" | "prediction" | "词性" => {
+                Self::SpareTag
+            }
             _ => Self::Other,
         }
     }
+
+    pub fn is_token(self) -> bool {
+        matches!(self, Self::Token | Self::Text)
+    }
+
+    pub fn is_tag(self) -> bool {
+        matches!(self, Self::Tag | Self::SpareTag)
+    }
+}
+
+/// `Sentence #` and `sentence_id` as `sentence` and `sentenceid`.
+pub(super) fn plain_name(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -1,9 +1,10 @@
 //! Lines of `word/pos` pairs, with the ids and brackets of People's Daily.
 
+use super::output::Output;
 use super::words::{self, Word};
 use crate::Result;
 use crate::data::builder::Builder;
-use crate::data::{Lines, Sentence, Task};
+use crate::data::{Lines, Sentence, Task, excerpt};
 
 /// The parts of speech of People's Daily that are entities.
 const ENTITIES: [(&str, &str); 4] = [("nr", "PER"), ("ns", "LOC"), ("nt", "ORG"), ("t", "T")];
@@ -16,14 +17,14 @@ struct Pair<'a> {
     closes: Option<&'a str>,
 }
 
-pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
+pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
     // The task depends on the tags of the whole file.
-    let paragraphs: Vec<String> = lines.by_ref().collect::<Result<_>>()?;
-    let task = *builder.task.get_or_insert_with(|| guess_task(&paragraphs));
-    for (paragraph, line) in paragraphs.into_iter().zip(1..) {
-        let pairs = pairs(&paragraph).collect::<std::result::Result<Vec<_>, _>>();
+    let text = lines.into_text()?;
+    let task = *builder.task.get_or_insert_with(|| guess_task(&text));
+    for (paragraph, line) in text.lines().zip(1..) {
+        let pairs = pairs(paragraph).collect::<std::result::Result<Vec<_>, _>>();
         let pairs = pairs.map_err(|field| {
-            lines.error_at(line, format!("expected a word/pos pair, but found {field:?}"))
+            builder.error(line, format!("expected a word/pos pair, but found {}", excerpt(field)))
         })?;
         let plain = || pairs.iter().map(|pair| Word { text: pair.word.into(), label: pair.pos });
         let words = match task {
@@ -44,21 +45,42 @@ pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn write(output: &mut Output) -> Result<()> {
+    output.require(&[Task::Labels])?;
+    for sentence in output.corpus.sentences() {
+        let mut fields = Vec::with_capacity(sentence.len());
+        for (i, (token, tag)) in sentence.tokens().zip(output.tags(sentence)).enumerate() {
+            let field = format!("{token}/{tag}");
+            let read_back = pairs(&field).map(|pair| pair.map(|pair| (pair.word, pair.pos)));
+            if !read_back.eq([Ok((token, &*tag))]) || field.contains(['\0', '\u{feff}']) {
+                return Err(output.cannot_hold(sentence, i, &field));
+            }
+            fields.push(field);
+        }
+        output.line(&fields.join(" "))?;
+    }
+    Ok(())
+}
+
 /// The pairs of a paragraph, or the field that is not one.
 fn pairs(paragraph: &str) -> impl Iterator<Item = std::result::Result<Pair<'_>, &str>> {
     let fields = paragraph.split_whitespace().filter(|field| !is_paragraph_id(field));
-    fields.map(|field| {
-        let (word, pos) = field.rsplit_once('/').ok_or(field)?;
-        let (pos, closes) = match pos.split_once(']') {
-            Some((pos, closes)) if !pos.is_empty() => (pos, Some(closes)),
-            _ => (pos, None),
-        };
-        let inner = word.strip_prefix('[').filter(|inner| !inner.is_empty());
-        if word.is_empty() || pos.is_empty() {
-            return Err(field);
-        }
-        Ok(Pair { opens: inner.is_some(), word: inner.unwrap_or(word), pos, closes })
-    })
+    fields.map(|field| pair(field).ok_or(field))
+}
+
+fn pair(field: &str) -> Option<Pair<'_>> {
+    let (word, pos) = field.rsplit_once('/')?;
+    let (pos, closes) = match pos.split_once(']') {
+        Some((pos, closes)) if !pos.is_empty() => (pos, Some(closes)),
+        _ => (pos, None),
+    };
+    let inner = word.strip_prefix('[').filter(|inner| !inner.is_empty());
+    let pair = Pair { opens: inner.is_some(), word: inner.unwrap_or(word), pos, closes };
+    (!word.is_empty() && !pos.is_empty()).then_some(pair)
+}
+
+pub(super) fn is_pair(field: &str) -> bool {
+    pair(field).is_some()
 }
 
 /// Whether it has the form of `19980101-01-001-002/m`.
@@ -70,8 +92,8 @@ fn is_paragraph_id(field: &str) -> bool {
 }
 
 /// Entities if the tags are those of People's Daily, and otherwise parts of speech.
-fn guess_task(paragraphs: &[String]) -> Task {
-    let mut pairs = paragraphs.iter().flat_map(|paragraph| pairs(paragraph)).flatten();
+fn guess_task(text: &str) -> Task {
+    let mut pairs = pairs(text).flatten();
     let is_name = |pair: Pair| matches!(pair.pos, "nr" | "ns" | "nt") && !pair.word.is_ascii();
     if pairs.any(is_name) { Task::Spans } else { Task::Labels }
 }

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::output::Output;
 use crate::Result;
 use crate::data::builder::Builder;
 use crate::data::text::{is_chinese_closer, is_chinese_stop};
-use crate::data::{Lines, Role, Sentence, Task};
+use crate::data::{Lines, Role, Sentence, Span, Task};
 
 pub(super) struct Word<'a> {
     pub text: Cow<'a, str>,
@@ -26,6 +27,31 @@ pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
         sentences(&words).try_for_each(|words| push_segmented(words, number, builder))?;
     }
     Ok(())
+}
+
+pub(super) fn write(output: &mut Output) -> Result<()> {
+    output.require(&[Task::Segmentation, Task::Labels])?;
+    output.require_exact()?;
+    for sentence in output.corpus.sentences() {
+        let is_unfit = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}');
+        if let Some(i) = sentence.tokens().position(|token| token.contains(is_unfit)) {
+            return Err(output.cannot_hold(sentence, i, sentence.token(i)));
+        }
+        let word = |span: Span| (span.start..span.end).map(|i| sentence.token(i)).collect();
+        let words: Vec<String> = output.corpus.spans(sentence).into_iter().map(word).collect();
+        output.line(&words.join(" "))?;
+    }
+    Ok(())
+}
+
+/// Adds words as a sentence of their characters.
+pub(super) fn push_words<'a>(
+    words: impl Iterator<Item = &'a str>,
+    line: usize,
+    builder: &mut Builder,
+) -> Result<()> {
+    let words: Vec<_> = words.map(|word| Word { text: word.into(), label: "" }).collect();
+    push_segmented(&words, line, builder)
 }
 
 /// A sentence ends after `。！？` and any closing quotes or brackets.

@@ -41,6 +41,11 @@ pub(crate) fn is_unspaced(c: char) -> bool {
     )
 }
 
+/// Whether it is a Latin letter or a digit, of either width.
+pub(super) fn is_latin(c: char) -> bool {
+    fold_char(c).is_ascii_alphanumeric()
+}
+
 /// Whether it can be within a word: a letter, a digit or a combining mark.
 pub(super) fn is_word_part(c: char) -> bool {
     if c.is_ascii() {

@@ -1,5 +1,6 @@
 //! The one way from raw text to sentences of tokens.
 
+mod census;
 mod characters;
 mod split;
 mod words;
@@ -9,6 +10,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use census::Census;
+use characters::is_latin;
 pub(crate) use characters::{fold, is_gap, is_unspaced};
 pub(super) use split::{is_chinese_closer, is_chinese_stop};
 
@@ -20,6 +23,10 @@ pub(crate) struct TextRules {
     tokenizer: Tokenizer,
     /// By character: whether white space is a token.
     spaces: bool,
+    /// By character: whether a run of Latin letters and digits is one token.
+    runs: bool,
+    /// By word: whether each character of a script such as Chinese is a token.
+    characters: bool,
     /// By word: whether a hyphen between letters is a token.
     hyphens: bool,
     /// By word: those that keep their full stop, beyond the common English ones.
@@ -28,7 +35,14 @@ pub(crate) struct TextRules {
 
 impl TextRules {
     pub fn new(tokenizer: Tokenizer) -> Self {
-        Self { tokenizer, spaces: false, hyphens: false, abbreviations: BTreeSet::new() }
+        Self {
+            tokenizer,
+            spaces: false,
+            runs: false,
+            characters: false,
+            hyphens: false,
+            abbreviations: BTreeSet::new(),
+        }
     }
 
     /// The rules that come nearest to the tokens of `corpus`.
@@ -38,28 +52,35 @@ impl TextRules {
         {
             return rules.clone();
         }
-        let tokens = || corpus.sentences().iter().flat_map(Sentence::tokens);
-        let mut rules = Self::new(tokenizer.unwrap_or_else(|| {
-            let longer = tokens().filter(|token| token.chars().nth(1).is_some()).count();
-            if 10 * longer <= corpus.token_count() { Tokenizer::Char } else { Tokenizer::Word }
-        }));
+        let census = Census::of(corpus);
+        let mut rules = Self::new(tokenizer.unwrap_or(census.tokenizer()));
         match rules.tokenizer {
-            Tokenizer::Char => rules.spaces = tokens().any(|token| token.trim().is_empty()),
-            Tokenizer::Word => rules.learn_words(corpus),
+            Tokenizer::Char => {
+                (rules.spaces, rules.runs) = (census.has_spaces(), census.has_runs())
+            }
+            Tokenizer::Word => {
+                rules.characters = census.parts_characters();
+                rules.learn_words(corpus);
+            }
         }
         rules
     }
 
     /// The rules for texts that come without tokens: by character if a fifth of their words and
-    /// characters are of a script that has no spaces.
-    pub(super) fn for_texts<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
+    /// characters are of a script that has no spaces. Hyphens part words, so that a span can be
+    /// the `Oslo` of `Oslo-based`.
+    pub(super) fn for_texts<'a>(
+        texts: impl Iterator<Item = &'a str>,
+        tokenizer: Option<Tokenizer>,
+    ) -> Self {
         let (mut characters, mut words) = (0, 0);
         for text in texts {
             characters += text.chars().filter(|&c| is_unspaced(c)).count();
             let parts = text.split(|c: char| is_unspaced(c) || !c.is_alphabetic());
             words += parts.filter(|part| !part.is_empty()).count();
         }
-        Self::new(if 4 * characters > words { Tokenizer::Char } else { Tokenizer::Word })
+        let guess = if 4 * characters > words { Tokenizer::Char } else { Tokenizer::Word };
+        Self { characters: true, hyphens: true, ..Self::new(tokenizer.unwrap_or(guess)) }
     }
 
     fn learn_words(&mut self, corpus: &Corpus) {
@@ -104,12 +125,22 @@ impl TextRules {
     pub fn tokens(&self, text: &str) -> Vec<Range<usize>> {
         match self.tokenizer {
             Tokenizer::Word => words::tokens(text, self),
-            Tokenizer::Char => text
-                .char_indices()
-                .filter(|&(_, c)| !is_gap(c) || (self.spaces && c.is_whitespace()))
-                .map(|(at, c)| at..at + c.len_utf8())
-                .collect(),
+            Tokenizer::Char => self.by_character(text),
         }
+    }
+
+    fn by_character(&self, text: &str) -> Vec<Range<usize>> {
+        let mut tokens: Vec<Range<usize>> = Vec::with_capacity(text.len() / 3);
+        let mut in_run = false;
+        for (at, c) in text.char_indices() {
+            let after_run = std::mem::replace(&mut in_run, self.runs && is_latin(c));
+            match tokens.last_mut() {
+                Some(last) if after_run && in_run => last.end = at + c.len_utf8(),
+                _ if is_gap(c) && !(self.spaces && c.is_whitespace()) => {}
+                _ => tokens.push(at..at + c.len_utf8()),
+            }
+        }
+        tokens
     }
 
     /// For each sentence of `text`, the index after its last token.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::TextRules;
-use super::characters::{fold, fold_char, is_gap, is_word_part};
+use super::characters::{fold, fold_char, is_gap, is_latin, is_unspaced, is_word_part};
 
 #[rustfmt::skip]
 const ABBREVIATIONS: &[&str] = &[
@@ -32,6 +32,8 @@ pub(super) fn tokens(text: &str, rules: &TextRules) -> Vec<Range<usize>> {
         let joined = text[..at].chars().next_back().is_some_and(is_word_part);
         let length = if let Some(length) = address(rest) {
             length
+        } else if stands_alone(first, rules) {
+            first.len_utf8()
         } else if is_word_part(first) || (!joined && starts_number(rest)) {
             let length = word(rest, rules);
             let (word, after) = rest.split_at(length);
@@ -53,6 +55,10 @@ pub(super) fn tokens(text: &str, rules: &TextRules) -> Vec<Range<usize>> {
     tokens
 }
 
+fn stands_alone(c: char, rules: &TextRules) -> bool {
+    rules.characters && is_unspaced(c) && !is_latin(c)
+}
+
 /// The length of the web address that `text` starts with, if it does.
 fn address(text: &str) -> Option<usize> {
     ["http://", "https://", "www."].iter().find(|start| text.starts_with(**start))?;
@@ -68,13 +74,14 @@ fn starts_number(text: &str) -> bool {
 
 /// The length of the word that `text` starts with, with the punctuation that lies within it.
 fn word(text: &str, rules: &TextRules) -> usize {
+    let continues = |c: char| is_word_part(c) && !stands_alone(c, rules);
     let mut characters = text.char_indices().peekable();
     let mut before = characters.next().map_or(' ', |(_, c)| c);
     while let Some((at, c)) = characters.next() {
         let after = characters.peek().map_or(' ', |&(_, c)| c);
         let in_number = || before.is_ascii_digit() && after.is_ascii_digit();
-        let within = is_word_part(c)
-            || is_word_part(after)
+        let within = continues(c)
+            || continues(after)
                 && match c {
                     '.' | '\'' | '’' | '&' | '@' => true,
                     '-' | '\u{2010}' | '\u{2011}' => !rules.hyphens,
