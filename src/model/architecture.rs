@@ -1,6 +1,10 @@
 //! The shape of a network, as plain data. Each device builds its own layers from it.
 
-use serde::{Deserialize, Serialize};
+use ndarray::Array2;
+
+use crate::crf::Chain;
+use crate::math::Float;
+pub(crate) use crate::nn::Pooling;
 
 /// What a network computes, from ids to the scores of tag sequences:
 ///
@@ -43,15 +47,6 @@ pub(crate) struct CharacterEncoder {
     pub pooling: Pooling,
 }
 
-/// How the rows of a word's characters become one row. A word has at least one character.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pooling {
-    /// The greatest value of each column; the earliest wins a tie.
-    Max,
-    /// The first half of the last row and the second half of the first: where each direction ends.
-    Ends,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Layer {
     /// `salt` differs from one such layer to the next; see [`dropout_key`](crate::nn::dropout_key).
@@ -89,7 +84,7 @@ pub(crate) struct Recurrent {
     pub directions: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cell {
     Lstm,
     Gru,
@@ -136,6 +131,18 @@ impl Table {
 impl Head {
     pub(crate) const TENSOR_NAMES: [&str; 3] =
         ["crf.transitions", "crf.start_transitions", "crf.end_transitions"];
+
+    /// The CRF with these tensors, divided by `temperature`.
+    pub(crate) fn chain<F: Float>(&self, tensors: [&Array2<F>; 3], temperature: f64) -> Chain<F> {
+        let scores = |k: usize, allowed: &[bool]| {
+            Array2::from_shape_fn(tensors[k].dim(), |(i, j)| match allowed[i * self.tags + j] {
+                true => tensors[k][[i, j]] / F::of(temperature),
+                false => F::neg_infinity(),
+            })
+        };
+        let (start, end) = (scores(1, &self.can_start), scores(2, &self.can_end));
+        Chain::new(scores(0, &self.can_follow).view(), start.row(0), end.row(0))
+    }
 }
 
 impl Layer {

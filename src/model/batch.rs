@@ -24,3 +24,24 @@ pub(crate) struct Words {
     /// For each token, its word's rank in `packing`: a look-up in the table of pooled rows.
     pub of_tokens: Lookup,
 }
+
+/// Cuts `order` into batches of at most so many sentences and, unless one is longer alone, tokens.
+pub(crate) fn group(
+    order: &[usize],
+    lengths: &[usize],
+    sentences: usize,
+    tokens: usize,
+) -> Vec<Vec<usize>> {
+    let (mut batches, mut filled) = (Vec::<Vec<usize>>::new(), 0);
+    for &i in order {
+        filled += lengths[i];
+        match batches.last_mut() {
+            Some(batch) if batch.len() < sentences && filled <= tokens => batch.push(i),
+            _ => {
+                batches.push(vec![i]);
+                filled = lengths[i];
+            }
+        }
+    }
+    batches
+}

@@ -1,10 +1,148 @@
 //! A model: its configuration, the wiring of its layers, and its file.
 
 pub(crate) mod architecture;
-mod batch;
-pub(crate) mod pretrained;
+pub(crate) mod archive;
+pub(crate) mod batch;
+mod calibration;
+mod confidence;
+pub(crate) mod config;
+mod emitter;
+pub(crate) mod features;
+mod file;
+pub(crate) mod gpu;
+mod initial;
+mod network;
+mod pretrained;
+#[cfg(test)]
+pub(crate) mod samples;
+mod summary;
+#[cfg(test)]
+mod tests;
 mod weights;
+mod wiring;
+
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView2};
 
 pub(crate) use architecture::Architecture;
 pub(crate) use batch::{Batch, Words};
+pub(crate) use calibration::fit_temperature;
+pub(crate) use confidence::SpanTags;
+pub use config::Config;
+pub(crate) use emitter::Emitter;
+pub(crate) use network::{Network, Workspace};
 pub(crate) use weights::{TensorSpec, Weights};
+
+use crate::crf::Chain;
+use crate::data::{Corpus, ReadOptions, Sentence, TagSet, Task, TextRules, counted};
+use crate::{Error, Result};
+use architecture::Head;
+use features::Features;
+
+/// A trained tagger, as its file holds it: settings, vocabularies, labels and weights.
+///
+/// A [`Trainer`](crate::Trainer) makes one, and a [`Tagger`](crate::Tagger) runs it. Cloning it is
+/// cheap, and displaying it gives an outline of its layers.
+#[derive(Clone)]
+pub struct Model {
+    pub(crate) design: Arc<Design>,
+    pub(crate) weights: Arc<Weights>,
+    pub(crate) temperature: f32,
+}
+
+/// All of a model that training does not change.
+pub(crate) struct Design {
+    pub config: Config,
+    pub features: Features,
+    pub tags: TagSet,
+    pub architecture: Architecture,
+}
+
+impl Model {
+    /// Every setting that it was trained with. On the same data they give the same model again.
+    pub fn config(&self) -> &Config {
+        &self.design.config
+    }
+
+    /// What its tags stand for.
+    pub fn task(&self) -> Task {
+        self.design.tags.task()
+    }
+
+    /// Its own tags, such as `B-PER`, in the order of its outputs.
+    pub fn labels(&self) -> &[String] {
+        self.design.tags.names()
+    }
+
+    /// Its entity types, or for a model that labels tokens its labels.
+    pub fn types(&self) -> &[String] {
+        self.design.tags.types()
+    }
+
+    /// What its scores are divided by before they become probabilities.
+    pub fn temperature(&self) -> f32 {
+        self.temperature
+    }
+
+    /// How many extra columns it needs after each token. Only if none can it tag raw text.
+    pub fn columns(&self) -> usize {
+        self.design.features.columns
+    }
+
+    /// The score of each step from one of [`labels`](Self::labels) to another, as `[from, to]`.
+    /// A forbidden step has minus infinity.
+    pub fn transitions(&self) -> Array2<f32> {
+        ArrayView2::to_owned(&self.chain(1.0).transitions())
+    }
+
+    /// `options`, set to read a file to test this model on. Texts are cut just as in tagging, and
+    /// a span that the cuts make unreachable counts as missed.
+    pub fn test_options(&self, options: ReadOptions) -> ReadOptions {
+        options.for_model(self.task(), self.text_rules(), true)
+    }
+
+    /// `options`, set to read a file to train this model further on.
+    pub fn training_options(&self, options: ReadOptions) -> ReadOptions {
+        options.for_model(self.task(), self.text_rules(), false)
+    }
+
+    pub(crate) fn tag_set(&self) -> &TagSet {
+        &self.design.tags
+    }
+
+    pub(crate) fn text_rules(&self) -> &TextRules {
+        &self.design.features.rules
+    }
+
+    pub(crate) fn chain(&self, temperature: f32) -> Chain<f32> {
+        let tensors = Head::TENSOR_NAMES.map(|name| self.weights.get(name));
+        self.design.architecture.head.chain(tensors, temperature.into())
+    }
+
+    /// Says why it cannot tag this sentence, or raw text if there is none.
+    pub(crate) fn check_columns(
+        &self,
+        sentence: Option<&Sentence>,
+    ) -> std::result::Result<(), String> {
+        let fault = match sentence.map(Sentence::columns) {
+            found if found.unwrap_or(0) >= self.columns() => return Ok(()),
+            Some(found) => format!("but the input has {found}"),
+            None => "which raw text lacks; give it a column file, with --from conll".to_owned(),
+        };
+        let columns = counted(self.columns(), "extra column");
+        Err(format!("the model needs {columns} after each token, {fault}"))
+    }
+
+    /// Refuses a corpus of another task, or one that lacks columns.
+    pub(crate) fn check_corpus(&self, corpus: &Corpus) -> Result<()> {
+        self.tag_set().check_task(corpus)?;
+        corpus.sentences().iter().try_for_each(|sentence| {
+            self.check_columns(Some(sentence)).map_err(|message| Error::Data {
+                file: corpus.name().to_owned(),
+                line: Some(sentence.line()),
+                message,
+            })
+        })
+    }
+}

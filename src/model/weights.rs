@@ -153,6 +153,10 @@ impl<F: Float> Weights<F> {
             .expect("weights match their architecture")
     }
 
+    pub(crate) fn is_finite(&self) -> bool {
+        self.0.iter().all(|(_, values)| values.fold(true, |all, x| all & x.is_finite()))
+    }
+
     /// The same weights in another precision.
     #[cfg(test)]
     pub(crate) fn cast<G: Float>(&self) -> Weights<G> {

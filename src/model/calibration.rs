@@ -1,0 +1,128 @@
+//! The temperature that turns a model's scores into honest probabilities.
+//!
+//! All scores of a path are divided by one number T, so the best path stays the best. T is fitted
+//! to what users read: it minimises the cross-entropy between the probability of each predicted
+//! span and whether that span is right.
+
+use ndarray::{Array2, Axis};
+use rayon::prelude::*;
+
+use super::{Emitter, Model, SpanTags};
+use crate::crf::{Chain, Emissions, Workspace};
+use crate::data::{Corpus, Sentence, Span};
+use crate::{Device, Result};
+
+/// The range that is searched.
+const TEMPERATURES: [f64; 2] = [0.25, 8.0];
+/// Each step narrows the range to 0.618 of itself, so these leave T within 0.3%.
+const SEARCH_STEPS: usize = 14;
+/// The most tokens in the sample, and the most multiplications in one forward pass over it.
+const SAMPLE_TOKENS: usize = 100_000;
+const SAMPLE_WORK: usize = 200_000_000;
+/// With fewer predictions than this, a fit would be noise.
+const FEWEST_PREDICTIONS: usize = 20;
+
+/// A sentence of the sample, with each predicted span and whether it is right.
+struct Judged {
+    emissions: Array2<f32>,
+    spans: Vec<(Span, bool)>,
+}
+
+/// The temperature for `model`, by an even sample of sentences that it was not trained on.
+pub(crate) fn fit_temperature(model: &Model, dev: &Corpus) -> Result<f32> {
+    let sample = judge_sample(model, dev)?;
+    let verdicts = || sample.iter().flat_map(|sentence| &sentence.spans).map(|&(_, right)| right);
+    if verdicts().count() < FEWEST_PREDICTIONS {
+        return Ok(1.0);
+    }
+    // Platt's targets: n right answers show a probability of (n + 1) / (n + 2), and not of 1.
+    let doubt = |verdict| 1.0 / (verdicts().filter(|&right| right == verdict).count() + 2) as f64;
+    let targets = [doubt(false), 1.0 - doubt(true)];
+    let cost = |log_t: f64| cross_entropy(model, &sample, targets, log_t.exp() as f32);
+    let temperature = minimum(TEMPERATURES.map(f64::ln), cost).exp();
+    Ok(((temperature * 100.0).round() / 100.0) as f32)
+}
+
+fn judge_sample(model: &Model, dev: &Corpus) -> Result<Vec<Judged>> {
+    let set = model.tag_set();
+    let tokens = SAMPLE_TOKENS.min(SAMPLE_WORK / set.len().pow(2));
+    let stride = dev.token_count().div_ceil(tokens).max(1);
+    let sentences: Vec<&Sentence> = dev.sentences().iter().step_by(stride).collect();
+    let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.len()).collect();
+    let (emitter, chain) = (Emitter::new(model, Device::Cpu)?, model.chain(1.0));
+    let labels = set.labels_of(dev);
+
+    let judge = |sentence: &Sentence, emissions: Array2<f32>, workspace: &mut Workspace<f32>| {
+        let path = chain.viterbi(Emissions::new(emissions.view()), workspace)?;
+        let relabel = |span: Span| Some(Span { label: labels[span.label]?, ..span });
+        let gold: Vec<Span> = dev.spans(sentence).into_iter().filter_map(relabel).collect();
+        let spans = set.spans(&path.tags).into_iter().filter(|span| dev.settles(sentence, span));
+        let spans = spans.map(|span| (span, gold.binary_search(&span).is_ok())).collect();
+        Some(Judged { emissions, spans })
+    };
+    let batches = emitter.batches(&lengths).into_par_iter().map(|batch| {
+        let batch: Vec<&Sentence> = batch.into_iter().map(|i| sentences[i]).collect();
+        let (packing, emissions) = emitter.emissions(&batch)?;
+        let mut workspace = Workspace::default();
+        let judged = packing.order().iter().enumerate().filter_map(|(rank, &i)| {
+            let rows: Vec<usize> = packing.rows_of(rank).collect();
+            judge(batch[i], emissions.select(Axis(0), &rows), &mut workspace)
+        });
+        Ok(judged.filter(|sentence| !sentence.spans.is_empty()).collect::<Vec<_>>())
+    });
+    Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// The sum of `-y ln p - (1 - y) ln (1 - p)`, where y is the target of a wrong or a right span.
+fn cross_entropy(model: &Model, sample: &[Judged], targets: [f64; 2], temperature: f32) -> f64 {
+    let (set, chain): (_, Chain<f32>) = (model.tag_set(), model.chain(temperature));
+    let span_tags = SpanTags::new(set);
+    let costs = sample.par_iter().map_init(Workspace::default, |workspace, sentence| {
+        let emissions = &sentence.emissions / temperature;
+        let posterior = chain.posterior(Emissions::new(emissions.view()), workspace);
+        let cost = |&(span, right): &(Span, bool)| {
+            // Single precision cannot tell probabilities apart that are nearer to 1.
+            let p = span_tags.probability(set, &posterior, span).clamp(1e-30, 1.0 - 1e-6);
+            let y = targets[usize::from(right)];
+            -y * p.ln() - (1.0 - y) * (1.0 - p).ln()
+        };
+        sentence.spans.iter().map(cost).sum::<f64>()
+    });
+    // Summed in order, so that the number of threads cannot show in the model.
+    costs.collect::<Vec<_>>().iter().sum()
+}
+
+/// Golden-section search. A tie goes to the higher side, as the cost is flat where T is so low that
+/// every probability is 1.
+fn minimum([mut low, mut high]: [f64; 2], cost: impl Fn(f64) -> f64) -> f64 {
+    let probe = |from: f64, to: f64| {
+        let at = from + (to - from) * (5_f64.sqrt() - 1.0) / 2.0;
+        (at, cost(at))
+    };
+    let (mut left, mut right) = (probe(high, low), probe(low, high));
+    for _ in 0..SEARCH_STEPS {
+        if left.1 < right.1 {
+            (high, right) = (right.0, left);
+            left = probe(high, low);
+        } else {
+            (low, left) = (left.0, right);
+            right = probe(low, high);
+        }
+    }
+    (low + high) / 2.0
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::minimum;
+
+    #[test]
+    fn the_search_finds_a_minimum_within_the_range_at_its_edge_and_past_a_plateau() {
+        assert_abs_diff_eq!(minimum([-1.0, 2.0], |x| (x - 0.7).powi(2)), 0.7, epsilon = 0.003);
+        assert_abs_diff_eq!(minimum([-1.0, 2.0], |x| x), -1.0, epsilon = 0.003);
+        let plateau = |x: f64| (x - 1.5).abs().min(0.4);
+        assert_abs_diff_eq!(minimum([-1.0, 2.0], plateau), 1.5, epsilon = 0.003);
+    }
+}

@@ -1,0 +1,149 @@
+//! A value for every setting. `presets/base.toml` says what each means.
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Settings {
+    pub automatic: bool,
+    pub text: Text,
+    pub tokens: Tokens,
+    pub vectors: Vectors,
+    pub bigrams: Bigrams,
+    pub characters: Characters,
+    pub capitals: Capitals,
+    pub gazetteers: Gazetteers,
+    pub columns: Columns,
+    pub sparse: Sparse,
+    pub encoder: Encoder,
+    pub head: Head,
+    pub training: Training,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Text {
+    pub fold: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Tokens {
+    pub size: usize,
+    pub min_count: u32,
+    pub lowercase: bool,
+    pub zero_digits: bool,
+    pub unknown_rate: f64,
+    pub rare_unknown_rate: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Vectors {
+    pub path: String,
+    pub size: usize,
+    pub scale: f32,
+    pub frozen: bool,
+    pub extra: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Bigrams {
+    pub size: usize,
+    pub min_count: u32,
+    pub unknown_rate: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Characters {
+    pub kind: CharacterKind,
+    pub size: usize,
+    pub hidden: usize,
+    pub width: usize,
+    pub dropout: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Capitals {
+    pub size: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Gazetteers {
+    pub paths: Vec<String>,
+    pub size: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Columns {
+    pub sizes: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Sparse {
+    pub context: bool,
+    pub spelling: bool,
+    pub columns: bool,
+    pub min_count: u32,
+    pub unknown_rate: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Encoder {
+    pub kind: EncoderKind,
+    pub hidden: usize,
+    pub layers: usize,
+    pub bidirectional: bool,
+    pub width: usize,
+    pub input_dropout: f64,
+    pub dropout: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Head {
+    pub kind: HeadKind,
+    pub hidden: usize,
+    pub scheme: InnerScheme,
+    pub constrained: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Training {
+    pub seed: u64,
+    pub epochs: usize,
+    pub patience: usize,
+    pub hold_out: f64,
+    pub batch_size: usize,
+    pub batch_tokens: usize,
+    pub sort_batches: usize,
+    pub loss: LossUnit,
+    pub optimizer: OptimizerKind,
+    pub rate: f64,
+    pub table_rate: f64,
+    pub sparse_rate: f64,
+    pub schedule: Schedule,
+    pub rate_decay: f64,
+    pub momentum: f32,
+    pub weight_decay: f32,
+    pub clip: f32,
+}
+
+macro_rules! choices {
+    ($($name:ident { $($variant:ident),+ })+) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+        #[serde(rename_all = "lowercase")]
+        pub(crate) enum $name { $($variant),+ }
+    )+};
+}
+
+choices! {
+    CharacterKind { None, Cnn, Lstm }
+    EncoderKind { Lstm, Gru, Rnn, Cnn, None }
+    HeadKind { Crf, Softmax }
+    InnerScheme { Bioes, Bio, Data }
+    LossUnit { Token, Sentence, Sum }
+    OptimizerKind { Adam, Sgd }
+    Schedule { Linear, Inverse }
+}
+
+impl Settings {
+    pub(crate) fn has_vectors(&self) -> bool {
+        !self.vectors.path.is_empty()
+    }
+}

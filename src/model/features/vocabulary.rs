@@ -1,0 +1,89 @@
+//! From features to rows of a table. A feature is known by a 64-bit hash, its key.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) type Key = u64;
+
+/// The row of whatever a vocabulary lacks.
+pub(crate) const UNKNOWN: u32 = 0;
+/// The name of that row.
+pub(crate) const UNKNOWN_TOKEN: &str = "<unk>";
+
+/// FNV-1a. Model files hold these keys, so neither this nor `pair` may ever change.
+pub(crate) fn key(text: &str) -> Key {
+    key_of_chars(text.chars())
+}
+
+pub(super) fn key_of_chars(chars: impl Iterator<Item = char>) -> Key {
+    chars.fold(0xcbf2_9ce4_8422_2325, |hash, c| (hash ^ c as u64).wrapping_mul(0x100_0000_01b3))
+}
+
+/// The key of two keys in this order.
+pub(super) fn pair(first: Key, second: Key) -> Key {
+    let first = (first ^ first >> 31).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (first ^ first >> 29).wrapping_add(second)
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Vocabulary {
+    /// By row.
+    keys: Vec<Key>,
+    rows: FxHashMap<Key, u32>,
+}
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        Self::new(vec![key(UNKNOWN_TOKEN)])
+    }
+}
+
+impl Vocabulary {
+    pub fn new(keys: Vec<Key>) -> Self {
+        Self { rows: keys.iter().copied().zip(0..).collect(), keys }
+    }
+
+    pub fn keys(&self) -> &[Key] {
+        &self.keys
+    }
+
+    pub fn get(&self, key: Key) -> Option<u32> {
+        self.rows.get(&key).copied()
+    }
+
+    pub fn row(&self, key: Key) -> u32 {
+        self.get(key).unwrap_or(UNKNOWN)
+    }
+
+    /// Gives `key` the next row, and returns true, unless it has one.
+    pub fn add(&mut self, key: Key) -> bool {
+        let next = self.keys.len() as u32;
+        let is_new = *self.rows.entry(key).or_insert(next) == next;
+        self.keys.extend(is_new.then_some(key));
+        is_new
+    }
+}
+
+/// How often each key occurs.
+#[derive(Default)]
+pub(crate) struct Counts(FxHashMap<Key, u32>);
+
+impl Counts {
+    pub fn add(&mut self, key: Key) {
+        let count = self.0.entry(key).or_insert(0);
+        *count = count.saturating_add(1);
+    }
+
+    pub fn get(&self, key: Key) -> u32 {
+        self.0.get(&key).copied().unwrap_or(0)
+    }
+
+    /// The keys with at least this count: the most frequent first, and then by key.
+    pub fn ranked(&self, min_count: u32) -> Vec<Key> {
+        let kept = self.0.iter().filter(|&(_, &count)| count >= min_count);
+        let mut ranked: Vec<_> = kept.map(|(&key, &count)| (Reverse(count), key)).collect();
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(_, key)| key).collect()
+    }
+}
