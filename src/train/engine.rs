@@ -3,8 +3,7 @@
 use crate::Result;
 use crate::model::{Batch, Weights};
 
-/// A network and its optimizer on one device. Each is made by
-/// `new(&Architecture, Optimizer, State) -> Result<Self>`.
+/// A network and its optimizer on one device.
 pub(crate) trait Engine: Send {
     /// One update that lowers `step.scale` times the batch's summed loss. It may still be running
     /// when this returns.
@@ -71,4 +70,26 @@ pub(crate) struct Optimizer {
 pub(crate) enum Rule {
     Adam { beta1: f32, beta2: f32, epsilon: f32 },
     Sgd { momentum: f32 },
+}
+
+impl Rule {
+    /// With PyTorch's constants.
+    pub(crate) const ADAM: Self = Self::Adam { beta1: 0.9, beta2: 0.999, epsilon: 1e-8 };
+
+    /// How many values it remembers for each weight.
+    pub(super) fn moments(self) -> usize {
+        match self {
+            Self::Adam { .. } => 2,
+            Self::Sgd { .. } => 1,
+        }
+    }
+
+    /// What turns `m` and `v` into m̂ and v̂ at step `number`.
+    pub(super) fn corrections(self, number: u64) -> [f32; 2] {
+        match self {
+            Self::Adam { beta1, beta2, .. } => [beta1, beta2]
+                .map(|beta| (1.0 - f64::from(beta).powf(number as f64)).recip() as f32),
+            Self::Sgd { .. } => [1.0; 2],
+        }
+    }
 }

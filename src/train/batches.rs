@@ -1,0 +1,104 @@
+//! From a corpus to batches with gold tags. All chance comes from the seed and the place in the
+//! run, so a run can be taken up at any step.
+
+use ndarray::Array2;
+use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+
+use crate::data::{Corpus, Gold};
+use crate::model::features::{Source, UNKNOWN};
+use crate::model::{Batch, Design, batch};
+use crate::nn::dropout_key;
+
+/// The most sentences and tokens in a batch that is only scored.
+const SCORED: (usize, usize) = (64, 4096);
+
+pub(super) struct Examples<'a> {
+    pub corpus: &'a Corpus,
+    design: &'a Design,
+    gold: Vec<Gold>,
+    lengths: Vec<usize>,
+}
+
+impl<'a> Examples<'a> {
+    pub fn new(design: &'a Design, corpus: &'a Corpus) -> Self {
+        let (sentences, encoder) = (corpus.sentences(), design.tags.encoder(corpus));
+        let gold = sentences.par_iter().map(|sentence| encoder.gold(sentence)).collect();
+        Self { corpus, design, gold, lengths: sentences.iter().map(|s| s.len()).collect() }
+    }
+
+    pub fn tokens(&self, sentences: &[usize]) -> usize {
+        sentences.iter().map(|&i| self.lengths[i]).sum()
+    }
+
+    /// The sentences of each batch of an epoch.
+    pub fn shuffled(&self, epoch: usize) -> Vec<Vec<usize>> {
+        let settings = &self.design.features.settings.training;
+        let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
+        rng.set_stream(epoch as u64);
+        let mut order = Vec::from_iter(0..self.lengths.len());
+        order.shuffle(&mut rng);
+        let sorted_together = match settings.sort_batches {
+            0 => usize::MAX,
+            count => count.saturating_mul(settings.batch_size),
+        };
+        order.chunks_mut(sorted_together).for_each(|part| part.sort_by_key(|&i| self.lengths[i]));
+        let mut batches =
+            batch::group(&order, &self.lengths, settings.batch_size, settings.batch_tokens);
+        batches.shuffle(&mut rng);
+        batches
+    }
+
+    /// The sentences of each batch, for scoring.
+    pub fn by_length(&self) -> Vec<Vec<usize>> {
+        let mut order = Vec::from_iter(0..self.lengths.len());
+        order.sort_by_key(|&i| self.lengths[i]);
+        batch::group(&order, &self.lengths, SCORED.0, SCORED.1)
+    }
+
+    pub fn batch(&self, sentences: &[usize]) -> Batch {
+        let chosen: Vec<_> = sentences.iter().map(|&i| &self.corpus.sentences()[i]).collect();
+        let mut batch = self.design.features.batch(&chosen);
+        batch.allowed = Array2::default((batch.packing.rows(), self.design.tags.len()));
+        for (rank, &place) in batch.packing.order().iter().enumerate() {
+            for (t, row) in batch.packing.rows_of(rank).enumerate() {
+                let tags = self.gold[sentences[place]].allowed(t);
+                tags.for_each(|tag| batch.allowed[[row, tag as usize]] = true);
+            }
+        }
+        batch
+    }
+
+    /// A batch to learn from. Some ids become unknown, so that the model learns what to do without
+    /// them. `rare` says for each token's row whether the data has it just once.
+    pub fn training_batch(&self, sentences: &[usize], step_key: u64, rare: &[bool]) -> Batch {
+        let (mut batch, features) = (self.batch(sentences), &self.design.features);
+        let (mut rng, settings) = (ChaCha8Rng::seed_from_u64(step_key), &features.settings);
+        for ((source, _), lookup) in features.inputs.iter().zip(&mut batch.lookups) {
+            let rate = |id: u32| match source {
+                Source::Tokens if rare[id as usize] => {
+                    settings.tokens.rare_unknown_rate.max(settings.tokens.unknown_rate)
+                }
+                Source::Tokens => settings.tokens.unknown_rate,
+                Source::Bigrams => settings.bigrams.unknown_rate,
+                Source::Sparse => settings.sparse.unknown_rate,
+                _ => 0.0,
+            };
+            for id in &mut lookup.ids {
+                if rate(*id) > 0.0 && rng.random::<f32>() < rate(*id) as f32 {
+                    *id = UNKNOWN;
+                }
+            }
+            lookup.group();
+        }
+        batch.words.iter_mut().for_each(|words| words.of_tokens.group());
+        batch
+    }
+}
+
+/// What all the chance of one step is drawn from.
+pub(super) fn step_key(seed: u64, number: u64) -> u64 {
+    dropout_key(dropout_key(seed, 0), number)
+}
