@@ -1,29 +1,51 @@
-//! A BiLSTM-CRF sequence tagger.
+//! A BiLSTM-CRF sequence tagger for entities, parts of speech and word segmentation.
+//!
+//! A [`Trainer`] fits a [`Model`] to a [`Corpus`], and a [`Tagger`] runs it on text. [`Crf`] is the
+//! conditional random field alone, for anybody's emissions.
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//!
+//! use bilstm_crf::{Config, Corpus, ReadOptions, Tagger, Trainer};
+//!
+//! let file = "Ada B-PER\nleft O\nOslo B-LOC\n\nOslo B-LOC\nmisses O\nAda B-PER\n\n".repeat(40);
+//! let corpus = Corpus::from_reader(file.as_bytes(), "notes.conll", &ReadOptions::default())?;
+//!
+//! let mut config = Config::default();
+//! config.set("training.epochs", 10)?;
+//! let training = Trainer::new(config).fit(&corpus, None, |_| ControlFlow::Continue(()))?;
+//!
+//! let tagger = Tagger::new(training.model.expect("nothing interrupted it"))?;
+//! let entities = tagger.tag("Ada left Oslo")?.entities;
+//! assert_eq!((entities[1].text, entities[1].label, &entities[1].range), ("Oslo", "LOC", &(9..13)));
+//! # Ok::<(), bilstm_crf::Error>(())
+//! ```
 
+#[doc(hidden)]
+pub mod bench;
 mod crf;
-
 mod cuda;
-
 mod data;
-
 mod device;
-
 mod error;
-
 mod eval;
-
 mod math;
-
 mod model;
-
 mod nn;
-
 mod tagger;
-
+mod threads;
 mod train;
 
-pub use device::Device;
+pub use crf::{Crf, Gold, Gradients, Path};
 pub use data::{ColumnReader, Corpus, Lines, Paragraphs, Rows, Sentence};
-pub use data::{Format, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
+pub use data::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
+pub use device::Device;
 pub use error::{Error, Result};
-pub use eval::{Scores, TypeScores};
+pub use eval::{Matching, Scores, TypeScores};
+pub use math::Float;
+pub use model::{Config, Model};
+/// The version of `ndarray` whose arrays [`Crf`] takes.
+pub use ndarray;
+pub use tagger::{Bin, Calibration, Confusion, Evaluation, Review};
+pub use tagger::{Entity, Entry, Input, Reading, TagOptions, Tagged, Tagger, Token};
+pub use train::{Ending, Epoch, Event, Progress, Trainer, Training};
