@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use bilstm_crf::{Entity, Task};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
@@ -11,6 +12,49 @@ use crate::terminal;
 pub fn write_line(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     value.serialize(&mut Serializer::with_formatter(&mut *output, Escaping))?;
     output.write_all(b"\n")
+}
+
+/// Entities, words or labelled tokens, with offsets in code points.
+pub struct Spans<'a>(pub &'a [Entity<'a>]);
+
+/// The same, as the one field of an object.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Found<'a> {
+    Entities(Spans<'a>),
+    Tokens(Spans<'a>),
+}
+
+impl<'a> Found<'a> {
+    pub fn new(task: Task, spans: &'a [Entity<'a>]) -> Self {
+        if task == Task::Spans { Self::Entities(Spans(spans)) } else { Self::Tokens(Spans(spans)) }
+    }
+
+    pub fn name(task: Task) -> &'static str {
+        if task == Task::Spans { "entities" } else { "tokens" }
+    }
+}
+
+impl Serialize for Spans<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Span<'a> {
+            start: usize,
+            end: usize,
+            label: &'a str,
+            text: &'a str,
+            score: f64,
+        }
+        serializer.collect_seq(self.0.iter().map(
+            |&Entity { text, label, score, ref chars, .. }| Span {
+                start: chars.start,
+                end: chars.end,
+                label,
+                text,
+                score: rounded(score),
+            },
+        ))
+    }
 }
 
 /// A probability to six significant digits, which is all that single precision gives.

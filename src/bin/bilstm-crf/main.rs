@@ -1,9 +1,19 @@
 //! The command line: one file a command. All printing happens here, never in the library.
 
+mod check;
 mod completions;
+mod convert;
+mod eval;
+mod files;
+mod info;
 mod json;
 mod options;
+mod rank;
+mod report;
+mod score;
+mod tag;
 mod terminal;
+mod train;
 
 use std::io;
 use std::process::ExitCode;
@@ -27,11 +37,27 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
+    Train(Box<train::Arguments>),
+    Tag(tag::Arguments),
+    Eval(eval::Arguments),
+    Score(score::Arguments),
+    Rank(rank::Arguments),
+    Check(check::Arguments),
+    Convert(convert::Arguments),
+    Info(info::Arguments),
     Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Train(arguments) => train::run(*arguments),
+        Command::Tag(arguments) => tag::run(arguments),
+        Command::Eval(arguments) => eval::run(arguments),
+        Command::Score(arguments) => score::run(arguments),
+        Command::Rank(arguments) => rank::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
+        Command::Convert(arguments) => convert::run(arguments),
+        Command::Info(arguments) => info::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
     };
     match outcome {
@@ -39,7 +65,7 @@ fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::error(format_args!("{error:#}"));
-            ExitCode::FAILURE
+            if error.is::<train::Interrupted>() { ExitCode::from(130) } else { ExitCode::FAILURE }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bilstm_crf::{Corpus, Device, Format, Overlaps, ReadOptions, Task, Tokenizer};
+use bilstm_crf::{Corpus, Device, Format, Offsets, Overlaps, ReadOptions, Task, Tokenizer};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
 use crate::terminal;
@@ -23,6 +23,14 @@ pub struct Reading {
     #[arg(long, value_name = "NAME")]
     pub encoding: Option<String>,
 
+    /// The column of the tags: a number from 1, a name in a header, or xpos [default: the last]
+    #[arg(long, value_name = "COLUMN")]
+    tag_column: Option<String>,
+
+    /// What the offsets of spans count: code-points or utf-16 [default: what fits them best]
+    #[arg(long, value_name = "UNIT")]
+    offsets: Option<Offsets>,
+
     /// Spans that overlap or cut a token: error lists them, longest keeps the longest
     #[arg(long, value_name = "RULE", default_value = "error")]
     overlaps: Overlaps,
@@ -41,7 +49,8 @@ impl Reading {
         let mut options = ReadOptions::default();
         options.format = self.from;
         options.encoding.clone_from(&self.encoding);
-        options.overlaps = self.overlaps;
+        options.tag_column.clone_from(&self.tag_column);
+        (options.offsets, options.overlaps) = (self.offsets, self.overlaps);
         options.labels = self.labels.iter().map(|label| label.trim().to_owned()).collect();
         options.alternatives = self.alternatives;
         options
