@@ -1,0 +1,159 @@
+"""The corpora that the benchmarks use, and the files that are made from them.
+
+docs/benchmarks.md gives the layout of the folder.
+"""
+
+import random
+import re
+import subprocess
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+# The paragraphs of People's Daily, January 1998: days 1 to 24, 25 and 26, and 27 to 31.
+PARTS = {"train": slice(0, 15767), "dev": slice(15767, 17540), "test": slice(17540, None)}
+PARAGRAPH_ID = re.compile(r"^\s*\d{8}-[\d-]+/m")
+
+# A sentence is a list of (token, tag); a span is (start, end, label), with the end excluded.
+Sentence = list[tuple[str, str]]
+Span = tuple[int, int, str]
+
+
+class Splits(NamedTuple):
+    train: Path
+    dev: Path | None
+    test: Path
+
+
+def read_columns(path: Path) -> list[Sentence]:
+    blocks = re.split(r"\n\s*\n", path.read_text("utf-8").strip())
+    rows = [[line.split() for line in block.split("\n")] for block in blocks]
+    return [[(r[0], r[-1]) for r in block] for block in rows if block[0][0] != "-DOCSTART-"]
+
+
+def columns(sentences: Iterable[Sentence]) -> str:
+    return "".join("".join(f"{token}\t{tag}\n" for token, tag in s) + "\n" for s in sentences)
+
+
+def write(path: Path, text: str) -> Path:
+    """Writes a file whole or not at all, so that it can stand for finished work."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{uuid.uuid4()}.draft")
+    draft.write_text(text, "utf-8")
+    return draft.replace(path)
+
+
+def spans(tags: Iterable[str]) -> list[Span]:
+    """The entities that tags in BIO or IOB1 stand for."""
+    found: list[Span] = []
+    for i, tag in enumerate(tags):
+        if tag.startswith("I-") and found and found[-1][1:] == (i, tag[2:]):
+            found[-1] = (found[-1][0], i + 1, tag[2:])
+        elif tag != "O":
+            found.append((i, i + 1, tag[2:]))
+    return found
+
+
+def f1(gold: Iterable[list[Span]], predicted: Iterable[list[Span]]) -> float:
+    """Entity F1 as a fraction, from the spans of each sentence."""
+    pairs = [(set(g), set(p)) for g, p in zip(gold, predicted, strict=True)]
+    return 2 * sum(len(g & p) for g, p in pairs) / sum(len(g) + len(p) for g, p in pairs)
+
+
+def typeset(sentence: Sentence) -> tuple[str, list[Span]]:
+    """English tokens as a newspaper prints them, and their entities as character spans."""
+    text, ranges = "", []
+    in_quotes, space = False, ""
+    for token, _ in sentence:
+        if token == '"':
+            in_quotes = not in_quotes
+            token = "“" if in_quotes else "”"
+        elif token == "." and text.endswith("."):
+            token = ""
+        token = "—" if token == "--" else token.replace("'", "’")
+        if re.fullmatch(r"[.,;:!?%)”’]*|’(s|m|d|re|ve|ll)|n’t", token, re.IGNORECASE):
+            space = ""
+        text += space + token
+        ranges.append((len(text) - len(token), len(text)))
+        space = "" if token in ("(", "“", "$") else " "
+    entities = spans(tag for _, tag in sentence)
+    return text, [(ranges[start][0], ranges[end - 1][1], label) for start, end, label in entities]
+
+
+class Corpora:
+    """Finds each corpus in `folder`, or makes it in `made` with the help of the binary."""
+
+    def __init__(self, folder: Path, made: Path, binary: Path) -> None:
+        self.folder, self.made, self.binary = folder, made, binary
+
+    def splits(self, name: str) -> Splits:
+        match name:
+            case "conll2003":
+                return self._files(name, "eng.train", "eng.testa", "eng.testb")
+            case "conll2000":
+                return self._files(name, "train.txt", None, "test.txt")
+            case "ewt":
+                return self._files("ud-en-ewt", *(f"en_ewt-ud-{part}.conllu" for part in PARTS))
+            case "resume":
+                return self._files(name, *(f"{part}.char.bmes" for part in PARTS))
+            case "pku":
+                return self._segmentation()
+            case "pd":
+                return Splits(*map(self._entities, PARTS))
+            case _:
+                return self._weakened(name)
+
+    def vectors(self, name: str) -> Path:
+        """`glove`, or `bert-SIZE`: the model's folder, or else a file of vectors cut from it."""
+        if name == "glove":
+            return self._find("glove/glove.6B.100d*")
+        if (folder := self.folder / "bert-base-chinese").is_dir():
+            return folder
+        return self._find(name.replace("-", "-chinese-") + ".txt*")
+
+    def _find(self, pattern: str) -> Path:
+        if found := sorted(self.folder.glob(pattern)):
+            return found[0]
+        raise FileNotFoundError(f"{self.folder / pattern} is missing; see docs/benchmarks.md")
+
+    def _files(self, folder: str, *names: str | None) -> Splits:
+        train, dev, test = (f"{folder}/{name}" for name in names)
+        return Splits(self._find(train), self._find(dev) if names[1] else None, self._find(test))
+
+    def _paragraphs(self, part: str) -> list[str]:
+        lines = self._find("199801.txt").read_text("gb18030").splitlines()
+        return [line for line in lines if line.strip()][PARTS[part]]
+
+    def _entities(self, part: str) -> Path:
+        path = self.made / f"pd-{part}.conll"
+        if not path.exists():
+            command = [str(self.binary), "convert", "-", "--from", "word-pos", "--to", "conll"]
+            text = "\n".join(self._paragraphs(part)).encode()
+            done = subprocess.run(command, input=text, stdout=subprocess.PIPE, check=True)
+            write(path, done.stdout.decode())
+        return path
+
+    def _segmentation(self) -> Splits:
+        """The bakeoff's test set, after the words of People's Daily."""
+
+        def words(name: str, *parts: str) -> Path:
+            lines = (PARAGRAPH_ID.sub("", line) for p in parts for line in self._paragraphs(p))
+            text = re.sub(r"\[|/[A-Za-z]+(\][a-z]+)?", "", "\n".join(lines))
+            return write(self.made / f"pku-{name}.seg", text)
+
+        gold = self._find("sighan2005-pku/pku_test_gold.utf8").read_text("utf-8")
+        test = write(self.made / "pku-test.seg", gold)
+        return Splits(words("train", "train", "test"), words("dev", "dev"), test)
+
+    def _weakened(self, name: str) -> Splits:
+        """People's Daily with fewer training sentences, or with half of their tags hidden."""
+        whole = self.splits("pd")
+        train = read_columns(whole.train)
+        if name == "pd-800":
+            train = train[::45][:800]
+        else:
+            blank = {"pd-unknown": "?", "pd-outside": "O"}[name]
+            draw = random.Random(1).random
+            train = [[(token, blank if draw() < 0.5 else tag) for token, tag in s] for s in train]
+        return whole._replace(train=write(self.made / f"{name}.conll", columns(train)))
