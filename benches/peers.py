@@ -11,11 +11,9 @@ import argparse
 import itertools
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,7 +21,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import machine
 from corpora import Corpora, Sentence, columns, read_columns, write
-from yardsticks import Turn, timed
+from timing import LENGTHS, Turn, alternate, criterion, timed
 
 if TYPE_CHECKING:
     from yardsticks import crfsuite
@@ -36,8 +34,6 @@ AVX2 = {
 }
 # The products of `plain`, forward and backward: 3 * 2 directions * 2 * (128 + 128) * 512.
 FLOP_A_TOKEN = 1_572_864
-# The batch of the criterion benchmarks.
-LENGTHS = [80 - 70 * i // 31 for i in range(32)]
 
 
 class Result(NamedTuple):
@@ -131,32 +127,12 @@ class Bench:
         return str(next(built)["executable"])
 
     def criterion(self, name: str, amount: int, **inputs: Path) -> Turn:
-        """One of the benchmarks of `cargo bench`, briefly."""
-        command = [self.criterion_program, "--bench", "--exact", name, "--output-format=bencher"]
-        command += ["--warm-up-time=0.2", "--measurement-time=0.5", "--discard-baseline"]
         variables = {f"BILSTM_CRF_BENCH_{key.upper()}": str(path) for key, path in inputs.items()}
         variables |= {"RAYON_NUM_THREADS": str(self.threads), "CRITERION_HOME": str(self.folder)}
-
-        def turn() -> float:
-            environment = os.environ | variables
-            done = subprocess.run(
-                command, env=environment, capture_output=True, text=True, check=False
-            )
-            if not (median := re.search(r"([\d,]+) ns/iter", done.stdout)):
-                sys.exit(f"the benchmark {name} gave no time\n{done.stderr}")
-            return 1e9 * amount / int(median[1].replace(",", ""))
-
-        return turn
+        return criterion(self.criterion_program, name, amount, variables)
 
     def alternate(self, *turns: Turn) -> list[float]:
-        """The best rate of each. They take turns, so that a noisy spell falls on all alike."""
-
-        def after_a_rest(turn: Turn) -> float:
-            time.sleep(0.2)  # The threads of the one before spin for a while after their work.
-            return turn()
-
-        rounds = [[after_a_rest(turn) for turn in turns] for _ in range(self.options.rounds)]
-        return [max(column) for column in zip(*rounds, strict=True)]
+        return alternate(self.options.rounds, *turns)
 
     @cached_property
     def crfsuite(self) -> "crfsuite.Tagger":

@@ -12,7 +12,7 @@ use std::{env, fs};
 use bilstm_crf::ndarray::Array2;
 use bilstm_crf::{Config, Corpus, Model, ReadOptions, TagOptions, Tagger, Trainer};
 use bilstm_crf::{Crf, Device, Gold, bench};
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -107,12 +107,12 @@ fn tagging(criterion: &mut Criterion) {
     });
 }
 
-criterion_group! {
-    name = benches;
-    config = Criterion::default()
+fn main() {
+    let mut criterion = Criterion::default()
         .sample_size(20)
         .warm_up_time(Duration::from_secs(1))
-        .measurement_time(Duration::from_secs(3));
-    targets = crf, network, tagging
+        .measurement_time(Duration::from_secs(3))
+        .configure_from_args();
+    [crf, network, tagging].into_iter().for_each(|group| group(&mut criterion));
+    criterion.final_summary();
 }
-criterion_main!(benches);

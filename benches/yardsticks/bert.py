@@ -6,8 +6,9 @@ import torch
 import transformers
 
 from corpora import Sentence
+from timing import Turn, timed
 
-from . import Turn, batches, timed
+from . import batches
 
 
 def tagging(folder: Path, sentences: list[Sentence]) -> Turn:

@@ -5,11 +5,9 @@ import json
 import statistics
 import warnings
 from collections.abc import Callable
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-import onnxruntime
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
@@ -18,8 +16,9 @@ from torch.nn.utils import rnn
 from torchcrf import CRF
 
 from corpora import Sentence
+from timing import Turn, fastest, timed
 
-from . import Turn, batches, fastest, timed
+from . import batches
 
 UNKNOWN = 0
 
@@ -78,9 +77,14 @@ def mask_of(lengths: Tensor) -> Tensor:
     return torch.arange(int(lengths.max()))[:, None] < lengths
 
 
-def training(path: Path, sentences: list[Sentence]) -> tuple[str, Turn]:
+def finish(device: str) -> None:
+    if device == "cuda":
+        torch.cuda.synchronize()
+
+
+def training(path: Path, sentences: list[Sentence], device: str = "cpu") -> tuple[str, Turn]:
     """Training steps alone: the batches are made beforehand."""
-    model = Plain(path).train()
+    model = Plain(path).train().to(device)
     optimizer = torch.optim.Adam(model.parameters(), 0.005, fused=True)
 
     def turn(count: int, packed: bool) -> Turn:
@@ -88,7 +92,8 @@ def training(path: Path, sentences: list[Sentence]) -> tuple[str, Turn]:
         for batch in batches(sentences, 32, count):
             gold = pad([[model.labels.index(tag) for _, tag in s] for s in batch])
             lengths = torch.tensor([len(s) for s in batch])
-            steps.append((model.ids(batch), gold, lengths, mask_of(lengths)))
+            ids, mask = model.ids(batch).to(device), mask_of(lengths).to(device)
+            steps.append((ids, gold.to(device), lengths, mask))
 
         def train() -> None:
             for ids, gold, lengths, mask in steps:
@@ -97,6 +102,7 @@ def training(path: Path, sentences: list[Sentence]) -> tuple[str, Turn]:
                 model.crf(emissions, gold, mask, reduction="token_mean").neg().backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 5.0)
                 optimizer.step()
+            finish(device)
 
         return timed(train, sum(int(lengths.sum()) for _, _, lengths, _ in steps))
 
@@ -108,6 +114,8 @@ def onnx_emissions(
     path: Path, sentences: list[Sentence], sizes: list[int], threads: int
 ) -> tuple[str, Turn]:
     """From ids to emissions, at the best of these batch sizes. It is not charged for decoding."""
+    import onnxruntime
+
     model, graph = Plain(path).eval(), io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -129,16 +137,17 @@ def onnx_emissions(
     return fastest({f"ONNX Runtime, batches of {size}": turn(size) for size in sizes})
 
 
-def crf_layer(tags: int, lengths: list[int], decode: bool) -> Turn:
+def crf_layer(tags: int, lengths: list[int], decode: bool, device: str = "cpu", kind: Callable[[int], nn.Module] = CRF) -> Turn:
     """The median of a few calls of pytorch-crf, as criterion gives the median of ours."""
-    layer, mask = CRF(tags), mask_of(torch.tensor(lengths))
-    emissions = torch.randn(*mask.shape, tags, requires_grad=True)
-    gold = torch.randint(tags, mask.shape)
-    job: Callable[[], object] = (
-        torch.inference_mode()(partial(layer.decode, emissions, mask))
-        if decode
-        else lambda: layer(emissions, gold, mask).backward()
-    )
+    layer, mask = kind(tags).to(device), mask_of(torch.tensor(lengths)).to(device)
+    emissions = torch.randn(*mask.shape, tags, requires_grad=True, device=device)
+    gold = torch.randint(tags, mask.shape, device=device)
+
+    def job() -> None:
+        with torch.inference_mode(decode):
+            layer.decode(emissions, mask) if decode else layer(emissions, gold, mask).backward()
+        finish(device)
+
     call = timed(job, sum(lengths))
     return lambda: statistics.median(call() for _ in range(5))
 

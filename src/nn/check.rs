@@ -7,6 +7,7 @@ use ndarray_rand::rand_distr::Uniform;
 use rand::Rng;
 
 use super::Parameter;
+use crate::math::Float;
 
 const STEP: f64 = 1e-5;
 
@@ -29,11 +30,11 @@ pub(crate) fn compare(
 }
 
 /// A parameter's gradient, with a row for every row of its value.
-pub(crate) fn whole_gradient(parameter: &Parameter<f64>) -> Array2<f64> {
-    let gradient = parameter.gradient.view();
+pub(crate) fn whole_gradient<F: Float>(parameter: &Parameter<F>) -> Array2<f64> {
+    let gradient = parameter.gradient.view().mapv(F::wide);
     let Some(rows) = &parameter.rows else {
         assert_eq!(gradient.dim(), parameter.value.dim());
-        return gradient.to_owned();
+        return gradient;
     };
     let mut whole = Array2::zeros(parameter.value.dim());
     for (&id, values) in rows.iter().zip(gradient.rows()) {

@@ -1,1 +1,7 @@
-//! Tests.
+//! The library through its public surface, and the binary as a user runs it.
+
+mod commands;
+mod crf;
+mod support;
+mod tagging;
+mod training;

@@ -46,7 +46,10 @@ impl Features {
             let (mut counts, mut keys) = (Counts::default(), Vec::new());
             for sentence in corpus.sentences() {
                 self.keys(source, sentence, &self.token_keys(sentence), &mut keys);
-                keys.drain(..).for_each(|key| counts.add(key));
+                // Two tokens read the bigram between them, and it counts once.
+                let is_new =
+                    |&(i, _): &(usize, _)| source != Source::Bigrams || i == 0 || i % 2 == 1;
+                keys.drain(..).enumerate().filter(is_new).for_each(|(_, key)| counts.add(key));
             }
             if source == Source::Tokens {
                 fitted = self.fit_tokens(corpus, &counts, min_count, read_vectors)?;

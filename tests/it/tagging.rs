@@ -1,0 +1,224 @@
+//! `Tagger`: offsets, probabilities and constraints; and the model file.
+
+use approx::assert_abs_diff_eq;
+use bilstm_crf::{Config, Entity, Entry, Error, Input, Lines, Model, Sentence};
+use bilstm_crf::{TagOptions, Tagger, Trainer};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::support::*;
+
+fn tagger() -> Tagger {
+    Tagger::new(MODEL.clone()).unwrap()
+}
+
+fn spelled(entities: &[Entity]) -> String {
+    Vec::from_iter(entities.iter().map(|entity| format!("{}/{}", entity.text, entity.label)))
+        .join(" ")
+}
+
+fn found<'a>(tagger: &'a Tagger, input: impl Into<Input<'a>>) -> String {
+    spelled(&tagger.tag(input).unwrap().entities)
+}
+
+#[test]
+fn offsets_are_those_of_the_untouched_input() {
+    let tagger = tagger();
+    let entity = tagger.tag("𠮷\u{200b}去苏州和").unwrap().entities.pop().unwrap();
+    assert_eq!((entity.text, entity.chars, entity.range), ("苏州", 3..5, 10..16));
+    assert_eq!(
+        found(&tagger, "王明去了。 李华喜欢哈\t 尔滨大学。"),
+        "王明/PER 李华/PER 哈\t 尔滨/LOC"
+    );
+    assert_eq!(tagger.tag(" \u{200b}").unwrap().token_count, 0);
+}
+
+#[test]
+fn a_sentence_tags_the_same_alone_and_in_any_batch() {
+    let (corpus, options) = (corpus(200, 7), TagOptions::default().marginals(true).nbest(2));
+    let texts: Vec<_> = corpus.sentences().iter().map(Sentence::text).chain([""]).collect();
+    let (alone, threaded) = (tagger(), tagger().with_threads(3).unwrap());
+    for size in [7, 201] {
+        let together = texts.chunks(size).flat_map(|batch| threaded.tag_many(batch, &options));
+        for (text, tagged) in texts.iter().zip(together) {
+            assert_eq!(tagged.unwrap(), alone.tag_with(text, &options).unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_long_line_with_no_punctuation_loses_nothing() {
+    let (tagger, line) = (tagger(), "王明去了哈尔滨和".repeat(2000));
+    let tagged = tagger.tag_with(&line, &TagOptions::default().tokens(true)).unwrap();
+    assert_eq!(tagged.tokens.len(), 16_000);
+    assert!(spelled(&tagged.entities) == ["王明/PER 哈尔滨/LOC"; 2000].join(" "));
+}
+
+/// n-best lists every path of a short text, so sums over it are the right values.
+#[test]
+fn scores_marginals_and_entropy_equal_sums_over_all_readings() {
+    for settings in ["", "head.scheme=bio head.constrained=false", "head.kind=softmax"] {
+        let config =
+            small(Config::default(), &format!("training.epochs=1 training.rate=0.002 {settings}"));
+        let tagger = Tagger::new(fit(&Trainer::new(config), &corpus(300, 1), None)).unwrap();
+        for text in ["赵", "王明和", "赵。京"] {
+            let options = TagOptions::default().nbest(1000).entropy(true).marginals(true);
+            let tagged = tagger.tag_with(text, &options).unwrap();
+            let probabilities = || tagged.nbest.iter().map(|reading| reading.probability);
+            assert!(probabilities().rev().is_sorted());
+            assert_abs_diff_eq!(probabilities().sum::<f64>(), 1.0, epsilon = 1e-5);
+            let entropy: f64 = probabilities().map(|p| -p * p.ln()).sum();
+            assert_abs_diff_eq!(tagged.entropy.unwrap(), entropy, epsilon = 1e-4);
+            assert_eq!(tagged.nbest[0].entities, tagged.entities);
+
+            let share = |test: &dyn Fn(&[Entity]) -> bool| -> f64 {
+                tagged
+                    .nbest
+                    .iter()
+                    .filter(|reading| test(&reading.entities))
+                    .map(|r| r.probability)
+                    .sum()
+            };
+            for entity in tagged.nbest.iter().flat_map(|reading| &reading.entities) {
+                assert_abs_diff_eq!(
+                    entity.score,
+                    share(&|all| all.contains(entity)),
+                    epsilon = 1e-5
+                );
+            }
+            for (t, token) in tagged.tokens.iter().enumerate() {
+                let outside = share(&|all| all.iter().all(|entity| !entity.tokens.contains(&t)));
+                assert_abs_diff_eq!(f64::from(token.marginals[0]), outside, epsilon = 1e-5);
+            }
+        }
+    }
+}
+
+#[test]
+fn options_drop_entities_or_are_refused() {
+    let (tagger, options) = (tagger(), TagOptions::default());
+    let tag = |options: TagOptions| tagger.tag_with("王明去了苏华。", &options);
+    let all = tag(options).unwrap().entities;
+    assert!(all.len() > 1 && all[1..].iter().all(|doubtful| doubtful.score < all[0].score));
+    assert_eq!(tag(options.min_score(all[0].score)).unwrap().entities, all[..1]);
+    assert!(tag(options.min_score(f64::NAN)).is_err() && tag(options.nbest(1001)).is_err());
+}
+
+#[test]
+fn pinned_spans_are_forced_and_the_rest_is_decoded_around_them() {
+    let (tagger, text) = (tagger(), Input::from("王明去了苏州大学。"));
+    assert_eq!(found(&tagger, text.clone().pin_chars(4..8, "PER")), "王明/PER 苏州大学/PER");
+    assert_eq!(found(&tagger, text.clone().pin(0..6, "O")), "苏州/LOC");
+    let pinned = tagger.tag(text.clone().pin_chars(2..3, "LOC")).unwrap().entities;
+    assert_abs_diff_eq!(
+        pinned.iter().find(|entity| entity.text == "去").unwrap().score,
+        1.0,
+        epsilon = 1e-6
+    );
+
+    let refusal = |input| tagger.tag(input).unwrap_err();
+    let overlap = refusal(text.clone().pin_chars(0..2, "PER").pin_chars(1..3, "LOC"));
+    assert!(
+        matches!(&overlap, Error::NoPath(message) if message.contains("王明") && message.contains("明去"))
+    );
+    assert!(refusal(text.clone().pin(0..2, "PER")).to_string().contains("cuts a character"));
+    assert!(refusal(text.pin_chars(0..2, "ORG")).to_string().contains("unknown label \"ORG\""));
+}
+
+#[test]
+fn dictionary_matches_are_longest_and_a_weight_is_no_rule() {
+    let mut phrases = ["绿", "绿茶", "oat milk"];
+    for _ in 0..3 {
+        phrases.rotate_left(1);
+        let tagger = tagger()
+            .with_dictionary(phrases.map(|phrase| Entry::new(phrase).label("LOC")))
+            .unwrap();
+        let found = found(&tagger, "喝绿茶和oat milk");
+        assert!(found.contains("绿茶/LOC") && found.ends_with("oat milk/LOC"), "{found}");
+    }
+    let with = |entry: Entry| {
+        found(&tagger().with_dictionary([entry.label("PER")]).unwrap(), "王明去了哈尔滨大学。")
+    };
+    assert_eq!(with(Entry::new("哈尔").weight(0.5)), "王明/PER 哈尔滨/LOC");
+    assert!(with(Entry::new("哈尔").weight(500.0)).contains("哈尔/PER"));
+}
+
+#[test]
+fn a_dictionary_may_be_typed_in_many_ways() {
+    let read =
+        |file: &str| tagger().with_dictionary_file(Lines::new(file.as_bytes(), "names", None)?);
+    for file in [
+        "大学\tPER",
+        "\u{feff}phrase,label\r\n\"大学\",per\r\n,\r\n",
+        "# a list\n大学 PER 900",
+        "大学;PER;900,5",
+    ] {
+        assert_eq!(found(&read(file).unwrap(), "王明去了大学和"), "王明/PER 大学/PER", "{file}");
+    }
+    assert!(
+        read("大学\tPER\n大学\tLOC")
+            .unwrap_err()
+            .to_string()
+            .starts_with("names:2: the entry \"大学\" is forced")
+    );
+}
+
+#[test]
+fn a_wrong_label_ranks_first_and_an_unseen_type_counts_as_missed() {
+    let mistaken = "王\tB-LOC\n明\tI-LOC\n和\tO\n。\tO\n\n";
+    let (tagger, corpus) = (tagger(), read(&(columns(30, 2, &[PEOPLE, PLACES]) + mistaken)));
+    let worst = tagger.rank_by_loss(&corpus).unwrap().remove(0);
+    assert_eq!(
+        (worst.index, &*spelled(&worst.gold), &*spelled(&worst.predicted)),
+        (30, "王明/LOC", "王明/PER")
+    );
+    assert_eq!(tagger.evaluate(&corpus).unwrap().mistakes, [worst]);
+
+    let unseen = read("赵\tB-PER\n和\tO\n绿\tB-DRINK\n茶\tI-DRINK\n");
+    let evaluation = tagger.evaluate(&unseen).unwrap();
+    assert_eq!((evaluation.scores.recall, evaluation.warnings.len()), (0.5, 1));
+}
+
+#[test]
+fn a_model_file_that_is_cut_altered_foreign_or_newer_is_refused_by_name() {
+    let (bytes, refusal) =
+        (MODEL.to_bytes(), |bytes: &[u8]| Model::from_bytes(bytes).unwrap_err().to_string());
+    let with = |old: &str, new: &str| {
+        let at = bytes.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
+        refusal(&[&bytes[..at], new.as_bytes(), &bytes[at + old.len()..]].concat())
+    };
+    assert!(refusal(&bytes[..bytes.len() - 1]).contains("cut short"));
+    assert!(
+        refusal(&[&bytes[..bytes.len() - 4], &[0, 0, 0x80, 0x3f]].concat()).contains("checksum")
+    );
+    assert!(with("B-PER", "B-PEA").contains("checksum"));
+    assert!(
+        with("\"format_version\":\"1\"", "\"format_version\":\"9\"").contains("upgrade bilstm-crf")
+    );
+    assert!(refusal("王\tB-PER\n明\tI-PER\n".as_bytes()).contains("not a bilstm-crf model"));
+    assert!(
+        refusal(&[&u64::MAX.to_le_bytes()[..], b"{}"].concat()).contains("not a bilstm-crf model")
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_damaged_model_is_refused_or_unchanged(at in 0..6000_usize, byte: u8) {
+        let mut bytes = MODEL.to_bytes();
+        bytes[at] = byte;
+        prop_assert!(Model::from_bytes(&bytes).ok().is_none_or(|model| model.to_bytes() == MODEL.to_bytes()));
+    }
+
+    #[test]
+    fn any_text_gives_slices_of_itself_in_order(text in "[王明苏州。！”\"a1 \t\u{200b}\u{301}𠮷]{0,30}|.{0,30}") {
+        let (tagger, mut end) = (tagger(), 0);
+        for entity in tagger.tag(&text).unwrap().entities {
+            prop_assert!(end <= entity.range.start && (0.0..=1.0).contains(&entity.score));
+            let by_chars: String = text.chars().take(entity.chars.end).skip(entity.chars.start).collect();
+            prop_assert_eq!((&text[entity.range.clone()], &*by_chars), (entity.text, entity.text));
+            end = entity.range.end;
+        }
+    }
+}
