@@ -137,7 +137,13 @@ def onnx_emissions(
     return fastest({f"ONNX Runtime, batches of {size}": turn(size) for size in sizes})
 
 
-def crf_layer(tags: int, lengths: list[int], decode: bool, device: str = "cpu", kind: Callable[[int], nn.Module] = CRF) -> Turn:
+def crf_layer(
+    tags: int,
+    lengths: list[int],
+    decode: bool,
+    device: str = "cpu",
+    kind: Callable[[int], nn.Module] = CRF,
+) -> Turn:
     """The median of a few calls of pytorch-crf, as criterion gives the median of ours."""
     layer, mask = kind(tags).to(device), mask_of(torch.tensor(lengths)).to(device)
     emissions = torch.randn(*mask.shape, tags, requires_grad=True, device=device)

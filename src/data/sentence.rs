@@ -80,10 +80,8 @@ impl Sentence {
     }
 
     /// Adds extra columns, given as the same number of values for each token in turn.
-    pub(crate) fn with_columns<T: AsRef<str>>(
-        mut self,
-        values: impl IntoIterator<Item = T>,
-    ) -> Self {
+    #[must_use]
+    pub fn with_columns<T: AsRef<str>>(mut self, values: impl IntoIterator<Item = T>) -> Self {
         let values: Strings = values.into_iter().collect();
         let count = values.len() / self.len().max(1);
         self.columns = (count > 0).then(|| Arc::new(Columns { count, values }));

@@ -102,11 +102,6 @@ impl Model {
         options.for_model(self.task(), self.text_rules(), true)
     }
 
-    /// `options`, set to read a file to train this model further on.
-    pub fn training_options(&self, options: ReadOptions) -> ReadOptions {
-        options.for_model(self.task(), self.text_rules(), false)
-    }
-
     pub(crate) fn tag_set(&self) -> &TagSet {
         &self.design.tags
     }

@@ -15,8 +15,8 @@ use toml::{Table, Value};
 
 pub(crate) use settings::Settings;
 
-use crate::data::{Corpus, Task, Tokenizer};
-use crate::{Error, Result};
+use crate::data::{Corpus, ReadOptions, Task, Tokenizer};
+use crate::{Error, Model, Result};
 
 /// The settings that differ from the defaults. Those left out are picked to suit the data.
 ///
@@ -124,13 +124,36 @@ impl Config {
         keys::nest(&self.given).to_string()
     }
 
-    /// The task, if it is set. Read the data with it.
-    pub fn task(&self) -> Option<Task> {
+    /// `options`, set to read the data that a model with these settings is trained on, starting
+    /// from `init` if that is given.
+    pub fn training_options(&self, mut options: ReadOptions, init: Option<&Model>) -> ReadOptions {
+        options.task = self.task().or(options.task);
+        options.tokenizer = self.tokenizer().or(options.tokenizer);
+        match init {
+            Some(model) => options.for_model(model.task(), model.text_rules(), false),
+            None => options,
+        }
+    }
+
+    /// `options`, set to read the dev set that goes with `train`.
+    pub fn dev_options(
+        &self,
+        options: ReadOptions,
+        init: Option<&Model>,
+        train: &Corpus,
+    ) -> ReadOptions {
+        let options = self.training_options(options, None);
+        match init {
+            Some(model) => model.test_options(options),
+            None => options.like(train),
+        }
+    }
+
+    pub(crate) fn task(&self) -> Option<Task> {
         self.given.get("task")?.as_str()?.parse().ok()
     }
 
-    /// How to cut raw text, if that is set. Read the data with it.
-    pub fn tokenizer(&self) -> Option<Tokenizer> {
+    pub(crate) fn tokenizer(&self) -> Option<Tokenizer> {
         self.given.get("text.tokenizer")?.as_str()?.parse().ok()
     }
 

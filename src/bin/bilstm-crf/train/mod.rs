@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, process};
 
 use anyhow::{Context, Result, bail};
-use bilstm_crf::{Config, Corpus, Ending, Model, ReadOptions, Tagger, Task, Trainer, Training};
+use bilstm_crf::{Config, Corpus, Ending, Model, Tagger, Task, Trainer, Training};
 use clap::builder::PossibleValuesParser;
 
 use crate::options::{Computing, Meaning, Reading, read_corpus};
@@ -177,21 +177,10 @@ impl Arguments {
     }
 
     fn read(&self, config: &Config, init: Option<&Model>) -> Result<(Corpus, Option<Corpus>)> {
-        let mut options = self.reading.options();
-        (options.task, options.tokenizer) = (config.task(), config.tokenizer());
-        let for_model = |adapt: fn(&Model, ReadOptions) -> ReadOptions| {
-            init.map(|model| adapt(model, options.clone()))
-        };
-        let train = read_corpus(
-            &self.train,
-            &for_model(Model::training_options).unwrap_or(options.clone()),
-        )?;
-        let read_dev = |path| {
-            read_corpus(
-                path,
-                &for_model(Model::test_options).unwrap_or_else(|| options.clone().like(&train)),
-            )
-        };
+        let train =
+            read_corpus(&self.train, &config.training_options(self.reading.options(), init))?;
+        let read_dev =
+            |path| read_corpus(path, &config.dev_options(self.reading.options(), init, &train));
         let dev = self.dev.as_deref().map(read_dev).transpose()?;
         Ok((train, dev))
     }
