@@ -238,6 +238,26 @@ def crf(name: str, job: str, bench: Bench) -> Iterator[Result]:
         yield rates(f"{job}, {tags} tags", ours, "pytorch-crf", theirs)
 
 
+def torch_layer(bench: Bench) -> Iterator[Result]:
+    from bilstm_crf.torch import CRF
+    from yardsticks import pytorch
+
+    for job, decode in (("loss and gradients", False), ("decoding", True)):
+        layer = partial(pytorch.crf_layer, 17, LENGTHS, decode)
+        ours, theirs = bench.alternate(layer(kind=CRF), layer())
+        yield rates(f"The PyTorch layer, 17 tags, {job}", ours, "pytorch-crf", theirs)
+
+
+def python_tagger(bench: Bench) -> Iterator[Result]:
+    import bilstm_crf
+
+    tagger = bilstm_crf.Tagger.load(bench.model("default"), threads=bench.threads)
+    texts = bench.text("train", bench.chinese).read_text("utf-8").splitlines()
+    turn = timed(partial(tagger.tag, texts), tokens(bench.chinese))
+    ours, theirs = bench.alternate(turn, bench.tagging("default"))
+    yield rates("`Tagger.tag` in Python, default model", ours, "our command", theirs)
+
+
 def scaling(job: str, turn: Callable[[Bench, int], Turn], bench: Bench) -> Iterator[Result]:
     many, one = bench.alternate(turn(bench, bench.threads), turn(bench, 1))
     yield rates(f"{job}, {bench.threads} threads", many, "one thread", one)
@@ -261,6 +281,8 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "tag-english": tag_english,
     "crf-loss": partial(crf, "forward_backward", "CRF loss and gradients"),
     "crf-viterbi": partial(crf, "viterbi", "Viterbi"),
+    "python-layer": torch_layer,
+    "python-tag": python_tagger,
     "threads-train": partial(scaling, "Training `plain`", Bench.training),
     "threads-tag": partial(scaling, "Tagging with `plain`", lambda b, n: b.tagging("plain", n)),
     "start": start,

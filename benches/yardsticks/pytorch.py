@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -116,7 +117,8 @@ def onnx_emissions(
     """From ids to emissions, at the best of these batch sizes. It is not charged for decoding."""
     import onnxruntime
 
-    model, graph = Plain(path).eval(), io.BytesIO()
+    model = Plain(path).eval()
+    graph: Any = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         axes = {"ids": {0: "time", 1: "batch"}}
@@ -142,9 +144,9 @@ def crf_layer(
     lengths: list[int],
     decode: bool,
     device: str = "cpu",
-    kind: Callable[[int], nn.Module] = CRF,
+    kind: Callable[[int], Any] = CRF,
 ) -> Turn:
-    """The median of a few calls of pytorch-crf, as criterion gives the median of ours."""
+    """The median of a few calls of the layer, as criterion gives the median of ours."""
     layer, mask = kind(tags).to(device), mask_of(torch.tensor(lengths)).to(device)
     emissions = torch.randn(*mask.shape, tags, requires_grad=True, device=device)
     gold = torch.randint(tags, mask.shape, device=device)

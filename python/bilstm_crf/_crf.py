@@ -28,9 +28,9 @@ class Crf:
     """A linear-chain CRF for anybody's emissions. Minus infinity forbids.
 
     Emissions are `[sentence, position, tag]`, and a sentence is the positions that its row of
-    `mask` has on. `float64` emissions are computed as such, and all others in `float32`. Gold `tags`
-    are whole numbers `[sentence, position]`; or, as partial labels, booleans shaped like the
-    emissions that say which tags are allowed.
+    `mask` has on. `float64` emissions are computed as such, and all others in `float32`. Gold
+    `tags` are whole numbers `[sentence, position]`; or, as partial labels, booleans shaped like
+    the emissions that say which tags are allowed.
 
     Args:
         transitions: The score of each step, `[from, to]`.

@@ -88,9 +88,9 @@ class Tagger:
         return Tagger(self._native, self.threads, self._device, dictionary)
 
     @overload
-    def tag(
+    def tag(  # type: ignore[overload-overlap]
         self, text: str, *, pinned: Iterable[Pin] | None = None, **options: Unpack[_Options]
-    ) -> Tagged: ...  # type: ignore[overload-overlap]
+    ) -> Tagged: ...
     @overload
     def tag(
         self,
@@ -166,7 +166,8 @@ class Tagger:
     def evaluate(self, data: Data, **reading: Any) -> Scores:
         """Scores the model on labelled data, which is given as for `train`."""
         found = self._native.evaluate(source(data, reading), thread_count(self.threads))
-        scores, calibration_error, loss, messages = json.loads(found[0]), *found[1:]
+        counts, calibration_error, loss, messages = found
+        scores = json.loads(counts)
         for message in messages:
             warnings.warn(message, stacklevel=2)
         scores["types"] = {name: TypeScores(**own) for name, own in scores["types"].items()}

@@ -75,7 +75,7 @@ class CRF(nn.Module):
         scale = None if count is None else 1 / max(count, 1)
         scores = (emissions, self.transitions, self.start_transitions, self.end_transitions)
         eager = torch.is_grad_enabled() and scale is not None
-        likelihood: Tensor = _Likelihood.apply(self, gold, on, scale, eager, *scores)  # type: ignore[no-untyped-call]
+        likelihood: Tensor = _Likelihood.apply(self, gold, on, scale, eager, *scores)
         return likelihood
 
     @overload
@@ -159,7 +159,7 @@ class CRF(nn.Module):
 
 
 class _Likelihood(torch.autograd.Function):
-    """One pass gives the loss and its gradients, so if `eager` the backward pass only scales them."""
+    """One pass gives the loss and its gradients, so if `eager`, `backward` only scales them."""
 
     @staticmethod
     def forward(

@@ -179,7 +179,9 @@ impl Batch {
         let tags = match labels {
             Labels::Tags(tags) => tags.as_array(),
             Labels::Allowed(mask) => {
-                return Ok(unpadded(mask.as_array(), &self.positions).map(Known::Allowed).collect());
+                return Ok(unpadded(mask.as_array(), &self.positions)
+                    .map(Known::Allowed)
+                    .collect());
             }
         };
         let count = self.tags() as i64;

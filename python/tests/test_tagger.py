@@ -73,7 +73,7 @@ def test_a_model_survives_saving_and_pickling(tagger, tmp_path):
 def test_a_file_and_any_number_of_threads_give_the_same_model(tagger, examples, small, tmp_path):
     lines = (json.dumps({"text": text, "label": labels}) for text, labels in examples)
     (tmp_path / "train.jsonl").write_text("\n".join(lines))
-    again = bilstm_crf.train(tmp_path / "train.jsonl", threads=3, **small)
+    again = bilstm_crf.train(tmp_path / "train.jsonl", offsets="code-points", threads=3, **small)
     assert saved(again, tmp_path) == saved(tagger, tmp_path)
 
 
@@ -101,7 +101,7 @@ def test_evaluation_agrees_with_seqeval(tagger, examples):
         (lambda t: t.tag("a", nbest=10**6), ValueError, "1000000"),
         (lambda t: t.tag(["a", "b"], pinned=[[], [(0, 1, "DOG")]]), ValueError, "text 1.*DOG"),
         (lambda t: t.tag("a", pinned=[(0, 9, "PER")]), ValueError, "9"),
-        (lambda t: bilstm_crf.train([]), ValueError, "no sentences"),
+        (lambda t: bilstm_crf.train([]), ValueError, "no labelled sentences"),
         (lambda t: bilstm_crf.train([(["a", "b"], ["O"])]), ValueError, "2 tokens"),
         (lambda t: bilstm_crf.train("x", settings={"encoder.hiden": 1}), ValueError, "hidden"),
         (lambda t: bilstm_crf.train("x", threads=0), ValueError, "threads"),

@@ -1,4 +1,5 @@
 import copy
+import io
 import math
 import re
 
@@ -138,6 +139,6 @@ def test_what_does_not_work_says_so():
     with pytest.raises(RuntimeError, match="no second derivatives"):
         torch.autograd.grad(layer(emissions, gold), emissions, create_graph=True)
     with pytest.raises(RuntimeError, match="exported to ONNX"):
-        torch.jit.trace(layer, (emissions, gold))
+        torch.onnx.export(layer, (emissions, gold), io.BytesIO(), dynamo=False)
     with pytest.raises(Exception, match="exported to ONNX"):
         torch.export.export(layer, (emissions, gold))

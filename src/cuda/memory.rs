@@ -21,7 +21,7 @@ impl<T> Ptr<T> {
         Self(self.0 + (count * size_of::<T>()) as u64, PhantomData)
     }
 
-    pub(super) fn is_null(self) -> bool {
+    pub(super) fn is_null(&self) -> bool {
         self.0 == 0
     }
 

@@ -52,6 +52,14 @@ impl Isa {
         *CHOSEN
     }
 
+    /// Makes a closure `FnOnce` alone. Any other is called through a shim, which may be compiled
+    /// apart, without the instruction set.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub(crate) fn once<R, K: FnOnce() -> R>(kernel: K) -> K {
+        kernel
+    }
+
     /// Runs `test` on each available instruction set, on one thread.
     #[cfg(test)]
     pub(crate) fn on_each(test: impl Fn(Self) + Sync) {
@@ -74,15 +82,15 @@ macro_rules! simd {
         use $crate::math::{Isa, Vectors};
         match Isa::current() {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(
+            Isa::Avx512(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(Isa::once(
                 #[inline(always)]
                 || $kernel::<$float, <$float as Vectors>::Avx512 $(, $extra)*>($($argument),*),
-            ),
+            )),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(
+            Isa::Avx2(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(Isa::once(
                 #[inline(always)]
                 || $kernel::<$float, <$float as Vectors>::Avx2 $(, $extra)*>($($argument),*),
-            ),
+            )),
             _ => $kernel::<$float, <$float as Vectors>::Portable $(, $extra)*>($($argument),*),
         }
     }};

@@ -21,4 +21,4 @@ pub(crate) use lanes::{Lanes, for_each_vector};
 pub(crate) use matrix::{Matrix, add_to, for_row_blocks, row, row_mut};
 pub(crate) use packing::Packing;
 pub(crate) use principal::principal_components;
-pub(crate) use product::{Packed, Start, column_sums, transposed_product};
+pub(crate) use product::{Packed, Start, transposed_product};

@@ -14,7 +14,7 @@ pub(crate) fn principal_components(mut rows: Array2<f32>, count: usize) -> Array
     rows -= &sum.mapv(|sum| (sum / n as f64) as f32);
 
     let mut scatter = Array2::zeros((size, size));
-    transposed_product(rows.view(), rows.view(), scatter.view_mut());
+    transposed_product(rows.view(), rows.view(), scatter.view_mut(), &mut vec![0.0; rows.ncols()]);
     let (variances, axes) = eigendecomposition(scatter.mapv(f64::from));
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&i, &j| variances[j].total_cmp(&variances[i]));

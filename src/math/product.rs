@@ -2,10 +2,11 @@
 
 use std::array::from_fn;
 
-use ndarray::{ArrayView2, ArrayViewMut2, s};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
 
 use super::tile::{PANEL_VECTORS, multiply_panel};
-use super::{Float, Lanes, Matrix, add_to, for_row_blocks, row, simd};
+use super::{Float, Lanes, Matrix, for_row_blocks, row, simd};
 
 /// Rows of the left-hand matrix that stay in cache while every panel passes over them.
 const BLOCK_ROWS: usize = 48;
@@ -75,42 +76,47 @@ impl<F: Float> Packed<F> {
     }
 }
 
-/// `c = aᵀ · b`, on all threads: a weight gradient, summed over the rows of a batch in their order.
+/// `c = aᵀ · b` and `sums = Σ rows of a`, on all threads: the gradients of a weight and its bias,
+/// summed over the rows of a batch in their order.
 pub(crate) fn transposed_product<F: Float>(
     a: ArrayView2<'_, F>,
     b: ArrayView2<'_, F>,
     mut c: ArrayViewMut2<'_, F>,
+    sums: &mut [F],
 ) {
     /// Rows of `b` that are packed at a time.
     const DEPTH: usize = 128;
 
     assert_eq!((a.nrows(), a.ncols(), b.ncols()), (b.nrows(), c.nrows(), c.ncols()));
+    assert_eq!(sums.len(), a.ncols());
+    sums.fill(F::zero());
     if a.nrows() == 0 {
         return c.fill(F::zero());
     }
     // Each task packs `b` for itself, so tasks are as large as still keeps every thread busy.
     let rows = c.nrows().div_ceil(2 * rayon::current_num_threads()).clamp(24, 192);
-    for_row_blocks(c, rows, |first, mut c| {
+    let tasks =
+        c.axis_chunks_iter_mut(Axis(0), rows).into_par_iter().zip(sums.par_chunks_mut(rows));
+    tasks.with_max_len(1).enumerate().for_each(|(task, (mut c, sums))| {
         let mut packed = Packed::default();
         for top in (0..a.nrows()).step_by(DEPTH) {
             let depth = top..a.nrows().min(top + DEPTH);
             packed.pack(b.slice(s![depth.clone(), ..]));
-            let a = a.slice(s![depth, first..first + c.nrows()]).reversed_axes();
-            multiply_panels(
-                a,
-                packed.panels.view(),
-                c.view_mut(),
-                if top == 0 { Start::Zero } else { Start::Keep },
-            );
+            let a = a.slice(s![depth, task * rows..task * rows + c.nrows()]);
+            // This reads `a` row by row, and leaves it in cache for the product's walk down it.
+            simd!(add_rows::<F>(a, sums));
+            let start = if top == 0 { Start::Zero } else { Start::Keep };
+            multiply_panels(a.t(), packed.panels.view(), c.view_mut(), start);
         }
     });
 }
 
-/// `sums = Σ rows`: a bias gradient.
-pub(crate) fn column_sums<F: Float>(matrix: ArrayView2<'_, F>, sums: &mut [F]) {
-    sums.fill(F::zero());
+#[inline(always)]
+fn add_rows<F: Float, V: Lanes<F>>(matrix: ArrayView2<'_, F>, sums: &mut [F]) {
     for i in 0..matrix.nrows() {
-        add_to(sums, row(&matrix, i));
+        for (sum, term) in sums.chunks_mut(V::N).zip(row(&matrix, i).chunks(V::N)) {
+            (V::load(sum) + V::load(term)).store(sum);
+        }
     }
 }
 
@@ -129,7 +135,7 @@ fn multiply_panels<F: Float>(
         start: Start<'_, F>,
     ) {
         let width = PANEL_VECTORS * V::N;
-        for (p, c) in c.axis_chunks_iter_mut(ndarray::Axis(1), width).enumerate() {
+        for (p, c) in c.axis_chunks_iter_mut(Axis(1), width).enumerate() {
             multiply_panel::<F, V>(a, row(&panels, p), c, start.from_column(p * width));
         }
     }

@@ -64,11 +64,10 @@ fn gradient_products_match_ndarray() {
         for (rows, m, n) in SHAPES {
             let (a, b) = (random(rows, m, 1), random(rows, n, 2));
             let mut c = Array2::from_elem((m, n), f32::NAN);
-            transposed_product(a.view(), b.view(), c.view_mut());
+            let mut sums = vec![f32::NAN; m];
+            transposed_product(a.view(), b.view(), c.view_mut(), &mut sums);
             assert_abs_diff_eq!(c, a.t().dot(&b), epsilon = 2e-4);
 
-            let mut sums = vec![f32::NAN; m];
-            column_sums(a.view(), &mut sums);
             assert_abs_diff_eq!(ndarray::aview1(&sums), a.sum_axis(Axis(0)), epsilon = 1e-4);
         }
     });

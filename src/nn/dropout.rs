@@ -46,7 +46,6 @@ impl<F: Float> Layer<F> for Dropout {
 
 /// Fills `to` from the rows of `from` that start at `first`.
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "the compiler vectorises this loop")]
 fn thin<F: Float, V: Lanes<F>>(
     key: u64,
     rate: f64,

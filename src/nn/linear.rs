@@ -4,7 +4,7 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::layer::beside;
 use super::{Layer, Mode, Parameter, Pass, Tape};
-use crate::math::{Float, Packed, Start, column_sums, transposed_product};
+use crate::math::{Float, Packed, Start, transposed_product};
 
 /// ```text
 /// y = x Wᵀ + b        dx = dy W        dW = dyᵀ x        db = Σ rows of dy
@@ -41,10 +41,8 @@ impl<F: Float> Linear<F> {
 
     /// `dW = dyᵀ x` and `db = Σ rows of dy`, on all threads.
     pub(super) fn set_gradients(&mut self, x: ArrayView2<'_, F>, dy: ArrayView2<'_, F>) {
-        rayon::join(
-            || transposed_product(dy, x, self.weight.new_gradient().view_mut()),
-            || column_sums(dy, self.bias.new_gradient().values_mut()),
-        );
+        let (weight, bias) = (self.weight.new_gradient(), self.bias.new_gradient());
+        transposed_product(dy, x, weight.view_mut(), bias.values_mut());
     }
 }
 

@@ -24,19 +24,21 @@ impl Pooling {
         x: ArrayView2<F>,
         mut y: ArrayViewMut2<F>,
     ) {
-        let half = x.ncols() / 2;
         for (token, &word) in tokens.ids.iter().enumerate() {
-            let mut rows = words.rows_of(word as usize).map(|i| row(&x, i));
-            let y = row_mut(&mut y, token);
-            y.copy_from_slice(rows.next().expect("a word has a character"));
-            match self {
-                Self::Max => rows.for_each(|x| {
-                    y.iter_mut().zip(x).for_each(|(y, &x)| *y = if x > *y { x } else { *y });
-                }),
-                Self::Ends => rows.next_back().into_iter().for_each(|last| {
-                    y[..half].copy_from_slice(&last[..half]);
-                }),
-            }
+            self.pool(words, word as usize, x, row_mut(&mut y, token));
+        }
+    }
+
+    fn pool<F: Float>(self, words: &Packing, word: usize, x: ArrayView2<F>, y: &mut [F]) {
+        let (mut rows, half) = (words.rows_of(word).map(|i| row(&x, i)), x.ncols() / 2);
+        y.copy_from_slice(rows.next().expect("a word has a character"));
+        match self {
+            Self::Max => rows.for_each(|x| {
+                y.iter_mut().zip(x).for_each(|(y, &x)| *y = if x > *y { x } else { *y });
+            }),
+            Self::Ends => rows.next_back().into_iter().for_each(|last| {
+                y[..half].copy_from_slice(&last[..half]);
+            }),
         }
     }
 
@@ -48,21 +50,31 @@ impl Pooling {
         dy: ArrayView2<F>,
         mut dx: ArrayViewMut2<F>,
     ) {
-        dx.fill(F::zero());
-        let mut d_word = vec![F::zero(); x.ncols()];
+        let (zero, half) = (F::zero(), x.ncols() / 2);
+        let (mut y, mut d_word) = (vec![zero; x.ncols()], vec![zero; x.ncols()]);
+        dx.fill(zero);
         for (group, &word) in tokens.groups.ids.iter().enumerate() {
-            d_word.fill(F::zero());
+            d_word.fill(zero);
             for &token in tokens.groups.positions(group) {
                 add_to(&mut d_word, row(&dy, token as usize));
             }
-            for (j, &d) in d_word.iter().enumerate() {
-                let mut rows = words.rows_of(word as usize);
-                let source = match self {
-                    Self::Max => rows.reduce(|a, b| if x[[b, j]] > x[[a, j]] { b } else { a }),
-                    Self::Ends if j < x.ncols() / 2 => rows.next_back(),
-                    Self::Ends => rows.next(),
-                };
-                dx[[source.expect("a word has a character"), j]] = d;
+            let rows = || words.rows_of(word as usize);
+            match self {
+                Self::Max => {
+                    self.pool(words, word as usize, x, &mut y);
+                    for i in rows() {
+                        let columns = row(&x, i).iter().zip(&y).zip(&mut d_word);
+                        for (dx, ((x, y), d)) in row_mut(&mut dx, i).iter_mut().zip(columns) {
+                            (*dx, *d) = if x == y { (*d, zero) } else { (zero, *d) };
+                        }
+                    }
+                }
+                Self::Ends => {
+                    let ends = rows().next_back().into_iter().chain(rows().next());
+                    for (i, part) in ends.zip([0..half, half..x.ncols()]) {
+                        row_mut(&mut dx, i)[part.clone()].copy_from_slice(&d_word[part]);
+                    }
+                }
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod crf;
+mod released;
 mod support;
 mod tagging;
 mod training;

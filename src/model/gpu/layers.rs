@@ -27,7 +27,7 @@ enum Layer {
     Activation(Activation),
     Linear(Linear),
     Convolution { linear: Linear, width: usize },
-    Recurrent(Recurrent),
+    Recurrent(Box<Recurrent>),
 }
 
 /// What a layer's forward pass leaves for its backward pass.
@@ -57,7 +57,9 @@ impl Stack {
                 Kind::Convolution { ref name, inputs, outputs, width } => {
                     Layer::Convolution { linear: linear(name, width * inputs, outputs), width }
                 }
-                Kind::Recurrent(ref layer) => Layer::Recurrent(Recurrent::new(layer, layout)?),
+                Kind::Recurrent(ref layer) => {
+                    Layer::Recurrent(Recurrent::new(layer, layout)?.into())
+                }
             })
         });
         layers.collect::<Result<_>>().map(Self)
