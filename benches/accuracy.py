@@ -211,7 +211,7 @@ class Runner:
         record: Record = json.loads(self.output("eval", model, splits.test, "--json"))
         if splits.dev:
             record["dev_f1"] = json.loads(self.output("eval", model, splits.dev, "--json"))["f1"]
-        if run.corpus == "conll2003":
+        if run.corpus == "conll2003" and not run.preset:
             record["text_f1"] = self.running_text_f1(model, splits.test)
         on_cpu = f"{machine.processor()}, {self.threads} threads"
         return record | {

@@ -154,10 +154,8 @@ impl<'a> Builder<'a> {
 
     /// Catches a file with its tags first that is too small to pass the limit on tags.
     fn refuse_swapped_columns(&self, legend: Option<&Legend>) -> Result<()> {
-        let tokens = || self.sentences.iter().flat_map(Sentence::tokens).map(Written::parse);
         if legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly)
-            && tokens().all(|token| token.is_typed() || token.is_outside())
-            && tokens().any(|token| token.is_typed())
+            && are_span_tags(self.sentences.iter().flat_map(Sentence::tokens))
         {
             let message = "the tokens look like tags, so a column of tokens was taken for the \
                            tags; the token comes first and the tag last";
@@ -165,6 +163,11 @@ impl<'a> Builder<'a> {
         }
         Ok(())
     }
+}
+
+fn are_span_tags<'a>(values: impl Iterator<Item = &'a str>) -> bool {
+    let mut within = values.map(Written::parse).filter(|tag| !tag.is_outside()).peekable();
+    within.peek().is_some() && within.all(|tag| tag.is_typed())
 }
 
 impl Corpus {
@@ -193,8 +196,25 @@ impl Corpus {
         } else if !options.labels.is_empty() {
             warnings.push(format!("{name}: it has no typed spans, so --labels does nothing"));
         }
+        if self.task() == Task::Labels && options.task.is_none() && options.tag_column.is_none() {
+            warnings.extend(self.overlooked_column_warning());
+        }
         self.warnings.extend(warnings);
         self
+    }
+
+    /// For a spreadsheet with remarks after its tags.
+    fn overlooked_column_warning(&self) -> Option<String> {
+        let columns = self.sentences.iter().map(Sentence::columns).min()?;
+        let values =
+            |c| self.sentences.iter().flat_map(move |s| (0..s.len()).map(move |t| s.column(c, t)));
+        (0..columns).any(|c| are_span_tags(values(c))).then(|| {
+            format!(
+                "{}: the last column is read as a label for each token, though an earlier one \
+                 has tags such as B-PER; --tag-column chooses another",
+                self.name()
+            )
+        })
     }
 
     fn repair_warning(&self) -> Option<String> {

@@ -218,3 +218,11 @@ fn a_spreadsheet_is_given_no_formula() {
     read("a", "=1+1 O\n@Ada B-PER\n").write(&mut file, Format::Csv, None).unwrap();
     assert_eq!(file, b"sentence,token,tag\n1,'=1+1,O\n1,'@Ada,B-PER\n");
 }
+
+#[test]
+fn a_column_of_remarks_after_the_tags_gets_a_warning() {
+    let file = "Ada\tB-PER\tchecked\nleft\tO\tunsure\n";
+    let read = |options| Corpus::from_reader(file.as_bytes(), "notes.tsv", &options).unwrap();
+    assert!(read(ReadOptions::default()).warnings()[0].contains("--tag-column"));
+    assert!(read(ReadOptions::default().task(Task::Labels)).warnings().is_empty());
+}

@@ -39,3 +39,8 @@ fn an_endless_line_is_refused() {
     let error = Lines::new(std::io::repeat(b'a'), "a", None).unwrap().next_line().unwrap_err();
     assert_eq!(error.to_string(), "a:1: the line is longer than the limit of 64 MiB");
 }
+
+#[test]
+fn an_accent_is_looked_up_alike_however_it_is_stored() {
+    assert_eq!(crate::data::fold("Jose\u{301}’s"), "José's");
+}

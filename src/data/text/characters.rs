@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 
-/// The form of a token for look-up: full-width characters become half-width, and curly quotes,
-/// dashes and odd spaces become plain.
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+/// The form of a token for look-up: full-width characters become half-width; curly quotes,
+/// dashes and odd spaces become plain; and an accent that stands apart joins its letter.
 pub(crate) fn fold(token: &str) -> Cow<'_, str> {
     match token {
         "``" | "''" => "\"".into(),
-        _ if token.is_ascii() || token.chars().all(|c| fold_char(c) == c) => token.into(),
-        _ => token.chars().map(fold_char).collect(),
+        _ if token.is_ascii() => token.into(),
+        _ if token.chars().all(|c| fold_char(c) == c) && is_nfc(token) => token.into(),
+        _ => token.nfc().map(fold_char).collect(),
     }
 }
 
