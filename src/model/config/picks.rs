@@ -3,43 +3,59 @@
 use toml::{Table, toml};
 
 use super::Config;
-use crate::data::{Corpus, Tokenizer};
+use crate::data::{Corpus, Task, Tokenizer};
 
 /// The picks that depend on the amount of data, and are made afresh when a model is trained further.
 pub(super) const SCHEDULE: [&str; 3] =
     ["training.epochs", "training.patience", "training.batch_size"];
 
+/// Up to this size, sparse context features and fully random batches are worth their time.
+const SMALL_TOKENS: usize = 400_000;
+/// The sparse table has a weight for each feature and tag, so it suits only so many tags.
+const SPARSE_TAGS: usize = 64;
+
 pub(super) fn for_data(corpus: &Corpus, tokenizer: Tokenizer, config: &Config) -> Table {
-    let sentences = corpus.sentences().len();
-    let batch_size = if sentences < 5000 { 16 } else { 32 };
-    // It is the count of updates that matters.
-    let updates = 10_000_usize;
-    let epochs = updates.div_ceil(sentences.div_ceil(batch_size).max(1)).clamp(8, 60) as i64;
-    let patience =
-        config.given.get("training.epochs").and_then(|n| n.as_integer()).unwrap_or(epochs);
-    let (batch_size, patience) = (batch_size as i64, (patience / 2).max(5));
-    match tokenizer {
+    let small = corpus.token_count() <= SMALL_TOKENS;
+    let tags_a_type = if corpus.task() == Task::Labels { 1 } else { 4 };
+    let sparse = corpus.types().len() * tags_a_type <= SPARSE_TAGS;
+    let context = small && sparse;
+    let mut picks = match tokenizer {
+        Tokenizer::Char if small => toml! {
+            tokens = { size = 96, unknown_rate = 0.1, rare_unknown_rate = 0.5 }
+            bigrams = { size = 32, unknown_rate = 0.4 }
+            sparse = { context = sparse, spelling = sparse, unknown_rate = 0.5 }
+            encoder = { hidden = 128, input_dropout = 0.4, dropout = 0.4 }
+            training = { rate = 0.01, table_rate = 0.4, sparse_rate = 0.3, sort_batches = 1 }
+        },
         Tokenizer::Char => toml! {
-            tokens = { size = 96, unknown_rate = 0.03 }
-            bigrams = { size = 32, unknown_rate = 0.3 }
-            encoder = { hidden = 128, input_dropout = 0.3, dropout = 0.3 }
-            [training]
-            epochs = epochs
-            patience = patience
-            batch_size = batch_size
-            rate = 0.005
+            tokens = { size = 96, unknown_rate = 0.08, rare_unknown_rate = 0.5 }
+            bigrams = { size = 32, unknown_rate = 0.5 }
+            encoder = { hidden = 128, input_dropout = 0.35, dropout = 0.3 }
+            training = { rate = 0.008, table_rate = 0.5, sort_batches = 8 }
         },
         Tokenizer::Word => toml! {
             tokens = { size = 100, lowercase = true, zero_digits = true, rare_unknown_rate = 0.3 }
-            characters = { kind = "cnn", size = 32, hidden = 64, dropout = 0.25 }
+            characters = { kind = "cnn", size = 32, hidden = 64, width = 5, dropout = 0.25 }
             capitals = { size = 8 }
-            encoder = { hidden = 128, input_dropout = 0.5, dropout = 0.5 }
-            [training]
-            epochs = epochs
-            patience = patience
-            batch_size = batch_size
-            sort_batches = 1
-            rate = 0.003
+            sparse = { context = context, spelling = sparse, min_count = 2, unknown_rate = 0.4 }
+            encoder = { hidden = 160, input_dropout = 0.5, dropout = 0.5 }
+            training = { rate = 0.004, table_rate = 0.5, sparse_rate = 0.2, sort_batches = 1 }
         },
-    }
+    };
+    picks.insert("vectors.scale".into(), 0.8.into());
+    let values = schedule(corpus.sentences().len(), tokenizer, config);
+    picks.extend(SCHEDULE.map(String::from).into_iter().zip(values.map(toml::Value::from)));
+    picks
+}
+
+/// The values of [`SCHEDULE`].
+fn schedule(sentences: usize, tokenizer: Tokenizer, config: &Config) -> [i64; 3] {
+    let batch_size = if sentences < 5000 { 16 } else { 32 };
+    // It is the count of updates that matters, but a small corpus is soon learnt by heart:
+    // epochs = c / ∛(updates an epoch).
+    let updates = sentences.div_ceil(batch_size).max(1) as f64;
+    let c = if tokenizer == Tokenizer::Char { 100.0 } else { 180.0 };
+    let epochs = (c / updates.cbrt()).round().max(5.0) as i64;
+    let planned = config.given.get("training.epochs").and_then(|n| n.as_integer());
+    [epochs, (planned.unwrap_or(epochs) * 2 / 3).max(5), batch_size as i64]
 }
