@@ -69,19 +69,25 @@ class Row:
         return [replace(run, seed=seed) for seed in range(1, self.seeds + 1)]
 
 
-def ablation(name: str, test: str, default: Run) -> Iterator[Row]:
+def ablation(name: str, test: str, default: Run, epochs: int, vectors: str) -> Iterator[Row]:
+    """The default for fewer epochs, with other layers; and with `vectors` in place of its own."""
+    brief, test = (f"training.epochs={epochs}",), f"{test}, {epochs} epochs"
     one_way = "encoder.bidirectional=false"
     encoders = {"RNN": ("encoder.kind=rnn", one_way), "LSTM": (one_way,), "BiLSTM": ()}
     heads = {"softmax": ("head.kind=softmax",), "CRF": ()}
     for encoder, first in encoders.items():
         for head, second in heads.items():
-            run = replace(default, settings=(*first, *second))
+            run = replace(default, settings=(*brief, *first, *second))
             yield Row(f"ablation-{name}-{encoder}-{head}".lower(), test, f"{encoder}, {head}", run)
+    model = f"BiLSTM, CRF, {'with' if vectors else 'without'} vectors"
+    run = replace(default, settings=brief, vectors=vectors)
+    yield Row(f"ablation-{name}-vectors", test, model, run)
 
 
 CONLL, PD, FEW = "CoNLL-2003 F1", "People's Daily F1", "People's Daily F1, 800 sentences"
 GLOVE, BERT = "default, GloVe", "default, BERT's vectors"
 ENGLISH, CHINESE = Run("conll2003", "glove"), Run("pd")
+WIDER = ("vectors.size=192", "encoder.hidden=160", "encoder.dropout=0.4", "training.rate=0.005")
 PAPERS = {
     "ncrfpp": "91.35 Yang and Zhang",
     "lample2016": "90.94 Lample et al.",
@@ -101,19 +107,15 @@ TABLES = {
         Row("resume", "Résumé F1", "default", Run("resume"), "94.46 Zhang and Yang, word lattice"),
         Row("pku", "PKU segmentation F1", "default", Run("pku"), "96.1 Ma et al., with vectors"),
         Row("pd", PD, "default", CHINESE, "90.23 CRFsuite, measured", seeds=3),
-        Row("pd-bert", PD, BERT, Run("pd", "bert-96")),
+        Row("pd-best", PD, "wider, BERT's vectors", Run("pd", "bert", settings=WIDER)),
         Row("pd-plain", PD, "`plain`", Run("pd", preset="plain"), "89.71 PyTorch, measured"),
-        Row(
-            "pd-frozen-gru", PD, "`frozen-gru`, BERT's vectors", Run("pd", "bert-128", "frozen-gru")
-        ),
+        Row("pd-frozen-gru", PD, "`frozen-gru`, BERT's vectors", Run("pd", "bert", "frozen-gru")),
         Row("pd-800", FEW, "default", Run("pd-800"), "63.51 CRFsuite, measured"),
-        Row("pd-800-bert", FEW, BERT, Run("pd-800", "bert-96")),
+        Row("pd-800-bert", FEW, BERT, Run("pd-800", "bert")),
     ],
     "Ablation": [
-        *ablation("conll", CONLL, ENGLISH),
-        Row("ablation-conll-vectors", CONLL, "BiLSTM, CRF, without GloVe", Run("conll2003")),
-        *ablation("pd", PD, CHINESE),
-        Row("ablation-pd-vectors", PD, "BiLSTM, CRF, with BERT's vectors", Run("pd", "bert-96")),
+        *ablation("conll", CONLL, ENGLISH, epochs=8, vectors=""),
+        *ablation("pd", PD, CHINESE, epochs=3, vectors="bert"),
     ],
     "Partial labels and calibration": [
         Row("partial-none", PD, "default, every tag given", CHINESE),
@@ -213,7 +215,7 @@ class Runner:
             record["dev_f1"] = json.loads(self.output("eval", model, splits.dev, "--json"))["f1"]
         if run.corpus == "conll2003" and not run.preset:
             record["text_f1"] = self.running_text_f1(model, splits.test)
-        on_cpu = f"{machine.processor()}, {self.threads} threads"
+        on_cpu = f"{machine.processor()}, {self.threads} thread{'s' * (self.threads > 1)}"
         return record | {
             "device": machine.gpu() if self.options.device == "cuda" else on_cpu,
             "jobs": self.options.jobs,

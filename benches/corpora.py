@@ -105,12 +105,7 @@ class Corpora:
                 return self._weakened(name)
 
     def vectors(self, name: str) -> Path:
-        """`glove`, or `bert-SIZE`: the model's folder, or else a file of vectors cut from it."""
-        if name == "glove":
-            return self._find("glove/glove.6B.100d*")
-        if (folder := self.folder / "bert-base-chinese").is_dir():
-            return folder
-        return self._find(name.replace("-", "-chinese-") + ".txt*")
+        return self._find({"glove": "glove/glove.6B.100d*", "bert": "bert-base-chinese"}[name])
 
     def _find(self, pattern: str) -> Path:
         if found := sorted(self.folder.glob(pattern)):

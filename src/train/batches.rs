@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use crate::data::{Corpus, Gold};
-use crate::model::features::{Source, UNKNOWN};
+use crate::model::features::UNKNOWN;
 use crate::model::{Batch, Design, batch};
 use crate::nn::dropout_key;
 
@@ -72,22 +72,13 @@ impl<'a> Examples<'a> {
     }
 
     /// A batch to learn from. Some ids become unknown, so that the model learns what to do without
-    /// them. `rare` says for each token's row whether the data has it just once.
-    pub fn training_batch(&self, sentences: &[usize], step_key: u64, rare: &[bool]) -> Batch {
-        let (mut batch, features) = (self.batch(sentences), &self.design.features);
-        let (mut rng, settings) = (ChaCha8Rng::seed_from_u64(step_key), &features.settings);
-        for ((source, _), lookup) in features.inputs.iter().zip(&mut batch.lookups) {
-            let rate = |id: u32| match source {
-                Source::Tokens if rare[id as usize] => {
-                    settings.tokens.rare_unknown_rate.max(settings.tokens.unknown_rate)
-                }
-                Source::Tokens => settings.tokens.unknown_rate,
-                Source::Bigrams => settings.bigrams.unknown_rate,
-                Source::Sparse => settings.sparse.unknown_rate,
-                _ => 0.0,
-            };
+    /// them. `rates` say how often, by input and row.
+    pub fn training_batch(&self, sentences: &[usize], step_key: u64, rates: &[Vec<f32>]) -> Batch {
+        let (mut batch, mut rng) = (self.batch(sentences), ChaCha8Rng::seed_from_u64(step_key));
+        for (lookup, rates) in batch.lookups.iter_mut().zip(rates) {
             for id in &mut lookup.ids {
-                if rate(*id) > 0.0 && rng.random::<f32>() < rate(*id) as f32 {
+                let rate = rates[*id as usize];
+                if rate > 0.0 && rng.random::<f32>() < rate {
                     *id = UNKNOWN;
                 }
             }

@@ -22,8 +22,8 @@ pub(super) struct Run<'a> {
     pub design: &'a Design,
     pub engine: Box<dyn Engine>,
     pub train: Examples<'a>,
-    /// For each row of the token table, whether the data has it just once.
-    pub rare: Vec<bool>,
+    /// By input and row: how often it is replaced by the unknown one.
+    pub unknown_rates: Vec<Vec<f32>>,
     pub dev: Option<Dev<'a>>,
     pub checkpoint: Option<Checkpoint<'a>>,
     pub position: Position,
@@ -86,7 +86,7 @@ impl<'a> Run<'a> {
     /// Trains on the next few batches, and meanwhile makes the ones after them `ready`.
     fn stretch(&mut self, batches: &[Vec<usize>], ready: &mut Vec<Batch>) -> Result<()> {
         let (start, settings) = (Instant::now(), self.settings());
-        let Self { engine, train, rare, position, .. } = self;
+        let Self { engine, train, unknown_rates, position, .. } = self;
         let (done, steps) = (position.current.batches, position.steps);
         let number = |i: usize| steps + (i - done) as u64 + 1;
         let make = |first: usize| -> Vec<Batch> {
@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
             let chosen: Vec<_> =
                 (first..batches.len()).take(STRETCH.0).take_while(has_room).collect();
             let make = |i: usize| {
-                train.training_batch(&batches[i], step_key(settings.seed, number(i)), rare)
+                train.training_batch(&batches[i], step_key(settings.seed, number(i)), unknown_rates)
             };
             chosen.into_par_iter().map(make).collect()
         };

@@ -140,7 +140,7 @@ impl Trainer {
                 design: &design,
                 engine,
                 train: Examples::new(&design, train),
-                rare: fitted.rare,
+                unknown_rates: fitted.unknown_rates,
                 dev: dev.map(|dev| Dev::new(Examples::new(&design, dev))),
                 checkpoint,
                 position,

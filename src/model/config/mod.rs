@@ -205,7 +205,7 @@ impl Config {
         let old = old.or(&keys::BASE);
         let may_change = |key: &str| {
             key.starts_with("training.")
-                || ["automatic", "dropout", "unknown_rate", "min_count", "frozen"]
+                || ["automatic", "dropout", "unknown_rate", "_count", "frozen"]
                     .iter()
                     .any(|name| key.ends_with(name))
         };

@@ -31,6 +31,7 @@ pub(crate) struct Tokens {
     pub lowercase: bool,
     pub zero_digits: bool,
     pub unknown_rate: f64,
+    pub unknown_count: f64,
     pub rare_unknown_rate: f64,
 }
 
@@ -48,6 +49,7 @@ pub(crate) struct Bigrams {
     pub size: usize,
     pub min_count: u32,
     pub unknown_rate: f64,
+    pub unknown_count: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -82,6 +84,7 @@ pub(crate) struct Sparse {
     pub columns: bool,
     pub min_count: u32,
     pub unknown_rate: f64,
+    pub unknown_count: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]

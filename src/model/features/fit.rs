@@ -8,14 +8,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::vocabulary::{Counts, Key};
 use super::{Features, Source, key};
 use crate::data::{Corpus, Sentence, Tokenizer};
+use crate::model::config::Settings;
 use crate::model::pretrained::Pretrained;
 use crate::{Error, Result};
 
-/// What training needs to know about the token table.
+/// What training needs to know about the tables.
 #[derive(Default)]
 pub(crate) struct Fitted {
-    /// By row: whether the data has the token just once.
-    pub rare: Vec<bool>,
+    /// By input and row: how often training replaces it by the unknown one.
+    pub unknown_rates: Vec<Vec<f32>>,
     pub vectors: Option<Vectors>,
 }
 
@@ -52,12 +53,31 @@ impl Features {
                 keys.drain(..).enumerate().filter(is_new).for_each(|(_, key)| counts.add(key));
             }
             if source == Source::Tokens {
-                fitted = self.fit_tokens(corpus, &counts, min_count, read_vectors)?;
+                fitted.vectors = self.fit_tokens(corpus, &counts, min_count, read_vectors)?;
             } else {
                 counts.ranked(min_count).into_iter().for_each(|key| _ = self.inputs[i].1.add(key));
             }
+            let keys = self.inputs[i].1.keys().iter();
+            let rates = keys.map(|&key| self.unknown_rate(source, counts.get(key)) as f32);
+            fitted.unknown_rates.push(rates.collect());
         }
         Ok(fitted)
+    }
+
+    /// A rare feature gives its tag away in training, but new text seldom has it. So the rarer it
+    /// is, the more often it is hidden.
+    fn unknown_rate(&self, source: Source, count: u32) -> f64 {
+        let Settings { tokens, bigrams, sparse, .. } = &self.settings;
+        let (least, c) = match source {
+            Source::Tokens if count == 1 => {
+                (tokens.unknown_rate.max(tokens.rare_unknown_rate), tokens.unknown_count)
+            }
+            Source::Tokens => (tokens.unknown_rate, tokens.unknown_count),
+            Source::Bigrams => (bigrams.unknown_rate, bigrams.unknown_count),
+            Source::Sparse => (sparse.unknown_rate, sparse.unknown_count),
+            _ => (0.0, 0.0),
+        };
+        least.max(c / (c + f64::from(count.max(1))))
     }
 
     fn fit_tokens(
@@ -66,7 +86,7 @@ impl Features {
         counts: &Counts,
         min_count: u32,
         read_vectors: bool,
-    ) -> Result<Fitted> {
+    ) -> Result<Option<Vectors>> {
         let mut forms = FxHashMap::<Key, String>::default();
         for token in corpus.sentences().iter().flat_map(Sentence::tokens) {
             let form = self.normal_form(token);
@@ -102,9 +122,8 @@ impl Features {
             }
         }
 
-        let rare = self.inputs[0].1.keys().iter().map(|&key| counts.get(key) == 1).collect();
         let Some(Pretrained { rows: mut values, total, .. }) = pretrained else {
-            return Ok(Fitted { rare, vectors: None });
+            return Ok(None);
         };
         let covered: Vec<_> = seen.iter().filter(|form| source(form).is_some()).collect();
         if covered.is_empty() {
@@ -133,7 +152,7 @@ impl Features {
         if self.settings.vectors.scale > 0.0 && mean_square > 0.0 {
             values *= self.settings.vectors.scale / mean_square.sqrt() as f32;
         }
-        Ok(Fitted { rare, vectors: Some(Vectors { values, rows, coverage }) })
+        Ok(Some(Vectors { values, rows, coverage }))
     }
 
     fn read_vectors(&self, seen: &[&str]) -> Result<Pretrained> {

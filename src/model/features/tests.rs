@@ -4,13 +4,17 @@ use crate::data::Role::{Begin, End, Inside, Outside, Single};
 use crate::data::{Corpus, ReadOptions, Tokenizer};
 use crate::model::Config;
 
-fn fitted(settings: &str, text: &str) -> Features {
+fn fit(settings: &str, text: &str) -> (Features, Fitted) {
     let pairs = [(text.split(' '), text.split(' ').map(|_| "X"))];
     let corpus = Corpus::from_pairs(pairs, &ReadOptions::default()).unwrap();
     let settings = Config::from_toml(settings).unwrap().settings();
     let mut features = Features::new(settings, TextRules::new(Tokenizer::Word), Vec::new(), 0);
-    features.fit(&corpus, false).unwrap();
-    features
+    let fitted = features.fit(&corpus, false).unwrap();
+    (features, fitted)
+}
+
+fn fitted(settings: &str, text: &str) -> Features {
+    fit(settings, text).0
 }
 
 fn ids(features: &Features, input: usize, text: &str) -> Vec<u32> {
@@ -32,6 +36,15 @@ fn tokens_are_folded_and_numbered_by_frequency() {
 fn a_bigram_is_the_same_seen_from_either_token() {
     let found = ids(&fitted("bigrams.size = 2", "a b a b"), 1, "a b a");
     assert_eq!(found, [UNKNOWN, 1, 1, UNKNOWN, UNKNOWN, UNKNOWN]);
+}
+
+#[test]
+fn rarer_features_are_hidden_more_often() {
+    let settings = "tokens = { unknown_rate = 0.3, rare_unknown_rate = 0.9, unknown_count = 1 }";
+    let (_, fitted) = fit(settings, "a a a b b c");
+    assert_eq!(fitted.unknown_rates[0][1..], [0.3, 1.0 / 3.0, 0.9]);
+    let (_, fitted) = fit("bigrams = { size = 2, unknown_count = 6 }", "a b a b");
+    assert_eq!((&fitted.unknown_rates[0][..], fitted.unknown_rates[1][1]), (&[0.0; 3][..], 0.75));
 }
 
 #[test]
