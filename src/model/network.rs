@@ -14,8 +14,6 @@ use crate::nn::{
 pub(crate) struct Network<F> {
     mode: Mode,
     tables: Vec<Embedding<F>>,
-    /// Whether the first layer has taken over the first table.
-    tabulated: bool,
     characters: Option<Characters<F>>,
     /// The width of the joined input.
     inputs: usize,
@@ -45,7 +43,6 @@ impl<F: Float> Network<F> {
         let mut network = Self {
             mode,
             tables: architecture.tables.iter().map(|table| builder.table(table)).collect(),
-            tabulated: false,
             characters: architecture.characters.as_ref().map(|encoder| Characters {
                 table: builder.table(&encoder.table),
                 layers: builder.stack(&encoder.layers),
@@ -60,7 +57,7 @@ impl<F: Float> Network<F> {
         network.prepare();
         if mode == Mode::Tagging && architecture.tables.first().is_some_and(|t| t.slots == 1) {
             let table = network.tables[0].table.value.view();
-            network.tabulated = network.layers.layers[0].tabulate(table);
+            network.layers.layers[0].tabulate(table);
         }
         network
     }
@@ -99,12 +96,10 @@ impl<F: Float> Network<F> {
             workspace.tokens.input(rows, self.head.tags).fill(F::zero());
         } else {
             let mut rest = workspace.tokens.input(rows, self.inputs);
-            for (i, (table, lookup)) in self.tables.iter().zip(&batch.lookups).enumerate() {
+            for (table, lookup) in self.tables.iter().zip(&batch.lookups) {
                 let part;
                 (part, rest) = rest.split_at(Axis(1), table.outputs());
-                if !(i == 0 && self.tabulated) {
-                    table.join(pass, lookup, part);
-                }
+                table.join(pass, lookup, part);
             }
             if let (Some(encoder), Some(words)) = (&self.characters, &batch.words) {
                 let pass = Pass { packing: &words.packing, ..pass };

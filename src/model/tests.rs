@@ -68,7 +68,10 @@ fn every_gradient_of_every_model_equals_finite_differences() {
 
 #[test]
 fn each_instruction_set_agrees_with_f64_and_tagging_with_training() {
-    let wide = [everything(), one_layer(Cell::Lstm, 70, 2), one_layer(Cell::Gru, 33, 1)];
+    // Too many tokens for all of them to be tabulated.
+    let words = vec![table("tokens", 30_000, 6, 1)];
+    let wordy = architecture(words, None, 5, |x| x.dropout().recurrent(Cell::Lstm, 70, 2));
+    let wide = [everything(), wordy, one_layer(Cell::Gru, 33, 1)];
     for architecture in family().iter().chain(&wide) {
         let (weights, batch) =
             (Weights::random(architecture, 1), batch(architecture, &[60, 0, 9, 31, 60], false, 2));

@@ -24,10 +24,8 @@ pub(crate) trait Layer<F: Float>: Send + Sync {
     fn prepare(&mut self, _mode: Mode) {}
 
     /// Tells a layer that is prepared for tagging that the first columns of `x` are always the
-    /// rows [`Pass::tokens`] of `table`. It returns true if it will then not read those columns.
-    fn tabulate(&mut self, _table: ArrayView2<'_, F>) -> bool {
-        false
-    }
+    /// rows [`Pass::tokens`] of `table`, so that it can do their share of its work only once.
+    fn tabulate(&mut self, _table: ArrayView2<'_, F>) {}
 
     fn forward(
         &self,

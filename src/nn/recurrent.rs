@@ -79,11 +79,10 @@ impl<F: Float, C: Cell> Layer<F> for Recurrent<F, C> {
         }
     }
 
-    fn tabulate(&mut self, table: ArrayView2<F>) -> bool {
+    fn tabulate(&mut self, table: ArrayView2<F>) {
         for direction in &mut self.directions {
-            direction.table = TokenTable::new(table, &direction.input);
+            direction.table = Some(TokenTable::new(table, &direction.input));
         }
-        self.directions[0].table.is_some()
     }
 
     fn forward(&self, pass: Pass, x: ArrayView2<F>, mut y: ArrayViewMut2<F>, tape: &mut Tape<F>) {
