@@ -1,5 +1,6 @@
 //! Labelled sentences.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -186,17 +187,27 @@ impl Corpus {
         }
     }
 
-    /// Draws a fraction of the sentences at random, and returns the rest and those drawn. Of two
-    /// sentences or more, each part gets at least one.
+    /// Draws a fraction of the sentences at random, and returns the rest and those drawn. At least
+    /// one is drawn if one can be spared: the rest keeps a sentence, and an example of each type.
     pub fn hold_out(&self, fraction: f64, seed: u64) -> (Self, Self) {
         let count = self.sentences.len();
-        let drawn =
+        let wanted =
             ((count as f64 * fraction).round() as usize).max(1).min(count.saturating_sub(1));
+        let spans = |i: usize| self.spans(&self.sentences[i]);
+        let mut examples = vec![0; self.types().len()];
+        (0..count).flat_map(spans).for_each(|span| examples[span.label] += 1);
+        let spare = |&i: &usize| {
+            let own = spans(i);
+            own.iter().for_each(|span| examples[span.label] -= 1);
+            let is_needed = own.iter().any(|span| examples[span.label] == 0);
+            own.iter().for_each(|span| examples[span.label] += usize::from(is_needed));
+            !is_needed
+        };
         let mut order: Vec<usize> = (0..count).collect();
         order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
-        let (drawn, rest) = order.split_at_mut(drawn);
-        [&mut *drawn, &mut *rest].into_iter().for_each(|part| part.sort_unstable());
-        (self.select(rest.iter().copied()), self.select(drawn.iter().copied()))
+        let drawn: BTreeSet<usize> = order.into_iter().filter(spare).take(wanted).collect();
+        let rest = self.select((0..count).filter(|i| !drawn.contains(i)));
+        (rest, self.select(drawn))
     }
 
     /// A checksum of the tokens, extra columns and tags.

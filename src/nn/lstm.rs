@@ -32,7 +32,7 @@ impl Cell for Lstm {
         (State { h, c }, [i, f, g, o])
     }
 
-    /// By the chain rule, with σ′ = σ (1 - σ) and tanh′ = 1 - tanh².
+    /// By the chain rule, with the slopes σ (1 - σ) and 1 - tanh².
     #[inline(always)]
     fn backward<F, V: Lanes<F>>(saved: Gates<V>, previous: State<V>, d: State<V>) -> Gradients<V> {
         let ([i, f, g, o], one) = (saved, V::of(1.0));

@@ -21,6 +21,7 @@ pub struct Evaluation<'a> {
     /// Precision, recall, F1 and accuracy.
     pub scores: Scores,
     /// The loss a token, at the model's temperature. It alone uses all that partial labels say.
+    /// The tags of a type that the model lacks count as unknown.
     pub loss: f64,
     /// How well the scores of the predictions foretell whether they are right.
     pub calibration: Calibration,

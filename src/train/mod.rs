@@ -6,6 +6,7 @@ pub(crate) mod cpu;
 pub(crate) mod engine;
 mod events;
 mod gpu;
+mod introduction;
 mod optimizer;
 mod run;
 mod trainer;

@@ -9,12 +9,12 @@ use super::checkpoint::{Checkpoint, Saved};
 use super::cpu::CpuEngine;
 use super::engine::{Engine, Optimizer, Rule, State};
 use super::gpu::GpuEngine;
+use super::introduction::introduction;
 use super::run::{Dev, Run};
 use super::{Ending, Event, Training};
 use crate::cuda::Stream;
-use crate::data::{TextRules, counted};
+use crate::data::TextRules;
 use crate::model::config::settings::{self, OptimizerKind};
-use crate::model::features::Fitted;
 use crate::model::{Architecture, fit_temperature};
 use crate::threads::Threads;
 use crate::{Config, Corpus, Device, Error, Model, Result};
@@ -113,9 +113,10 @@ impl Trainer {
         [train].into_iter().chain(dev).try_for_each(check_sentences)?;
         let (config, rules) = self.resolve(train)?;
         let settings = config.settings().training;
-        let holds_out = dev.is_none() && settings.hold_out > 0.0 && train.sentences().len() > 1;
-        let (rest, held_out) =
-            holds_out.then(|| train.hold_out(settings.hold_out, settings.seed)).unzip();
+        let (rest, held_out) = (dev.is_none() && settings.hold_out > 0.0)
+            .then(|| train.hold_out(settings.hold_out, settings.seed))
+            .filter(|(_, drawn)| !drawn.sentences().is_empty())
+            .unzip();
         let (train, dev) = (rest.as_ref().unwrap_or(train), dev.or(held_out.as_ref()));
 
         let (first, fitted) = threads.run(|| match &self.init {
@@ -123,7 +124,7 @@ impl Trainer {
             None => Model::untrained(config, rules, train),
         })?;
         [train].into_iter().chain(dev).try_for_each(|corpus| first.check_corpus(corpus))?;
-        let mut events = introduction(&first, &fitted, train, dev, holds_out);
+        let mut events = introduction(&first, &fitted, train, dev, held_out.is_some());
         let checkpoint =
             self.checkpoint.as_ref().map(|path| Checkpoint::new(path, &first, train, dev));
         let optimizer = optimizer(&settings);
@@ -244,36 +245,4 @@ fn optimizer(settings: &settings::Training) -> Optimizer {
         OptimizerKind::Sgd => Rule::Sgd { momentum: settings.momentum },
     };
     Optimizer { rule, clip: settings.clip, decay: settings.weight_decay }
-}
-
-/// What the user is told before the first step.
-fn introduction(
-    model: &Model,
-    fitted: &Fitted,
-    train: &Corpus,
-    dev: Option<&Corpus>,
-    held_out: bool,
-) -> Vec<Event> {
-    let settings = &model.design.features.settings.training;
-    let size = |corpus: &Corpus| {
-        let sentences = counted(corpus.sentences().len(), "sentence");
-        format!("{sentences}, {}", counted(corpus.token_count(), "token"))
-    };
-    let judged_by = match dev {
-        Some(dev) if held_out => {
-            format!("{}, held out at random as no dev set was given", size(dev))
-        }
-        Some(dev) => size(dev),
-        None => "none, so the last epoch is kept".into(),
-    };
-    let (epochs, batch) = (counted(settings.epochs, "epoch"), settings.batch_size);
-    let mut notes = vec![
-        format!("train:   {}", size(train)),
-        format!("dev:     {judged_by}"),
-        model.to_string(),
-    ];
-    notes.extend(fitted.vectors.as_ref().map(|vectors| format!("vectors: {}", vectors.coverage)));
-    notes.push(format!("plan:    {epochs} in batches of {batch}, at a rate of {}", settings.rate));
-    let unseen = dev.and_then(|dev| model.tag_set().unseen_warning(dev));
-    notes.into_iter().map(Event::Note).chain(unseen.map(Event::Warning)).collect()
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::ControlFlow;
 
 use bilstm_crf::{Config, Corpus, Device, Ending, Error, Event, Format, Model};
-use bilstm_crf::{ReadOptions, Tagger, Task, Trainer};
+use bilstm_crf::{ReadOptions, Tagger, Task, Trainer, Training};
 
 use crate::support::*;
 
@@ -247,4 +247,36 @@ fn a_long_sentence_is_used_whole_and_one_past_the_limit_is_refused() {
     let error =
         trainer("").fit(&sentence(65_537), None, |_| ControlFlow::Continue(())).unwrap_err();
     assert!(error.to_string().starts_with("invented.conll:1: this sentence has 65537 tokens"));
+}
+
+/// The warnings of a run of one epoch with no dev set, and what it gives.
+fn one_epoch(trainer: impl Fn(Config) -> Trainer, text: &str) -> (Vec<String>, Training) {
+    let corpus = Corpus::from_reader(text.as_bytes(), "few", &ReadOptions::default()).unwrap();
+    let mut warnings = Vec::new();
+    let trainer = trainer(Config::from_toml("training.epochs = 1").unwrap());
+    let training = trainer.fit(&corpus, None, |event| {
+        if let Event::Warning(text) = event {
+            warnings.push(text.clone());
+        }
+        ControlFlow::Continue(())
+    });
+    (warnings, training.unwrap())
+}
+
+#[test]
+fn the_last_example_of_a_type_is_never_held_out() {
+    let needed = "Ada B-PER\nAda B-PER\n\nOslo B-LOC\n\nUN B-ORG\n\n";
+    assert!(one_epoch(Trainer::new, needed).1.held_out.is_none());
+    let (warnings, training) = one_epoch(Trainer::new, &format!("{needed}rain O\n"));
+    assert_eq!(training.held_out.unwrap().sentences()[0].text(), "rain");
+    assert!(warnings.is_empty());
+}
+
+#[test]
+fn likely_mistakes_in_the_data_get_a_warning() {
+    let (warnings, chinese) = one_epoch(Trainer::new, &"京 B-LOC\n的 O\n".repeat(300));
+    assert!(warnings[0].contains("600 tokens on average"));
+    let model = chinese.model.unwrap();
+    let further = |config| Trainer::new(config).init(model.clone());
+    assert!(one_epoch(further, "Oslo B-LOC\nsleeps O\n").0[0].contains("tokens are words"));
 }

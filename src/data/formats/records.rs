@@ -48,7 +48,8 @@ pub(super) fn read(record: &Value, place: Place, harvest: &mut Harvest) -> Resul
     match (text, &span_lists[..], tokens) {
         (Some(text), [(key, spans), others @ ..], _) => {
             if let Some((other, _)) = others.iter().find(|(_, list)| !list.is_empty()) {
-                harvest.note(place, &format!("its spans are read from {key:?}, not from {other:?}"));
+                let remedy = format!("--tag-column {other} reads those");
+                harvest.note(place, &format!("its spans are read from {key:?}, not from {other:?}; {remedy}"));
             }
             let document = document(text, spans, tokens, place);
             harvest.documents.push(document.map_err(|fault| place.error(harvest.builder, fault))?);

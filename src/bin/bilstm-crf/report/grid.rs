@@ -76,7 +76,11 @@ impl Grid {
                 f32::NEG_INFINITY => Cell { text: "·".into(), hue: BLUE, shade: 0.0 },
                 score => {
                     let hue = if score < 0.0 { ORANGE } else { BLUE };
-                    Cell { text: format!("{score:.1}"), hue, shade: (score.abs() / largest).into() }
+                    Cell {
+                        text: format!("{score:.1}").replace("-0.0", "0.0"),
+                        hue,
+                        shade: (score.abs() / largest).into(),
+                    }
                 }
             }
         })
