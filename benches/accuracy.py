@@ -114,8 +114,8 @@ TABLES = {
         Row("pd-800-bert", FEW, BERT, Run("pd-800", "bert")),
     ],
     "Ablation": [
-        *ablation("conll", CONLL, ENGLISH, epochs=8, vectors=""),
-        *ablation("pd", PD, CHINESE, epochs=3, vectors="bert"),
+        *ablation("conll", CONLL, ENGLISH, epochs=6, vectors=""),
+        *ablation("pd", PD, CHINESE, epochs=2, vectors="bert"),
     ],
     "Partial labels and calibration": [
         Row("partial-none", PD, "default, every tag given", CHINESE),
