@@ -193,11 +193,9 @@ impl Corpus {
         let count = self.sentences.len();
         let wanted =
             ((count as f64 * fraction).round() as usize).max(1).min(count.saturating_sub(1));
-        let spans = |i: usize| self.spans(&self.sentences[i]);
-        let mut examples = vec![0; self.types().len()];
-        (0..count).flat_map(spans).for_each(|span| examples[span.label] += 1);
+        let mut examples = self.type_counts();
         let spare = |&i: &usize| {
-            let own = spans(i);
+            let own = self.spans(&self.sentences[i]);
             own.iter().for_each(|span| examples[span.label] -= 1);
             let is_needed = own.iter().any(|span| examples[span.label] == 0);
             own.iter().for_each(|span| examples[span.label] += usize::from(is_needed));

@@ -52,8 +52,8 @@ fn missing_breaks(train: &Corpus) -> Option<String> {
 
 /// A model that is trained further keeps its tokenizer, whatever the new data is like.
 fn other_tokens(model: &Model, train: &Corpus) -> Option<String> {
-    let (name, found) = (train.name(), TextRules::fit(train, None).tokenizer());
-    (found == Tokenizer::Word && model.text_rules().tokenizer() == Tokenizer::Char).then(|| {
+    let (name, by_character) = (train.name(), model.text_rules().tokenizer() == Tokenizer::Char);
+    (by_character && TextRules::fit(train, None).tokenizer() == Tokenizer::Word).then(|| {
         format!("{name}: its tokens are words, but the model will cut text into characters")
     })
 }

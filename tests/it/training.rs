@@ -251,10 +251,9 @@ fn a_long_sentence_is_used_whole_and_one_past_the_limit_is_refused() {
 
 /// The warnings of a run of one epoch with no dev set, and what it gives.
 fn one_epoch(trainer: impl Fn(Config) -> Trainer, text: &str) -> (Vec<String>, Training) {
-    let corpus = Corpus::from_reader(text.as_bytes(), "few", &ReadOptions::default()).unwrap();
     let mut warnings = Vec::new();
     let trainer = trainer(Config::from_toml("training.epochs = 1").unwrap());
-    let training = trainer.fit(&corpus, None, |event| {
+    let training = trainer.fit(&read(text), None, |event| {
         if let Event::Warning(text) = event {
             warnings.push(text.clone());
         }
