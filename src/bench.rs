@@ -8,12 +8,13 @@ use ndarray_rand::rand_distr::StandardNormal;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::features::Batch;
 use crate::math::Packing;
 use crate::model::architecture::{Cell, Head, Layer, Recurrent, Table};
-use crate::model::{Architecture, Batch, Weights};
+use crate::model::cpu_engine::CpuEngine;
+use crate::model::engine::{Engine, Optimizer, Rule, State, Step};
+use crate::model::{Architecture, Weights};
 use crate::nn::{self, Layer as _, Lookup, Lstm, Mode, Parameter, Pass, Tape};
-use crate::train::cpu::CpuEngine;
-use crate::train::engine::{Engine, Optimizer, Rule, State, Step};
 
 /// Works once on a batch of random sentences.
 pub type Job = Box<dyn FnMut() + Send>;

@@ -23,27 +23,33 @@
 
 #[doc(hidden)]
 pub mod bench;
+mod config;
 mod crf;
+mod crf_layer;
 mod cuda;
 mod data;
 mod device;
 mod error;
 mod eval;
+mod features;
 mod math;
 mod model;
 mod nn;
 mod tagger;
+mod text;
 mod threads;
 mod train;
 
-pub use crf::{Crf, Gold, Gradients, Path};
+pub use config::Config;
+pub use crf::{Gold, Path};
+pub use crf_layer::{Crf, Gradients};
 pub use data::{ColumnReader, Corpus, Lines, Paragraphs, Rows, Sentence};
 pub use data::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use eval::{Matching, Scores, TypeScores};
 pub use math::Float;
-pub use model::{Config, Model};
+pub use model::Model;
 /// The version of `ndarray` whose arrays [`Crf`] takes.
 pub use ndarray;
 pub use tagger::{Bin, Calibration, Confusion, Evaluation, Review};

@@ -11,16 +11,16 @@ use super::viterbi::Arrivals;
 use crate::math::{Float, Matrix};
 
 /// Transition, start and end scores. Each table that derives from them is built on first use.
-pub(crate) struct Chain<F> {
+pub(crate) struct CrfParams<F> {
     /// `A[from, to]`
-    pub(super) transitions: Array2<F>,
-    pub(super) start: Array1<F>,
-    pub(super) end: Array1<F>,
+    pub(crate) transitions: Array2<F>,
+    pub(crate) start: Array1<F>,
+    pub(crate) end: Array1<F>,
     /// Whether every score is finite or minus infinity.
-    pub(super) valid: bool,
+    pub(crate) valid: bool,
     weights: OnceLock<Weights<F>>,
     arrivals: OnceLock<Arrivals<F>>,
-    wide: OnceLock<Box<Chain<f64>>>,
+    wide: OnceLock<Box<CrfParams<f64>>>,
 }
 
 /// The memory that the recurrences of one thread reuse. It only grows.
@@ -44,11 +44,11 @@ pub(crate) struct Workspace<F> {
 }
 
 /// Whether `x` is finite or minus infinity.
-pub(super) fn is_score<F: Float>(x: F) -> bool {
+pub(crate) fn is_score<F: Float>(x: F) -> bool {
     x < F::infinity()
 }
 
-impl<F: Float> Chain<F> {
+impl<F: Float> CrfParams<F> {
     pub(crate) fn new(
         transitions: ArrayView2<'_, F>,
         start: ArrayView1<'_, F>,
@@ -100,10 +100,14 @@ impl<F: Float> Chain<F> {
     }
 
     /// The same scores in `f64`.
-    pub(super) fn wide(&self) -> &Chain<f64> {
+    pub(super) fn wide(&self) -> &CrfParams<f64> {
         self.wide.get_or_init(|| {
             let (start, end) = (self.start.mapv(F::wide), self.end.mapv(F::wide));
-            Box::new(Chain::new(self.transitions.mapv(F::wide).view(), start.view(), end.view()))
+            Box::new(CrfParams::new(
+                self.transitions.mapv(F::wide).view(),
+                start.view(),
+                end.view(),
+            ))
         })
     }
 }

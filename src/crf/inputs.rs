@@ -15,12 +15,12 @@ pub enum Gold<'a> {
     Allowed(ArrayView2<'a, bool>),
 }
 
-pub(super) fn check_count(what: &str, expected: usize, found: usize) -> Result<()> {
+pub(crate) fn check_count(what: &str, expected: usize, found: usize) -> Result<()> {
     let message = || format!("expected {expected} {what}, but found {found}");
     if expected == found { Ok(()) } else { Err(Error::Input(message())) }
 }
 
-pub(super) fn pack<F: Float>(
+pub(crate) fn pack<F: Float>(
     packing: &Packing,
     emissions: &[ArrayView2<F>],
     tags: usize,
@@ -40,7 +40,7 @@ pub(super) fn pack<F: Float>(
     Ok(packed)
 }
 
-pub(super) fn pack_gold(packing: &Packing, gold: &[Gold], tags: usize) -> Result<Array2<bool>> {
+pub(crate) fn pack_gold(packing: &Packing, gold: &[Gold], tags: usize) -> Result<Array2<bool>> {
     check_count("sentences of gold tags", packing.sentences(), gold.len())?;
     let mut allowed = Array2::default((packing.rows(), tags));
     for (rank, &i) in packing.order().iter().enumerate() {
@@ -77,7 +77,7 @@ pub(super) fn pack_gold(packing: &Packing, gold: &[Gold], tags: usize) -> Result
     Ok(allowed)
 }
 
-pub(super) fn unpack<F: Float>(packing: &Packing, packed: &Array2<F>) -> Vec<Array2<F>> {
+pub(crate) fn unpack<F: Float>(packing: &Packing, packed: &Array2<F>) -> Vec<Array2<F>> {
     packing.in_order((0..packing.sentences()).map(|rank| {
         let shape = (packing.lengths()[rank], packed.ncols());
         let mut values = Vec::with_capacity(shape.0 * shape.1);
@@ -87,7 +87,7 @@ pub(super) fn unpack<F: Float>(packing: &Packing, packed: &Array2<F>) -> Vec<Arr
 }
 
 /// The results of sentences that each have a path.
-pub(super) fn with_paths<R>(results: Vec<Option<R>>) -> Result<Vec<R>> {
+pub(crate) fn with_paths<R>(results: Vec<Option<R>>) -> Result<Vec<R>> {
     let refuse = |i| Error::NoPath(format!("no legal path exists through sentence {i}"));
     results.into_iter().enumerate().map(|(i, result)| result.ok_or_else(|| refuse(i))).collect()
 }

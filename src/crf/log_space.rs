@@ -3,7 +3,7 @@
 //! The recurrences are those of [`scaled`](super::scaled), with + for × and log Σ exp for Σ.
 
 use super::chain::is_score;
-use super::{Chain, Emissions, Workspace};
+use super::{CrfParams, Emissions, Workspace};
 use crate::math::{Float, row, row_mut};
 
 /// Returns log Z of a sentence that is not empty: minus infinity if it has no path, and NaN if a
@@ -11,8 +11,8 @@ use crate::math::{Float, row, row_mut};
 ///
 /// If that is finite, it leaves `log αₜ - log oₜ` in `log_left`, `log wₜ` in `log_right` and, if
 /// asked, γ in `marginals`.
-pub(super) fn forward_backward<F: Float>(
-    chain: &Chain<F>,
+pub(crate) fn forward_backward<F: Float>(
+    chain: &CrfParams<F>,
     emissions: Emissions<'_, F>,
     workspace: &mut Workspace<F>,
     keep_marginals: bool,

@@ -13,7 +13,7 @@ use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Zip, s};
 use rayon::prelude::*;
 
 use super::rows::Rows;
-use super::{Chain, Emissions, Posterior, Workspace};
+use super::{CrfParams, Emissions, Posterior, Workspace};
 use crate::math::{Float, Matrix, Packed, Packing, add_to, row};
 
 /// Sentences are shared out among threads until a share has no more tokens than this.
@@ -21,15 +21,15 @@ const TASK_TOKENS: usize = 192;
 
 /// The gradients of a chain's own scores.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ChainGradients<F> {
+pub(crate) struct CrfGradients<F> {
     pub(crate) transitions: Array2<F>,
     pub(crate) start: Array1<F>,
     pub(crate) end: Array1<F>,
 }
 
-impl<F: Float> ChainGradients<F> {
+impl<F: Float> CrfGradients<F> {
     /// From the rows of the transitions, then that of the start and that of the end scores.
-    pub(super) fn from_rows(rows: Array2<F>) -> Self {
+    pub(crate) fn from_rows(rows: Array2<F>) -> Self {
         let tags = rows.ncols();
         let (start, end) = (rows.row(tags).to_owned(), rows.row(tags + 1).to_owned());
         Self { transitions: rows.slice(s![..tags, ..]).to_owned(), start, end }
@@ -61,8 +61,8 @@ enum Gold<'a, F> {
     Many(Posterior<'a, F>),
 }
 
-impl<F: Float> Chain<F> {
-    /// The sum of [`Chain::losses`].
+impl<F: Float> CrfParams<F> {
+    /// The sum of [`CrfParams::losses`].
     pub(crate) fn loss(
         &self,
         packing: &Packing,
@@ -99,23 +99,23 @@ impl<F: Float> Chain<F> {
         allowed: ArrayView2<'_, bool>,
         scale: F,
         d_emissions: ArrayViewMut2<'_, F>,
-    ) -> (f64, ChainGradients<F>) {
+    ) -> (f64, CrfGradients<F>) {
         let weights = vec![scale; packing.sentences()];
         let (losses, gradients) =
             self.weighted_gradients(packing, emissions, allowed, &weights, d_emissions);
         (losses.iter().sum(), gradients)
     }
 
-    /// [`Chain::losses`], and the gradients of Σ weight · loss, with `weights` in the caller's order.
+    /// [`CrfParams::losses`], and the gradients of Σ weight · loss, with `weights` in the caller's order.
     /// An infinite loss has no gradient, and a NaN has NaN.
-    pub(super) fn weighted_gradients(
+    pub(crate) fn weighted_gradients(
         &self,
         packing: &Packing,
         emissions: ArrayView2<'_, F>,
         allowed: ArrayView2<'_, bool>,
         weights: &[F],
         mut d_emissions: ArrayViewMut2<'_, F>,
-    ) -> (Vec<f64>, ChainGradients<F>) {
+    ) -> (Vec<f64>, CrfGradients<F>) {
         let mut examples: Vec<_> = (0..packing.sentences())
             .map(|rank| Example {
                 emissions: Emissions::packed(emissions.view(), packing, rank),
@@ -134,7 +134,7 @@ impl<F: Float> Chain<F> {
         let counts = Array2::from_shape_fn((tags + 2, tags), |(i, j)| F::of(counts[i * tags + j]));
         (
             packing.in_order(examples.iter().map(|example| example.loss)),
-            ChainGradients::from_rows(counts),
+            CrfGradients::from_rows(counts),
         )
     }
 

@@ -10,9 +10,7 @@
 //! A score of minus infinity forbids. `docs/crf.md` derives the rest in the same notation.
 
 mod chain;
-pub(crate) mod gpu;
-mod inputs;
-mod layer;
+pub(crate) mod inputs;
 mod log_space;
 mod loss;
 mod nbest;
@@ -22,12 +20,11 @@ mod scaled;
 mod table;
 #[cfg(test)]
 mod tests;
-mod transfer;
 mod viterbi;
 
-pub(crate) use chain::{Chain, Workspace};
+pub(crate) use chain::{CrfParams, Workspace, is_score};
 pub use inputs::Gold;
-pub use layer::{Crf, Gradients};
+pub(crate) use loss::CrfGradients;
 pub(crate) use nbest::MAX_NBEST;
 pub(crate) use posterior::Posterior;
 pub(crate) use rows::Emissions;

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use ndarray::Array2;
 
 use super::viterbi::Trellis;
-use super::{Chain, Emissions, Path, Workspace};
+use super::{CrfParams, Emissions, Path, Workspace};
 use crate::math::Float;
 
 /// The most paths that may be asked for.
@@ -26,7 +26,7 @@ struct Detour {
     tag: u32,
 }
 
-impl<F: Float> Chain<F> {
+impl<F: Float> CrfParams<F> {
     /// The `count` best paths, the best first, or all legal ones if they are fewer.
     pub(crate) fn nbest(
         &self,

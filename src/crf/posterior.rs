@@ -6,19 +6,19 @@ use ndarray::{ArrayView2, s};
 
 use super::log_space::{self, probability};
 use super::scaled::{self, unit};
-use super::{Chain, Emissions, Path, Workspace};
+use super::{CrfParams, Emissions, Path, Workspace};
 use crate::math::{Float, Matrix, Packed, Start};
 
 /// The result of forward-backward. Unless log Z is finite, each probability is NaN.
 pub(crate) struct Posterior<'a, F> {
-    chain: &'a Chain<F>,
+    chain: &'a CrfParams<F>,
     workspace: &'a Workspace<F>,
     tokens: usize,
     log_z: f64,
     pub(super) in_log_space: bool,
 }
 
-impl<F: Float> Chain<F> {
+impl<F: Float> CrfParams<F> {
     pub(crate) fn posterior<'a>(
         &'a self,
         emissions: Emissions<'_, F>,
@@ -32,7 +32,7 @@ impl<F: Float> Chain<F> {
         self.posterior(emissions, workspace).log_z
     }
 
-    pub(super) fn forward_backward<'a>(
+    pub(crate) fn forward_backward<'a>(
         &'a self,
         emissions: Emissions<'_, F>,
         workspace: &'a mut Workspace<F>,
@@ -81,7 +81,7 @@ impl<F: Float> Posterior<'_, F> {
     }
 
     /// γ for every token and tag, if forward-backward was asked to keep it.
-    pub(super) fn marginals(&self) -> ArrayView2<'_, F> {
+    pub(crate) fn marginals(&self) -> ArrayView2<'_, F> {
         self.workspace.marginals.view()
     }
 

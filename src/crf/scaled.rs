@@ -18,7 +18,7 @@
 use ndarray::{Array2, ArrayRef, Dimension};
 
 use super::table::{Table, padded};
-use super::{Chain, Emissions, Workspace};
+use super::{CrfParams, Emissions, Workspace};
 use crate::math::{Float, Lanes, simd};
 
 /// The stored value of 1 in α, β, p and w. It puts their products in the middle of the range of `F`.
@@ -59,7 +59,7 @@ pub(super) struct Weights<F> {
 }
 
 impl<F: Float> Weights<F> {
-    pub(super) fn new(chain: &Chain<F>) -> Self {
+    pub(super) fn new(chain: &CrfParams<F>) -> Self {
         let tags = chain.tags();
         let weight = |score: F, max: f64, floor: f64| {
             if score == F::neg_infinity() { 0.0 } else { (score.wide() - max).exp().max(floor) }
@@ -99,8 +99,8 @@ fn max_of<F: Float, D: Dimension>(scores: &ArrayRef<F, D>) -> f64 {
 ///
 /// It leaves `αₜ / oₜ` in `left`, `wₜ` (in units) in `right` and, if asked, γ in `marginals`.
 #[inline(never)]
-pub(super) fn forward_backward<F: Float>(
-    chain: &Chain<F>,
+pub(crate) fn forward_backward<F: Float>(
+    chain: &CrfParams<F>,
     emissions: Emissions<'_, F>,
     workspace: &mut Workspace<F>,
     keep_marginals: bool,
@@ -184,7 +184,7 @@ fn backward<F: Float, V: Lanes<F>>(
         for j in (0..tags).step_by(V::N) {
             sum = V::load(&alpha[j..]).mul_add(V::load(&beta[j..]), sum);
         }
-        let sum = sum.total();
+        let sum = sum.reduce_sum();
         let overlap = sum.wide() / (unit * unit);
         if overlap * scale.min(1.0) < weights.least_overlap {
             return None;
@@ -222,7 +222,7 @@ fn exponentiate<F: Float, V: Lanes<F>>(scores: &[F], padding: &[F], p: &mut [F])
         score.store(&mut p[j..]);
         max = max.max(score);
     }
-    let max = max.greatest();
+    let max = max.reduce_max();
     let log_floor = V::of(-1.5 * unit_bits::<F>() as f64 * std::f64::consts::LN_2);
     for j in (0..scores.len()).step_by(V::N) {
         // Both comparisons are written so that a NaN passes through.
@@ -242,7 +242,7 @@ fn normalised_product<F: Float, V: Lanes<F>>(tags: usize, a: &[F], b: &[F], out:
         product.store(&mut out[j..]);
         sum = sum + product;
     }
-    let sum = sum.total();
+    let sum = sum.reduce_sum();
     let (least, factor) = (V::splat(sum * F::of(floor::<F>())), V::splat(F::of(unit) / sum));
     for j in (0..tags).step_by(V::N) {
         let product = V::load(&out[j..]);

@@ -8,18 +8,18 @@ use ndarray::{Array1, Array2, array};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::loss::ChainGradients;
+use super::loss::CrfGradients;
 use super::*;
 use crate::math::{Float, Isa, Packing};
 use oracle::{Case, FORBIDDEN};
 
-fn chain_of<F: Float>(case: &Case) -> Chain<F> {
+fn chain_of<F: Float>(case: &Case) -> CrfParams<F> {
     let (start, end) = (case.start.mapv(F::of), case.end.mapv(F::of));
-    Chain::new(case.transitions.mapv(F::of).view(), start.view(), end.view())
+    CrfParams::new(case.transitions.mapv(F::of).view(), start.view(), end.view())
 }
 
 /// The loss and gradients of a case, with the emissions' as one matrix a sentence.
-fn differentiate<F: Float>(case: &Case) -> (f64, ChainGradients<F>, Vec<Array2<f64>>) {
+fn differentiate<F: Float>(case: &Case) -> (f64, CrfGradients<F>, Vec<Array2<f64>>) {
     let packing = Packing::new(case.emissions.iter().map(Array2::nrows));
     let shape = (packing.rows(), case.start.len());
     let (mut emissions, mut allowed) = (Array2::zeros(shape), Array2::default(shape));
@@ -133,7 +133,7 @@ fn span_probabilities_equal_enumeration_even_where_a_stray_inside_tag_opens() {
 #[test]
 fn an_entity_among_five_equal_paths() {
     let ((transitions, start), zeros) = (bio(1, true), Array2::zeros((2, 3)));
-    let chain = Chain::new(transitions.view(), start.view(), zeros.row(0));
+    let chain = CrfParams::new(transitions.view(), start.view(), zeros.row(0));
     let workspace = &mut Workspace::default();
     let posterior = chain.posterior(Emissions::new(zeros.view()), workspace);
     assert_abs_diff_eq!(posterior.span_probability(0..1, |_| &[1, 2], joins), 0.4, epsilon = 1e-12);
@@ -141,7 +141,7 @@ fn an_entity_among_five_equal_paths() {
 }
 
 /// Whether the scaled pass took the sentence, after checking its result against log space.
-fn is_scaled(chain: &Chain<f32>, emissions: &Array2<f32>) -> bool {
+fn is_scaled(chain: &CrfParams<f32>, emissions: &Array2<f32>) -> bool {
     let (emissions, slow) = (Emissions::new(emissions.view()), &mut Workspace::default());
     let log_z = log_space::forward_backward(chain, emissions, slow, true);
     let workspace = &mut Workspace::default();
@@ -164,7 +164,7 @@ fn confident_emissions_under_bioes_stay_scaled() {
         let transitions = Array2::from_shape_fn((17, 17), |(i, j)| score(legal(i, j)));
         let start = Array1::from_shape_fn(17, |j| score(legal(0, j)));
         let end = Array1::from_shape_fn(17, |i| score(legal(i, 0)));
-        let chain = Chain::new(transitions.view(), start.view(), end.view());
+        let chain = CrfParams::new(transitions.view(), start.view(), end.view());
         let path = [0, 0, 1, 2, 2, 2, 3, 0, 8, 5, 7, 0].repeat(8);
         for margin in [10.0, 30.0, 100.0, 1000.0] {
             let mut emissions = Array2::from_shape_fn((path.len(), 17), |(t, j)| {
@@ -181,7 +181,8 @@ fn confident_emissions_under_bioes_stay_scaled() {
 fn a_path_that_is_tiny_from_both_ends_still_wins() {
     // Entering and leaving tag 1 cost 120 each, and staying in it gains 300.
     let transitions = array![[0.0, f32::NEG_INFINITY], [f32::NEG_INFINITY, 0.0]];
-    let chain = Chain::new(transitions.view(), Array1::zeros(2).view(), Array1::zeros(2).view());
+    let chain =
+        CrfParams::new(transitions.view(), Array1::zeros(2).view(), Array1::zeros(2).view());
     let mut emissions = Array2::from_shape_fn((32, 2), |(_, j)| 10.0 * j as f32);
     (emissions[[0, 1]], emissions[[31, 1]]) = (-120.0, -120.0);
     Isa::on_each(|_| assert!(!is_scaled(&chain, &emissions)));

@@ -11,7 +11,7 @@ use ndarray::{Array2, Axis, concatenate};
 use rayon::prelude::*;
 
 use super::table::{Table, padded};
-use super::{Chain, Emissions, Workspace};
+use super::{CrfParams, Emissions, Workspace};
 use crate::math::{Float, Lanes, Packing, row, simd};
 
 /// A step of this size or more would round away the differences between paths in `f32`.
@@ -37,7 +37,7 @@ pub(super) struct Arrivals<F> {
 }
 
 impl<F: Float> Arrivals<F> {
-    pub(super) fn new(chain: &Chain<F>) -> Self {
+    pub(super) fn new(chain: &CrfParams<F>) -> Self {
         let columns =
             concatenate![Axis(0), chain.transitions.t(), chain.end().insert_axis(Axis(0))];
         let mut start = chain.start.to_vec();
@@ -81,7 +81,7 @@ impl<F: Float> Trellis<'_, F> {
     }
 }
 
-impl<F: Float> Chain<F> {
+impl<F: Float> CrfParams<F> {
     /// The best path, unless there is none or a score is NaN or plus infinity.
     pub(crate) fn viterbi(
         &self,
@@ -156,7 +156,7 @@ fn forward<F: Float, V: Lanes<F>>(
         }
 
         // With its maximum taken out, δ is as precise at the millionth token as at the first.
-        let max = max.greatest();
+        let max = max.reduce_max();
         if max.wide().abs() >= limit {
             return false;
         }
@@ -168,5 +168,5 @@ fn forward<F: Float, V: Lanes<F>>(
     }
     let ends = delta.iter().zip(arrivals.at(tags)).map(|(&delta, &end)| delta + end);
     let last_step = if kept.is_empty() { F::zero() } else { ends.fold(F::neg_infinity(), F::max) };
-    invalid.total() == F::zero() && last_step.wide().abs() < limit
+    invalid.reduce_sum() == F::zero() && last_step.wide().abs() < limit
 }

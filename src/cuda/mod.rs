@@ -9,10 +9,13 @@
 mod blas;
 mod card;
 mod compile;
+pub(crate) mod crf;
+pub(crate) mod engine;
 pub(crate) mod kernels;
 mod launch;
 mod memory;
 mod module;
+pub(crate) mod network;
 mod product;
 mod staging;
 mod stream;

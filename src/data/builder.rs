@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::legend::{Cell, Legend};
 use super::spelling::{Shape, Written};
-use super::{Corpus, MAX_TAGS, ReadOptions, Scheme, Sentence, Task, TextRules};
+use super::{Corpus, MAX_TAGS, ReadOptions, Scheme, Sentence, Task};
 use super::{counted, find_type};
+use crate::text::TextRules;
 use crate::{Error, Result};
 
 /// The most distinct cells, where each mix of alternatives counts as one.

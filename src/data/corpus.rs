@@ -11,9 +11,10 @@ use rand_chacha::ChaCha8Rng;
 
 use super::builder::Builder;
 use super::legend::Legend;
-use super::{Format, Lines, ReadOptions, Scheme, Sentence, Span, Tag, Task, TextRules};
+use super::{Format, Lines, ReadOptions, Scheme, Sentence, Span, Tag, Task};
 use super::{formats, spans_of};
 use crate::Result;
+use crate::text::TextRules;
 
 /// Sentences with their tags, to train on or to test with.
 ///
@@ -33,7 +34,7 @@ pub struct Corpus {
     pub(super) name: String,
     pub(super) sentences: Vec<Sentence>,
     pub(super) legend: Arc<Legend>,
-    pub(super) rules: Option<TextRules>,
+    pub(crate) rules: Option<TextRules>,
     pub(super) unreachable: Vec<String>,
     pub(super) warnings: Vec<String>,
 }

@@ -15,8 +15,6 @@ mod spelling;
 mod tag_set;
 #[cfg(test)]
 mod tests;
-mod text;
-pub(crate) mod vectors;
 
 pub use corpus::Corpus;
 pub use formats::{ColumnReader, Rows};
@@ -27,7 +25,6 @@ pub use paragraphs::Paragraphs;
 pub(crate) use scheme::{Role, Span, Tag, spans_of};
 pub use sentence::Sentence;
 pub(crate) use tag_set::{TagSet, find_type};
-pub(crate) use text::{TextRules, fold, is_gap};
 
 /// The most tags that a file or a model may have.
 const MAX_TAGS: usize = 1024;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Corpus, TextRules};
+use super::Corpus;
+use crate::text::TextRules;
 
 /// Defines an enum whose variants have names, for settings and for the command line.
 macro_rules! named {

@@ -1,8 +1,8 @@
 //! Hard-wrapped text, put together again.
 
 use super::Lines;
-use super::text::is_unspaced;
 use crate::Result;
+use crate::text::is_unspaced;
 
 /// The paragraphs of a text, each joined into one line. An empty line ends a paragraph, and so does
 /// the indent of full-width spaces that Chinese starts one with.

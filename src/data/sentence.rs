@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::text::{is_gap, is_unspaced};
+use crate::text::{is_gap, is_unspaced};
 
 /// A sequence of tokens, with or without tags. Cloning it is cheap.
 ///

@@ -42,9 +42,9 @@ pub trait Lanes<F>:
     fn exp(self) -> Self;
 
     /// The sum of the lanes.
-    fn total(self) -> F;
+    fn reduce_sum(self) -> F;
     /// The greatest lane.
-    fn greatest(self) -> F;
+    fn reduce_max(self) -> F;
 
     /// σ(x) = 1 / (1 + e⁻ˣ)
     #[inline(always)]

@@ -96,7 +96,7 @@ impl Packing {
 
     /// Deals the rows of `matrix` out to teams of `size` ranks. A team gets one view for each step
     /// that its longest sentence has.
-    pub(crate) fn deal<'a, F>(
+    pub(crate) fn split_by_sentence<'a, F>(
         &self,
         mut matrix: ArrayViewMut2<'a, F>,
         size: usize,

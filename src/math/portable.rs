@@ -100,12 +100,12 @@ impl<F: Float, const N: usize> Lanes<F> for Portable<F, N> {
     }
 
     #[inline(always)]
-    fn total(self) -> F {
+    fn reduce_sum(self) -> F {
         self.0.into_iter().sum()
     }
 
     #[inline(always)]
-    fn greatest(self) -> F {
+    fn reduce_max(self) -> F {
         self.0.into_iter().fold(F::neg_infinity(), F::max)
     }
 }

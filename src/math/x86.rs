@@ -131,12 +131,12 @@ impl<S: Simd> Lanes<f32> for Vector<S> {
     }
 
     #[inline(always)]
-    fn total(self) -> f32 {
+    fn reduce_sum(self) -> f32 {
         proof::<S>().reduce_sum_f32s(self.0)
     }
 
     #[inline(always)]
-    fn greatest(self) -> f32 {
+    fn reduce_max(self) -> f32 {
         proof::<S>().reduce_max_f32s(self.0)
     }
 }

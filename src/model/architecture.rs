@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 
-use crate::crf::Chain;
+use crate::crf::CrfParams;
 use crate::math::Float;
 pub(crate) use crate::nn::Pooling;
 
@@ -133,7 +133,11 @@ impl Head {
         ["crf.transitions", "crf.start_transitions", "crf.end_transitions"];
 
     /// The CRF with these tensors, divided by `temperature`.
-    pub(crate) fn chain<F: Float>(&self, tensors: [&Array2<F>; 3], temperature: f64) -> Chain<F> {
+    pub(crate) fn chain<F: Float>(
+        &self,
+        tensors: [&Array2<F>; 3],
+        temperature: f64,
+    ) -> CrfParams<F> {
         let scores = |k: usize, allowed: &[bool]| {
             Array2::from_shape_fn(tensors[k].dim(), |(i, j)| match allowed[i * self.tags + j] {
                 true => tensors[k][[i, j]] / F::of(temperature),
@@ -141,7 +145,7 @@ impl Head {
             })
         };
         let (start, end) = (scores(1, &self.can_start), scores(2, &self.can_end));
-        Chain::new(scores(0, &self.can_follow).view(), start.row(0), end.row(0))
+        CrfParams::new(scores(0, &self.can_follow).view(), start.row(0), end.row(0))
     }
 }
 

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::archive::{Archive, Fault, Kind};
-use super::features::{Features, Source, Vocabulary, key};
-use super::{Architecture, Config, Design, Model};
+use super::{Architecture, Config, Model, ModelSpec};
+use crate::features::{Features, Source, Vocabulary, key};
 use crate::{Error, Result};
 
 const KIND: Kind = Kind { name: "bilstm-crf model", version: Model::FORMAT_VERSION };
@@ -50,7 +50,7 @@ impl Model {
     }
 
     pub(crate) fn encode(&self) -> Archive<'_> {
-        let Design { config, features, tags, architecture } = &*self.design;
+        let ModelSpec { config, features, tags, architecture } = &*self.spec;
         let mut archive = Archive::new(KIND);
         archive.metadata.insert("config".into(), config.to_toml());
         archive.put("labels", &tags.names());
@@ -96,7 +96,7 @@ impl Model {
         {
             return Err("it holds values that no training gives".into());
         }
-        let design = Arc::new(Design { config, features, tags, architecture });
-        Ok(Self { design, weights: Arc::new(weights), temperature })
+        let spec = Arc::new(ModelSpec { config, features, tags, architecture });
+        Ok(Self { spec, weights: Arc::new(weights), temperature })
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use ndarray::s;
 
-use super::config::Settings;
-use super::config::settings::InnerScheme;
-use super::features::{Features, Fitted, Gazetteer};
-use super::{Architecture, Config, Design, Model, Weights};
-use crate::data::{Corpus, Scheme, TagSet, TextRules};
+use super::{Architecture, Config, Model, ModelSpec, Weights};
+use crate::config::Settings;
+use crate::config::settings::InnerScheme;
+use crate::data::{Corpus, Scheme, TagSet};
+use crate::features::{Features, Fitted, Gazetteer};
+use crate::text::TextRules;
 use crate::{Error, Result};
 
 impl Model {
@@ -51,10 +52,10 @@ impl Model {
 
     /// This model with random rows added for the new tokens, features and tags of `corpus`.
     pub(crate) fn grown(&self, config: Config, corpus: &Corpus) -> Result<(Self, Fitted)> {
-        let tags = self.design.tags.grow(corpus)?;
-        let mut features = Features { settings: config.settings(), ..self.design.features.clone() };
+        let tags = self.spec.tags.grow(corpus)?;
+        let mut features = Features { settings: config.settings(), ..self.spec.features.clone() };
         let fitted = features.fit(corpus, false)?;
-        let size = self.design.architecture.tables.first().map_or(0, |table| table.size);
+        let size = self.spec.architecture.tables.first().map_or(0, |table| table.size);
         let mut model = Self::random(config, features, tags, size)?;
         for ((_, new), (_, old)) in
             Arc::make_mut(&mut model.weights).0.iter_mut().zip(&self.weights.0)
@@ -68,8 +69,8 @@ impl Model {
         let architecture =
             Architecture::new(&features, token_size, &tags).map_err(Error::Config)?;
         let weights = Arc::new(Weights::random(&architecture, features.settings.training.seed));
-        let design = Arc::new(Design { config, features, tags, architecture });
-        let model = Self { design, weights, temperature: 1.0 };
+        let spec = Arc::new(ModelSpec { config, features, tags, architecture });
+        let model = Self { spec, weights, temperature: 1.0 };
         if !model.encode().fits() {
             return Err(Error::Config(
                 "the tokens and gazetteers pass the 90 MB that a model file can hold of them"

@@ -2,17 +2,12 @@
 
 pub(crate) mod architecture;
 pub(crate) mod archive;
-pub(crate) mod batch;
-mod calibration;
-mod confidence;
-pub(crate) mod config;
-mod emitter;
-pub(crate) mod features;
+pub(crate) mod cpu_engine;
+pub(crate) mod engine;
 mod file;
-pub(crate) mod gpu;
 mod initial;
 mod network;
-mod pretrained;
+mod optimizer;
 #[cfg(test)]
 pub(crate) mod samples;
 mod summary;
@@ -26,19 +21,16 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2};
 
 pub(crate) use architecture::Architecture;
-pub(crate) use batch::{Batch, Words};
-pub(crate) use calibration::fit_temperature;
-pub(crate) use confidence::SpanTags;
-pub use config::Config;
-pub(crate) use emitter::Emitter;
 pub(crate) use network::{Network, Workspace};
 pub(crate) use weights::{TensorSpec, Weights};
 
-use crate::crf::Chain;
-use crate::data::{Corpus, ReadOptions, Sentence, TagSet, Task, TextRules, counted};
+use crate::Config;
+use crate::crf::CrfParams;
+use crate::data::{Corpus, ReadOptions, Sentence, TagSet, Task, counted};
+use crate::features::Features;
+use crate::text::TextRules;
 use crate::{Error, Result};
 use architecture::Head;
-use features::Features;
 
 /// A trained tagger, as its file holds it: settings, vocabularies, labels and weights.
 ///
@@ -46,13 +38,13 @@ use features::Features;
 /// cheap, and displaying it gives an outline of its layers.
 #[derive(Clone)]
 pub struct Model {
-    pub(crate) design: Arc<Design>,
+    pub(crate) spec: Arc<ModelSpec>,
     pub(crate) weights: Arc<Weights>,
     pub(crate) temperature: f32,
 }
 
 /// All of a model that training does not change.
-pub(crate) struct Design {
+pub(crate) struct ModelSpec {
     pub config: Config,
     pub features: Features,
     pub tags: TagSet,
@@ -62,22 +54,22 @@ pub(crate) struct Design {
 impl Model {
     /// Every setting that it was trained with. On the same data they give the same model again.
     pub fn config(&self) -> &Config {
-        &self.design.config
+        &self.spec.config
     }
 
     /// What its tags stand for.
     pub fn task(&self) -> Task {
-        self.design.tags.task()
+        self.spec.tags.task()
     }
 
     /// Its own tags, such as `B-PER`, in the order of its outputs.
     pub fn labels(&self) -> &[String] {
-        self.design.tags.names()
+        self.spec.tags.names()
     }
 
     /// Its entity types, or for a model that labels tokens its labels.
     pub fn types(&self) -> &[String] {
-        self.design.tags.types()
+        self.spec.tags.types()
     }
 
     /// What its scores are divided by before they become probabilities.
@@ -87,7 +79,7 @@ impl Model {
 
     /// How many extra columns it needs after each token. Only if none can it tag raw text.
     pub fn columns(&self) -> usize {
-        self.design.features.columns
+        self.spec.features.columns
     }
 
     /// The score of each step from one of [`labels`](Self::labels) to another, as `[from, to]`.
@@ -103,16 +95,16 @@ impl Model {
     }
 
     pub(crate) fn tag_set(&self) -> &TagSet {
-        &self.design.tags
+        &self.spec.tags
     }
 
     pub(crate) fn text_rules(&self) -> &TextRules {
-        &self.design.features.rules
+        &self.spec.features.rules
     }
 
-    pub(crate) fn chain(&self, temperature: f32) -> Chain<f32> {
+    pub(crate) fn chain(&self, temperature: f32) -> CrfParams<f32> {
         let tensors = Head::TENSOR_NAMES.map(|name| self.weights.get(name));
-        self.design.architecture.head.chain(tensors, temperature.into())
+        self.spec.architecture.head.chain(tensors, temperature.into())
     }
 
     /// Says why it cannot tag this sentence, or raw text if there is none.

@@ -3,7 +3,8 @@
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 
 use super::architecture::{self, Cell, Head, Table};
-use super::{Architecture, Batch, Weights};
+use super::{Architecture, Weights};
+use crate::features::Batch;
 use crate::math::Float;
 use crate::nn::{
     Activation, Activations, Convolution, Dropout, Embedding, Gru, Layer, Linear, Lstm, Mode,
@@ -76,7 +77,7 @@ impl<F: Float> Network<F> {
         self.layers.prepare(self.mode);
     }
 
-    pub(crate) fn chain(&self) -> crate::crf::Chain<F> {
+    pub(crate) fn chain(&self) -> crate::crf::CrfParams<F> {
         self.head.chain(self.scores.each_ref().map(|scores| &scores.value), 1.0)
     }
 

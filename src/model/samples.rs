@@ -4,9 +4,10 @@ use ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::features::{Batch, Words};
 use crate::math::Packing;
+use crate::model::Architecture;
 use crate::model::architecture::{Cell, CharacterEncoder, Head, Layer, Pooling, Recurrent, Table};
-use crate::model::{Architecture, Batch, Words};
 use crate::nn::Lookup;
 
 pub(crate) fn table(name: &str, rows: usize, size: usize, slots: usize) -> Table {

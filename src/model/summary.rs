@@ -3,13 +3,13 @@
 use std::fmt;
 
 use super::Model;
-use super::config::settings::{CharacterKind, EncoderKind, HeadKind};
-use super::features::Source;
+use crate::config::settings::{CharacterKind, EncoderKind, HeadKind};
 use crate::data::{Task, counted, printable};
+use crate::features::Source;
 
 impl Model {
     fn inputs(&self) -> Vec<String> {
-        let (features, architecture) = (&self.design.features, &self.design.architecture);
+        let (features, architecture) = (&self.spec.features, &self.spec.architecture);
         let characters = &features.settings.characters;
         let describe = |((source, _), table): (&(Source, _), &super::architecture::Table)| {
             let (rows, size) = (table.rows - 1, table.size);
@@ -30,10 +30,10 @@ impl Model {
     }
 
     fn layers(&self) -> Vec<String> {
-        let settings = &self.design.features.settings;
+        let settings = &self.spec.features.settings;
         let (encoder, head) = (&settings.encoder, &settings.head);
         let mut layers = Vec::new();
-        if !self.design.architecture.layers.is_empty() {
+        if !self.spec.architecture.layers.is_empty() {
             let both = encoder.bidirectional && encoder.kind != EncoderKind::Cnn;
             let kind = format!("{:?}", encoder.kind).to_uppercase();
             let depth =
@@ -56,7 +56,7 @@ impl fmt::Display for Model {
             write!(f, "\ntypes:   {}", printable(&self.types().join(" ")))?;
         }
         write!(f, "\ninputs:  {}", self.inputs().join(", "))?;
-        let parameters = counted(self.design.architecture.parameters(), "parameter");
+        let parameters = counted(self.spec.architecture.parameters(), "parameter");
         write!(f, "\nlayers:  {}; {parameters} in all", self.layers().join(", "))
     }
 }

@@ -2,10 +2,10 @@
 
 use super::Architecture;
 use super::architecture::{Cell, CharacterEncoder, Head, Layer, Pooling, Recurrent, Table};
-use super::config::Settings;
-use super::config::settings::{CharacterKind, EncoderKind, HeadKind};
-use super::features::{Features, Source};
+use crate::config::Settings;
+use crate::config::settings::{CharacterKind, EncoderKind, HeadKind};
 use crate::data::TagSet;
+use crate::features::{Features, Source};
 
 const MAX_PARAMETERS: usize = 500_000_000;
 

@@ -146,7 +146,11 @@ impl<F: Float, C: Cell> Direction<F, C> {
         let input = tape.slice_mut(s![.., ..C::GATES * self.hidden()]);
         pass.for_blocks(input, |first, input| self.input.apply(beside(x, first, &input), input));
 
-        let teams = pass.packing.deal(tape, team).into_par_iter().zip(pass.packing.deal(y, team));
+        let teams = pass
+            .packing
+            .split_by_sentence(tape, team)
+            .into_par_iter()
+            .zip(pass.packing.split_by_sentence(y, team));
         teams.with_max_len(1).for_each(|(mut tape, mut y)| {
             let mut sweep = Sweep::<F, C>::new(&self.recurrent, y[0].nrows());
             for t in self.order(0..y.len()) {
@@ -163,7 +167,8 @@ impl<F: Float, C: Cell> Direction<F, C> {
         dy: ArrayView2<F>,
         tape: &mut Matrix<F>,
     ) {
-        let teams = pass.packing.deal(tape.view_mut(), team).into_par_iter().enumerate();
+        let teams =
+            pass.packing.split_by_sentence(tape.view_mut(), team).into_par_iter().enumerate();
         teams.with_max_len(1).for_each(|(i, mut tape)| {
             let mut sweep = Sweep::<F, C>::new(&self.recurrent, tape[0].nrows());
             for t in self.order(0..tape.len()).rev() {

@@ -10,8 +10,9 @@ use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::constraints::{Constraint, Label};
 use super::network::PIECE_TOKENS;
-use crate::data::{excerpt, fold};
+use crate::data::excerpt;
 use crate::model::Model;
+use crate::text::fold;
 use crate::{Error, Result};
 
 /// Far more than any emission, and far from what single precision can hold.

@@ -1,5 +1,6 @@
 //! A model made ready for inference: text in, spans out.
 
+mod backend;
 mod constraints;
 mod decode;
 mod dictionary;
@@ -11,19 +12,22 @@ mod network;
 mod output;
 mod passage;
 mod pins;
+mod span_tags;
 mod statistics;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use backend::InferenceBackend;
 pub use dictionary::Entry;
 pub use evaluate::{Evaluation, Review};
 pub use input::{Input, TagOptions};
 pub use output::{Entity, Reading, Tagged, Token};
+pub(crate) use span_tags::SpanTags;
 pub use statistics::{Bin, Calibration, Confusion};
 
-use crate::model::batch;
+use crate::features::batch;
 use crate::threads::Threads;
 use crate::{Device, Error, Lines, Model, Result};
 use dictionary::Dictionary;

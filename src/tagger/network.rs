@@ -9,9 +9,10 @@ use ndarray::{ArrayViewMut2, s};
 
 use super::constraints::span_across;
 use super::passage::Passage;
-use crate::crf::{Chain, Emissions, Workspace};
+use super::{InferenceBackend, SpanTags};
+use crate::crf::{CrfParams, Emissions, Workspace};
 use crate::data::{Role, Sentence};
-use crate::model::{Emitter, Model, SpanTags};
+use crate::model::Model;
 use crate::threads::Threads;
 use crate::{Device, Result};
 
@@ -22,13 +23,13 @@ const CONTEXT: usize = 128;
 pub(super) struct Network {
     pub model: Model,
     /// The scores that choose a path.
-    pub chain: Chain<f32>,
+    pub chain: CrfParams<f32>,
     /// The same over the temperature, which give probabilities.
-    pub tempered: Chain<f32>,
+    pub tempered: CrfParams<f32>,
     pub span_tags: SpanTags,
     /// How much text fills the device's batches well.
     pub group_bytes: usize,
-    emitter: Emitter,
+    backend: InferenceBackend,
 }
 
 /// The tokens of a passage that are decoded together: as a rule, all of them.
@@ -46,7 +47,7 @@ impl Network {
             tempered: model.chain(model.temperature()),
             span_tags: SpanTags::new(model.tag_set()),
             group_bytes: if device == Device::Cpu { 1 << 17 } else { 1 << 21 },
-            emitter: Emitter::new(&model, device)?,
+            backend: InferenceBackend::new(&model, device)?,
             model,
         })
     }
@@ -68,7 +69,7 @@ impl Network {
             }
         }
         let lengths: Vec<usize> = pieces.iter().map(|piece| piece.window().len()).collect();
-        let batches = self.emitter.batches(&lengths);
+        let batches = self.backend.batches(&lengths);
         let read = threads.map(&batches, |batch| self.read_batch(&pieces, batch, &reader));
         let mut results = Vec::with_capacity(pieces.len());
         for batch in read {
@@ -91,7 +92,7 @@ impl Network {
     ) -> Result<Vec<(usize, R)>> {
         let window = |&i: &usize| part(&pieces[i].passage.sentence, pieces[i].window());
         let windows: Vec<Sentence> = batch.iter().map(window).collect();
-        let (packing, packed) = self.emitter.emissions(&Vec::from_iter(&windows))?;
+        let (packing, packed) = self.backend.emissions(&Vec::from_iter(&windows))?;
         let mut own = ndarray::Array2::zeros((packing.steps(), packed.ncols()));
         let mut workspace = Workspace::default();
         let results = packing.order().iter().enumerate().map(|(rank, &place)| {
@@ -113,7 +114,7 @@ impl Network {
             return Ok(length);
         }
         let probe = start + PIECE_TOKENS - 2 * CONTEXT..start + PIECE_TOKENS;
-        let (_, emissions) = self.emitter.emissions(&[&part(&passage.sentence, probe.clone())])?;
+        let (_, emissions) = self.backend.emissions(&[&part(&passage.sentence, probe.clone())])?;
         let best = self.chain.viterbi(Emissions::new(emissions.view()), &mut Workspace::default());
         let path = best.map_or_else(Vec::new, |best| best.tags);
         let set = self.model.tag_set();

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::constraints::{Constraint, Label};
 use super::network::PIECE_TOKENS;
-use crate::data::{TagSet, excerpt, is_gap};
+use crate::data::{TagSet, excerpt};
+use crate::text::is_gap;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]

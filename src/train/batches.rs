@@ -8,8 +8,9 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use crate::data::{Corpus, Gold};
-use crate::model::features::UNKNOWN;
-use crate::model::{Batch, Design, batch};
+use crate::features::UNKNOWN;
+use crate::features::{Batch, batch};
+use crate::model::ModelSpec;
 use crate::nn::dropout_key;
 
 /// The most sentences and tokens in a batch that is only scored.
@@ -17,16 +18,16 @@ const SCORED: (usize, usize) = (64, 4096);
 
 pub(super) struct Examples<'a> {
     pub corpus: &'a Corpus,
-    design: &'a Design,
+    spec: &'a ModelSpec,
     gold: Vec<Gold>,
     lengths: Vec<usize>,
 }
 
 impl<'a> Examples<'a> {
-    pub fn new(design: &'a Design, corpus: &'a Corpus) -> Self {
-        let (sentences, encoder) = (corpus.sentences(), design.tags.encoder(corpus));
+    pub fn new(spec: &'a ModelSpec, corpus: &'a Corpus) -> Self {
+        let (sentences, encoder) = (corpus.sentences(), spec.tags.encoder(corpus));
         let gold = sentences.par_iter().map(|sentence| encoder.gold(sentence)).collect();
-        Self { corpus, design, gold, lengths: sentences.iter().map(|s| s.len()).collect() }
+        Self { corpus, spec, gold, lengths: sentences.iter().map(|s| s.len()).collect() }
     }
 
     pub fn tokens(&self, sentences: &[usize]) -> usize {
@@ -35,7 +36,7 @@ impl<'a> Examples<'a> {
 
     /// The sentences of each batch of an epoch.
     pub fn shuffled(&self, epoch: usize) -> Vec<Vec<usize>> {
-        let settings = &self.design.features.settings.training;
+        let settings = &self.spec.features.settings.training;
         let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
         rng.set_stream(epoch as u64);
         let mut order = Vec::from_iter(0..self.lengths.len());
@@ -60,8 +61,8 @@ impl<'a> Examples<'a> {
 
     pub fn batch(&self, sentences: &[usize]) -> Batch {
         let chosen: Vec<_> = sentences.iter().map(|&i| &self.corpus.sentences()[i]).collect();
-        let mut batch = self.design.features.batch(&chosen);
-        batch.allowed = Array2::default((batch.packing.rows(), self.design.tags.len()));
+        let mut batch = self.spec.features.batch(&chosen);
+        batch.allowed = Array2::default((batch.packing.rows(), self.spec.tags.len()));
         for (rank, &place) in batch.packing.order().iter().enumerate() {
             for (t, row) in batch.packing.rows_of(rank).enumerate() {
                 let tags = self.gold[sentences[place]].allowed(t);

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Epoch;
-use super::engine::{Rule, State};
 use crate::model::archive::{Archive, Kind};
+use crate::model::engine::{Rule, State};
 use crate::model::{TensorSpec, Weights};
 use crate::{Corpus, Error, Model, Result};
 
@@ -63,7 +63,7 @@ impl<'a> Checkpoint<'a> {
             first_model: first.encode().checksum(),
             config: first.config().to_toml(),
         };
-        Self { path, origin, tensors: first.design.architecture.tensors() }
+        Self { path, origin, tensors: first.spec.architecture.tensors() }
     }
 
     pub fn save(&self, position: &Position, state: &State, best: Option<&Weights>) -> Result<()> {

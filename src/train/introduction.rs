@@ -2,8 +2,9 @@
 
 use super::Event;
 use crate::Model;
-use crate::data::{Corpus, TextRules, Tokenizer, counted};
-use crate::model::features::Fitted;
+use crate::data::{Corpus, Tokenizer, counted};
+use crate::features::Fitted;
+use crate::text::TextRules;
 
 /// Tokens. A mean length above this is more likely a mistake than a style.
 const LONG_SENTENCE: usize = 500;
@@ -15,7 +16,7 @@ pub(super) fn introduction(
     dev: Option<&Corpus>,
     held_out: bool,
 ) -> Vec<Event> {
-    let settings = &model.design.features.settings.training;
+    let settings = &model.spec.features.settings.training;
     let size = |corpus: &Corpus| {
         let sentences = counted(corpus.sentences().len(), "sentence");
         format!("{sentences}, {}", counted(corpus.token_count(), "token"))

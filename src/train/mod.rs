@@ -1,13 +1,10 @@
 //! Training: the loop, the optimizers and checkpoints.
 
 mod batches;
+mod calibration;
 mod checkpoint;
-pub(crate) mod cpu;
-pub(crate) mod engine;
 mod events;
-mod gpu;
 mod introduction;
-mod optimizer;
 mod run;
 mod trainer;
 

@@ -7,19 +7,20 @@ use rayon::prelude::*;
 
 use super::batches::{Examples, step_key};
 use super::checkpoint::{Checkpoint, Position, Tally};
-use super::engine::{Engine, State, Step};
 use super::{Ending, Epoch, Event, Progress};
 use crate::Result;
+use crate::config::settings::{self, LossUnit, Schedule};
 use crate::eval::score_paths;
-use crate::model::config::settings::{self, LossUnit, Schedule};
-use crate::model::{Batch, Design, Weights};
+use crate::features::Batch;
+use crate::model::engine::{Engine, State, Step};
+use crate::model::{ModelSpec, Weights};
 use crate::threads::Threads;
 
 /// The most batches, and about the most tokens, between two reports.
 const STRETCH: (usize, usize) = (16, 16_384);
 
 pub(super) struct Run<'a> {
-    pub design: &'a Design,
+    pub spec: &'a ModelSpec,
     pub engine: Box<dyn Engine>,
     pub train: Examples<'a>,
     /// By input and row: how often it is replaced by the unknown one.
@@ -37,7 +38,7 @@ pub(super) struct Dev<'a> {
 
 impl<'a> Run<'a> {
     fn settings(&self) -> &'a settings::Training {
-        &self.design.features.settings.training
+        &self.spec.features.settings.training
     }
 
     /// The work is done on `threads`, and `observe` is called on this thread.
@@ -138,7 +139,7 @@ impl<'a> Run<'a> {
     fn close_epoch(&mut self) -> Result<Option<Epoch>> {
         let start = Instant::now();
         let (dev_score, dev_loss) = match &self.dev {
-            Some(dev) => dev.judge(self.design, &mut *self.engine)?,
+            Some(dev) => dev.judge(self.spec, &mut *self.engine)?,
             None => (None, None),
         };
         let weights = self.engine.weights()?;
@@ -212,7 +213,7 @@ impl<'a> Dev<'a> {
     /// The score or, if the labels are partial, the loss a token.
     fn judge(
         &self,
-        design: &Design,
+        spec: &ModelSpec,
         engine: &mut dyn Engine,
     ) -> Result<(Option<f64>, Option<f64>)> {
         let corpus = self.examples.corpus;
@@ -225,6 +226,6 @@ impl<'a> Dev<'a> {
             let found = batch.packing.unpack(&engine.decode(batch)?);
             sentences.iter().zip(found).for_each(|(&i, path)| paths[i] = path);
         }
-        Ok((Some(score_paths(&design.tags, corpus, &paths).headline()), None))
+        Ok((Some(score_paths(&spec.tags, corpus, &paths).headline()), None))
     }
 }

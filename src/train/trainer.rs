@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::batches::Examples;
+use super::calibration::fit_temperature;
 use super::checkpoint::{Checkpoint, Saved};
-use super::cpu::CpuEngine;
-use super::engine::{Engine, Optimizer, Rule, State};
-use super::gpu::GpuEngine;
 use super::introduction::introduction;
 use super::run::{Dev, Run};
 use super::{Ending, Event, Training};
+use crate::config::settings::{self, OptimizerKind};
 use crate::cuda::Stream;
-use crate::data::TextRules;
-use crate::model::config::settings::{self, OptimizerKind};
-use crate::model::{Architecture, fit_temperature};
+use crate::cuda::engine::GpuEngine;
+use crate::model::Architecture;
+use crate::model::cpu_engine::CpuEngine;
+use crate::model::engine::{Engine, Optimizer, Rule, State};
+use crate::text::TextRules;
 use crate::threads::Threads;
 use crate::{Config, Corpus, Device, Error, Model, Result};
 
@@ -129,7 +130,7 @@ impl Trainer {
             self.checkpoint.as_ref().map(|path| Checkpoint::new(path, &first, train, dev));
         let optimizer = optimizer(&settings);
         let saved = checkpoint.as_ref().map(|file| self.take_up(file, optimizer.rule, &mut events));
-        let Model { design, weights, .. } = first;
+        let Model { spec, weights, .. } = first;
         let Saved { position, state, best } =
             saved.transpose()?.flatten().unwrap_or_else(move || {
                 let state = State { weights: Arc::unwrap_or_clone(weights), moments: Vec::new() };
@@ -137,12 +138,12 @@ impl Trainer {
             });
 
         let mut run = threads.run(|| {
-            self.engine(&design.architecture, optimizer, state).map(|engine| Run {
-                design: &design,
+            self.engine(&spec.architecture, optimizer, state).map(|engine| Run {
+                spec: &spec,
                 engine,
-                train: Examples::new(&design, train),
+                train: Examples::new(&spec, train),
                 unknown_rates: fitted.unknown_rates,
-                dev: dev.map(|dev| Dev::new(Examples::new(&design, dev))),
+                dev: dev.map(|dev| Dev::new(Examples::new(&spec, dev))),
                 checkpoint,
                 position,
                 best,
@@ -155,8 +156,7 @@ impl Trainer {
         let (best, epochs) = (run.best.take(), std::mem::take(&mut run.position.epochs));
         drop(run);
 
-        let mut model =
-            best.map(|best| Model { design, weights: Arc::new(best), temperature: 1.0 });
+        let mut model = best.map(|best| Model { spec, weights: Arc::new(best), temperature: 1.0 });
         match (&mut model, dev, &ending) {
             (None, _, Ending::Diverged(advice)) => return Err(Error::Diverged(advice.clone())),
             (Some(model), Some(dev), _) => {

@@ -6,8 +6,8 @@ use super::{is_stand_in, skip};
 use crate::cuda::compile::{Program, nvrtc_version};
 use crate::cuda::kernels::*;
 use crate::cuda::launch::Signature;
+use crate::cuda::network::plan::{Plan, define_cell};
 use crate::model::architecture::Cell;
-use crate::model::gpu::plan::{Plan, define_cell};
 
 /// Each kernel's parameters, spelled like `u32`, `f32` or `b8[24] align 8`.
 type Parameters = BTreeMap<String, Vec<String>>;

@@ -10,8 +10,9 @@ use super::offsets::Counting;
 use crate::Result;
 use crate::data::builder::Builder;
 use crate::data::legend::{UNKNOWN, is_kept};
-use crate::data::text::is_gap;
-use crate::data::{Overlaps, Role, Sentence, Task, TextRules, counted, excerpt};
+use crate::data::{Overlaps, Role, Sentence, Task, counted, excerpt};
+use crate::text::TextRules;
+use crate::text::is_gap;
 
 pub(super) struct Document {
     pub place: Place,

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::documents::{Document, Mark};
 use crate::data::builder::Builder;
-use crate::data::text::is_gap;
 use crate::data::{Offsets, excerpt};
+use crate::text::is_gap;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Counting {

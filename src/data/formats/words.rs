@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::output::Output;
 use crate::Result;
 use crate::data::builder::Builder;
-use crate::data::text::{is_chinese_closer, is_chinese_stop};
 use crate::data::{Lines, Role, Sentence, Span, Task};
+use crate::text::{is_chinese_closer, is_chinese_stop};
 
 pub(super) struct Word<'a> {
     pub text: Cow<'a, str>,

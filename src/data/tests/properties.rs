@@ -7,7 +7,8 @@ use proptest::test_runner::RngSeed;
 
 use super::{outline, read_as};
 use crate::data::Format::{Conll, Conllu, Csv, Doccano, Jsonl, LabelStudio, Segmented, WordPos};
-use crate::data::{Corpus, Format, ReadOptions, Scheme, TagSet, Task, TextRules};
+use crate::data::{Corpus, Format, ReadOptions, Scheme, TagSet, Task};
+use crate::text::TextRules;
 
 const SCHEMES: [Scheme; 5] =
     [Scheme::Bio, Scheme::Iob1, Scheme::Bioes, Scheme::Bmes, Scheme::Bilou];

@@ -1,6 +1,7 @@
 //! From raw text to sentences of tokens.
 
-use crate::data::{Lines, Paragraphs, TextRules, Tokenizer};
+use crate::data::{Lines, Paragraphs, Tokenizer};
+use crate::text::TextRules;
 
 fn cut(tokenizer: Tokenizer, line: &str) -> String {
     let sentences =
@@ -42,5 +43,5 @@ fn an_endless_line_is_refused() {
 
 #[test]
 fn an_accent_is_looked_up_alike_however_it_is_stored() {
-    assert_eq!(crate::data::fold("Jose\u{301}’s"), "José's");
+    assert_eq!(crate::text::fold("Jose\u{301}’s"), "José's");
 }

@@ -5,11 +5,11 @@ use std::fmt;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 use rayon::prelude::*;
 
-use super::chain::is_score;
-use super::gpu::GpuChain;
-use super::inputs::{self, Gold};
-use super::transfer::OnGpu;
-use super::{Chain, Emissions, MAX_NBEST, Path, Posterior, Workspace};
+use crate::crf::inputs::{self, Gold};
+use crate::crf::is_score;
+use crate::crf::{CrfParams, Emissions, MAX_NBEST, Path, Posterior, Workspace};
+use crate::cuda::crf::GpuCrf;
+use crate::cuda::crf::transfer::OnGpu;
 use crate::math::{Float, Packing};
 use crate::{Device, Error, Result};
 
@@ -41,7 +41,7 @@ use crate::{Device, Error, Result};
 /// # Ok::<(), bilstm_crf::Error>(())
 /// ```
 pub struct Crf<F = f32> {
-    chain: Chain<F>,
+    chain: CrfParams<F>,
     device: Device,
 }
 
@@ -84,7 +84,7 @@ impl<F: Float> Crf<F> {
                 transitions.shape()
             )));
         }
-        let chain = Chain::new(transitions, start, end);
+        let chain = CrfParams::new(transitions, start, end);
         if !chain.valid {
             return Err(Error::Input(
                 "a transition, start or end score is NaN or plus infinity".into(),
@@ -117,8 +117,11 @@ impl<F: Float> Crf<F> {
         let steps = |(i, j)| score(chain.transitions[[i, j]], Some(i), Some(j));
         let start = Array1::from_shape_fn(tags, |j| score(chain.start[j], None, Some(j)));
         let end = Array1::from_shape_fn(tags, |i| score(chain.end[i], Some(i), None));
-        let chain =
-            Chain::new(Array2::from_shape_fn((tags, tags), steps).view(), start.view(), end.view());
+        let chain = CrfParams::new(
+            Array2::from_shape_fn((tags, tags), steps).view(),
+            start.view(),
+            end.view(),
+        );
         Self { chain, ..self }
     }
 
@@ -132,7 +135,7 @@ impl<F: Float> Crf<F> {
             if size_of::<F>() != size_of::<f32>() {
                 return Err(Error::Device("the cuda device computes in f32, not in f64".into()));
             }
-            GpuChain::load(self.tags())?;
+            GpuCrf::load(self.tags())?;
         }
         Ok(Self { device, ..self })
     }

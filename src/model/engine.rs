@@ -1,7 +1,8 @@
 //! What the training loop needs of a device.
 
 use crate::Result;
-use crate::model::{Batch, Weights};
+use crate::features::Batch;
+use crate::model::Weights;
 
 /// A network and its optimizer on one device.
 pub(crate) trait Engine: Send {
@@ -77,7 +78,7 @@ impl Rule {
     pub(crate) const ADAM: Self = Self::Adam { beta1: 0.9, beta2: 0.999, epsilon: 1e-8 };
 
     /// How many values it remembers for each weight.
-    pub(super) fn moments(self) -> usize {
+    pub(crate) fn moments(self) -> usize {
         match self {
             Self::Adam { .. } => 2,
             Self::Sgd { .. } => 1,
@@ -85,7 +86,7 @@ impl Rule {
     }
 
     /// What turns `m` and `v` into m̂ and v̂ at step `number`.
-    pub(super) fn corrections(self, number: u64) -> [f32; 2] {
+    pub(crate) fn corrections(self, number: u64) -> [f32; 2] {
         match self {
             Self::Adam { beta1, beta2, .. } => [beta1, beta2]
                 .map(|beta| (1.0 - f64::from(beta).powf(number as f64)).recip() as f32),

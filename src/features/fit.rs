@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::vocabulary::{Counts, Key};
 use super::{Features, Source, key};
+use crate::config::Settings;
 use crate::data::{Corpus, Sentence, Tokenizer};
-use crate::model::config::Settings;
-use crate::model::pretrained::Pretrained;
+use crate::features::pretrained::Pretrained;
 use crate::{Error, Result};
 
 /// What training needs to know about the tables.

@@ -6,16 +6,17 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 
-use super::gpu::GpuNetwork;
-use super::{Design, Model, Network, Workspace, batch};
+use crate::cuda::network::GpuNetwork;
 use crate::data::Sentence;
+use crate::features::batch;
 use crate::math::Packing;
+use crate::model::{Model, ModelSpec, Network, Workspace};
 use crate::nn::Mode;
 use crate::{Device, Result};
 
 /// A model's network, made ready on a device.
-pub(crate) struct Emitter {
-    design: Arc<Design>,
+pub(crate) struct InferenceBackend {
+    spec: Arc<ModelSpec>,
     backend: Backend,
 }
 
@@ -26,19 +27,19 @@ enum Backend {
 
 thread_local!(static WORKSPACE: RefCell<Workspace<f32>> = RefCell::default());
 
-impl Emitter {
+impl InferenceBackend {
     pub(crate) fn new(model: &Model, device: Device) -> Result<Self> {
-        let (architecture, weights) = (&model.design.architecture, &*model.weights);
+        let (architecture, weights) = (&model.spec.architecture, &*model.weights);
         let backend = match device {
             Device::Cpu => Backend::Cpu(Network::new(architecture, weights, Mode::Tagging).into()),
             Device::Cuda => Backend::Gpu(GpuNetwork::new(architecture, weights)?.into()),
         };
-        Ok(Self { design: Arc::clone(&model.design), backend })
+        Ok(Self { spec: Arc::clone(&model.spec), backend })
     }
 
     /// A row of tag scores for each token, computed on the calling thread.
     pub(crate) fn emissions(&self, sentences: &[&Sentence]) -> Result<(Packing, Array2<f32>)> {
-        let batch = self.design.features.batch(sentences);
+        let batch = self.spec.features.batch(sentences);
         let emissions = match &self.backend {
             Backend::Cpu(network) => WORKSPACE
                 .with_borrow_mut(|workspace| network.forward(&batch, None, workspace).to_owned()),

@@ -64,7 +64,7 @@ fn norm(slots: &[Slot<'_>]) -> f32 {
             let g = V::load(values).flush(1e-15);
             sum = g.mul_add(g, sum);
         }
-        sum.total().wide()
+        sum.reduce_sum().wide()
     }
     let chunks = slots.iter().flat_map(|slot| slot.parameter.gradient.values().chunks(CHUNK));
     let sums = Vec::from_iter(chunks).into_par_iter().map(|chunk| simd!(squares::<f32>(chunk)));

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::vocabulary::{Key, key, pair};
 use super::{Features, spelling};
-use crate::data::{Sentence, Tokenizer, fold};
+use crate::data::{Sentence, Tokenizer};
+use crate::text::fold;
 
 /// What stands before and after a sentence.
 const EDGE: Key = 0;

@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 
 use ndarray::ArrayView2;
 
+pub(crate) mod transfer;
+
 use crate::cuda::kernels::{CrfKernels, Gold, Lattices, Packing};
 use crate::cuda::{Grid, Matrix, Ptr, Stream, WARP};
 use crate::{Error, Result};
@@ -15,7 +17,7 @@ const MAX_TAGS: usize = 1024;
 const SUMMING_THREADS: usize = 1 << 18;
 
 /// A chain's scores, made ready for one pass of a stream.
-pub(crate) struct GpuChain {
+pub(crate) struct GpuCrf {
     kernels: &'static CrfKernels,
     tags: usize,
     scores: Ptr<f32>,
@@ -32,7 +34,7 @@ pub(crate) struct GoldMask {
 
 /// The forward and backward sums of a batch.
 pub(crate) struct Sums<'a> {
-    chain: &'a GpuChain,
+    chain: &'a GpuCrf,
     lattices: Lattices,
     gold: GoldMask,
     sentences: usize,
@@ -56,7 +58,7 @@ impl GoldMask {
     }
 }
 
-impl GpuChain {
+impl GpuCrf {
     /// Loads the kernels, or says why a chain of this size cannot run on the GPU.
     pub(crate) fn load(tags: usize) -> Result<&'static CrfKernels> {
         static KERNELS: OnceLock<CrfKernels> = OnceLock::new();
@@ -214,11 +216,11 @@ impl Sums<'_> {
         total: Ptr<f64>,
     ) -> Result<Matrix> {
         let Self { lattices, rows, sentences, .. } = *self;
-        let GpuChain { kernels, tags, scores, .. } = *self.chain;
+        let GpuCrf { kernels, tags, scores, .. } = *self.chain;
         let d_emissions = stream.matrix(rows, tags)?;
         self.launch_marginals(stream, scale, d_emissions.data)?;
 
-        let count = d_scores.map_or(0, |_| GpuChain::score_count(tags));
+        let count = d_scores.map_or(0, |_| GpuCrf::score_count(tags));
         let share_count = (SUMMING_THREADS / count.max(Grid::THREADS)).min(rows / 4).max(1);
         let shares = stream.scratch(share_count * count)?;
         kernels.crf_score_gradients(

@@ -8,8 +8,9 @@ use super::tables::{Reading, look_up, sum_groups};
 use crate::Result;
 use crate::cuda::kernels::{LayerKernels, LookupGradient, Packing, TableKernels};
 use crate::cuda::{Buffer, Grid, Matrix, Ptr, Stream};
+use crate::features::Batch;
 use crate::model::architecture::{Head, Pooling};
-use crate::model::{Architecture, Batch, Weights};
+use crate::model::{Architecture, Weights};
 
 /// The weights, and no other state: each pass brings a stream of its own, so threads may share it.
 pub(crate) struct GpuNetwork {

@@ -4,14 +4,15 @@
 #[cfg(test)]
 mod tests;
 
-use super::engine::{Engine, Optimizer, Rule, State, Step};
 use crate::Result;
-use crate::crf::gpu::{GoldMask, GpuChain};
+use crate::cuda::crf::{GoldMask, GpuCrf};
 use crate::cuda::kernels::{self, OptimizerKernels, Several, Update};
+use crate::cuda::network::{GpuNetwork, RowGradients};
 use crate::cuda::{Buffer, Grid, Ptr, Stream, WARP};
+use crate::features::Batch;
 use crate::model::architecture::Head;
-use crate::model::gpu::{GpuNetwork, RowGradients};
-use crate::model::{Architecture, Batch, Weights};
+use crate::model::engine::{Engine, Optimizer, Rule, State, Step};
+use crate::model::{Architecture, Weights};
 
 /// The most blocks that sum the gradient's norm, and that update one run of weights.
 const NORM_BLOCKS: usize = 128;
@@ -39,7 +40,7 @@ impl GpuEngine {
         state: State,
     ) -> Result<Self> {
         let Head { tags, frozen, can_follow, can_start, can_end } = &architecture.head;
-        GpuChain::load(*tags)?;
+        GpuCrf::load(*tags)?;
         let network = GpuNetwork::new(architecture, &state.weights)?;
         let mut stream = Stream::new()?;
         stream.load_blas()?;
@@ -68,10 +69,10 @@ impl GpuEngine {
     }
 
     /// Starts a pass with the head's scores as they now are.
-    fn begin(&mut self) -> Result<GpuChain> {
+    fn begin(&mut self) -> Result<GpuCrf> {
         self.stream.begin()?;
         let scores = self.network.weights().skip(self.network.head_offset);
-        GpuChain::new(&mut self.stream, self.tags, scores, self.penalties.ptr())
+        GpuCrf::new(&mut self.stream, self.tags, scores, self.penalties.ptr())
     }
 
     fn update(&mut self, tables: &[RowGradients], step: Step) -> Result<()> {

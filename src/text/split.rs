@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use crate::data::Tokenizer;
 
-pub(in crate::data) fn is_chinese_stop(token: &str) -> bool {
+pub(crate) fn is_chinese_stop(token: &str) -> bool {
     matches!(token, "。" | "！" | "？")
 }
 
-pub(in crate::data) fn is_chinese_closer(token: &str) -> bool {
+pub(crate) fn is_chinese_closer(token: &str) -> bool {
     matches!(token, "”" | "’" | "』" | "」" | "》" | "）")
 }
 
@@ -22,7 +22,7 @@ enum Stop {
 }
 
 /// A sentence ends after a stop and any closing quotes or brackets, or at an empty line.
-pub(super) fn sentence_ends(text: &str, tokens: &[Range<usize>], by: Tokenizer) -> Vec<usize> {
+pub(crate) fn sentence_ends(text: &str, tokens: &[Range<usize>], by: Tokenizer) -> Vec<usize> {
     let mut ends = Vec::new();
     let (mut stop, mut in_quotes, mut previous_end) = (Stop::None, false, 0);
     for (i, range) in tokens.iter().enumerate() {

@@ -9,7 +9,7 @@ use crate::data::{Task, Tokenizer};
 
 /// Every dotted key with its base value, whose type is the key's.
 pub(super) static BASE: LazyLock<Table> = LazyLock::new(|| {
-    flatten(include_str!("../../../presets/base.toml").parse().expect("it is valid"))
+    flatten(include_str!("../../presets/base.toml").parse().expect("it is valid"))
 });
 
 /// From `[a] b = 1` to `"a.b" = 1`.

@@ -1,8 +1,8 @@
 use super::vocabulary::pair;
 use super::*;
+use crate::Config;
 use crate::data::Role::{Begin, End, Inside, Outside, Single};
 use crate::data::{Corpus, ReadOptions, Tokenizer};
-use crate::model::Config;
 
 fn fit(settings: &str, text: &str) -> (Features, Fitted) {
     let pairs = [(text.split(' '), text.split(' ').map(|_| "X"))];

@@ -7,13 +7,13 @@ use ndarray::Array2;
 use super::*;
 use crate::cuda::is_available;
 use crate::model::architecture::{Cell, Layer, Pooling};
+use crate::model::cpu_engine::CpuEngine;
 use crate::model::samples::{
     architecture, batch, characters, everything, head, one_layer, table, tokens,
 };
 use crate::model::{Network, Workspace};
 use crate::nn::Mode;
 use crate::nn::check::whole_gradient;
-use crate::train::cpu::CpuEngine;
 
 const LENGTHS: &[usize] = &[4, 0, 9, 1, 4, 2];
 const ADAM: Rule = Rule::Adam { beta1: 0.9, beta2: 0.999, epsilon: 1e-6 };

@@ -5,8 +5,9 @@ use ndarray::Array2;
 use super::engine::{Engine, Optimizer, State, Step};
 use super::optimizer::Slot;
 use crate::Result;
+use crate::features::Batch;
 use crate::model::architecture::Table;
-use crate::model::{Architecture, Batch, Network, TensorSpec, Weights, Workspace};
+use crate::model::{Architecture, Network, TensorSpec, Weights, Workspace};
 use crate::nn::Mode;
 
 pub(crate) struct CpuEngine {

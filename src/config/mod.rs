@@ -1,7 +1,7 @@
 //! The settings of a model and its training.
 
+mod automatic;
 mod keys;
-mod picks;
 pub(crate) mod settings;
 #[cfg(test)]
 mod tests;
@@ -23,7 +23,7 @@ use crate::{Error, Model, Result};
 /// These are all the keys:
 ///
 /// ```toml
-#[doc = include_str!("../../../presets/base.toml")]
+#[doc = include_str!("../../presets/base.toml")]
 /// ```
 ///
 /// # Example
@@ -44,7 +44,7 @@ pub struct Config {
 macro_rules! presets {
     ($($name:literal),+) => {
         const PRESET_NAMES: &[&str] = &[$($name),+];
-        const PRESET_FILES: &[&str] = &[$(include_str!(concat!("../../../presets/", $name, ".toml"))),+];
+        const PRESET_FILES: &[&str] = &[$(include_str!(concat!("../../presets/", $name, ".toml"))),+];
     };
 }
 presets!("plain", "frozen-gru", "huang2015", "lample2016", "chiu2016", "ncrfpp");
@@ -222,7 +222,7 @@ impl Config {
         }
         let tokenizer = old.tokenizer().unwrap_or(Tokenizer::Word);
         let mut unscheduled = old.clone();
-        unscheduled.given.retain(|key, _| !picks::SCHEDULE.contains(&key));
+        unscheduled.given.retain(|key, _| !automatic::SCHEDULE.contains(&key));
         Ok(config.or(&config.or(&unscheduled.given).picks(corpus, tokenizer)).or(&old.given))
     }
 
@@ -230,7 +230,7 @@ impl Config {
     fn picks(&self, corpus: &Corpus, tokenizer: Tokenizer) -> Table {
         let mut picks = Table::new();
         if self.settings().automatic {
-            picks = keys::flatten(picks::for_data(corpus, tokenizer, self));
+            picks = keys::flatten(automatic::for_data(corpus, tokenizer, self));
             picks.retain(|key, _| !self.given.contains_key(key));
         }
         picks

@@ -3,16 +3,16 @@
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
-use super::gpu::{GoldMask, GpuChain};
-use super::loss::ChainGradients;
-use super::{Chain, Path, inputs};
+use super::{GoldMask, GpuCrf};
 use crate::Result;
+use crate::crf::CrfGradients;
+use crate::crf::{CrfParams, Path, inputs};
 use crate::cuda::{Matrix, Ptr, Stream, kernels};
 use crate::math::{Float, Packing};
 
-pub(super) struct OnGpu<'a> {
+pub(crate) struct OnGpu<'a> {
     stream: Stream,
-    chain: GpuChain,
+    chain: GpuCrf,
     packing: &'a Packing,
     sent_packing: kernels::Packing,
     emissions: Matrix,
@@ -20,7 +20,7 @@ pub(super) struct OnGpu<'a> {
 
 impl<'a> OnGpu<'a> {
     pub fn new<F: Float>(
-        chain: &Chain<F>,
+        chain: &CrfParams<F>,
         packing: &'a Packing,
         emissions: &Array2<F>,
     ) -> Result<Self> {
@@ -34,7 +34,7 @@ impl<'a> OnGpu<'a> {
             tags,
         );
         let sent_packing = stream.send_packing(packing)?;
-        let chain = GpuChain::new(&mut stream, tags, scores, Ptr::NULL)?;
+        let chain = GpuCrf::new(&mut stream, tags, scores, Ptr::NULL)?;
         Ok(Self { stream, chain, packing, sent_packing, emissions })
     }
 
@@ -53,14 +53,14 @@ impl<'a> OnGpu<'a> {
         mut self,
         allowed: ArrayView2<bool>,
         mut d_emissions: ArrayViewMut2<F>,
-    ) -> Result<(Vec<f64>, ChainGradients<F>)> {
+    ) -> Result<(Vec<f64>, CrfGradients<F>)> {
         let (stream, tags) = (&mut self.stream, self.emissions.columns());
         let gold = Some(GoldMask::send(stream, allowed)?);
         let sums = self.chain.sum(stream, self.sent_packing, self.emissions, gold)?;
         let d_scores = stream.matrix(tags + 2, tags)?;
         let d = sums.gradients(stream, 1.0, Some(d_scores.data), Ptr::NULL)?;
         d_emissions.assign(&download(stream, d)?);
-        let own = ChainGradients::from_rows(download(stream, d_scores)?);
+        let own = CrfGradients::from_rows(download(stream, d_scores)?);
         Ok((self.packing.in_order(sums.losses(stream)?), own))
     }
 

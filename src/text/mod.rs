@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use census::Census;
 use characters::is_latin;
 pub(crate) use characters::{fold, is_gap, is_unspaced};
-pub(super) use split::{is_chinese_closer, is_chinese_stop};
+pub(crate) use split::{is_chinese_closer, is_chinese_stop};
 
-use super::{Corpus, Sentence, Tokenizer};
+use crate::data::{Corpus, Sentence, Tokenizer};
 
 /// How a model cuts text: as its training data was cut.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ impl TextRules {
     /// The rules for texts that come without tokens: by character if a fifth of their words and
     /// characters are of a script that has no spaces. Hyphens part words, so that a span can be
     /// the `Oslo` of `Oslo-based`.
-    pub(super) fn for_texts<'a>(
+    pub(crate) fn for_texts<'a>(
         texts: impl Iterator<Item = &'a str>,
         tokenizer: Option<Tokenizer>,
     ) -> Self {
@@ -144,7 +144,7 @@ impl TextRules {
     }
 
     /// For each sentence of `text`, the index after its last token.
-    pub(super) fn sentence_ends(&self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
+    pub(crate) fn sentence_ends(&self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
         split::sentence_ends(text, tokens, self.tokenizer)
     }
 }

@@ -15,7 +15,7 @@ pub(crate) fn fold(token: &str) -> Cow<'_, str> {
     }
 }
 
-pub(super) fn fold_char(c: char) -> char {
+pub(crate) fn fold_char(c: char) -> char {
     match c {
         '！'..='～' => char::from((c as u32 - 0xfee0) as u8),
         '‘' | '’' | '‚' | '‛' | 'ʼ' => '\'',
@@ -45,12 +45,12 @@ pub(crate) fn is_unspaced(c: char) -> bool {
 }
 
 /// Whether it is a Latin letter or a digit, of either width.
-pub(super) fn is_latin(c: char) -> bool {
+pub(crate) fn is_latin(c: char) -> bool {
     fold_char(c).is_ascii_alphanumeric()
 }
 
 /// Whether it can be within a word: a letter, a digit or a combining mark.
-pub(super) fn is_word_part(c: char) -> bool {
+pub(crate) fn is_word_part(c: char) -> bool {
     if c.is_ascii() {
         return c.is_ascii_alphanumeric() || c == '_';
     }

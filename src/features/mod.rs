@@ -1,11 +1,14 @@
 //! From sentences to the ids of a batch.
 
+pub(crate) mod batch;
 mod fit;
 mod gazetteer;
+mod pretrained;
 mod source;
 mod spelling;
 #[cfg(test)]
 mod tests;
+pub(crate) mod vectors;
 mod vocabulary;
 
 use rustc_hash::FxHashMap;
@@ -15,12 +18,13 @@ pub(crate) use gazetteer::Gazetteer;
 pub(crate) use source::Source;
 pub(crate) use vocabulary::{UNKNOWN, Vocabulary, key};
 
-use super::config::Settings;
-use super::config::settings::CharacterKind;
-use super::{Batch, Words};
-use crate::data::{Sentence, TextRules};
+use crate::config::Settings;
+use crate::config::settings::CharacterKind;
+use crate::data::Sentence;
 use crate::math::Packing;
 use crate::nn::Lookup;
+use crate::text::TextRules;
+pub(crate) use batch::{Batch, Words};
 
 /// All that a model knows about text.
 #[derive(Clone, Debug)]

@@ -7,9 +7,10 @@
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 
-use super::{Emitter, Model, SpanTags};
-use crate::crf::{Chain, Emissions, Workspace};
+use crate::Model;
+use crate::crf::{CrfParams, Emissions, Workspace};
 use crate::data::{Corpus, Sentence, Span};
+use crate::tagger::{InferenceBackend, SpanTags};
 use crate::{Device, Result};
 
 /// The range that is searched.
@@ -49,7 +50,7 @@ fn judge_sample(model: &Model, dev: &Corpus) -> Result<Vec<Judged>> {
     let stride = dev.token_count().div_ceil(tokens).max(1);
     let sentences: Vec<&Sentence> = dev.sentences().iter().step_by(stride).collect();
     let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.len()).collect();
-    let (emitter, chain) = (Emitter::new(model, Device::Cpu)?, model.chain(1.0));
+    let (backend, chain) = (InferenceBackend::new(model, Device::Cpu)?, model.chain(1.0));
     let labels = set.labels_of(dev);
 
     let judge = |sentence: &Sentence, emissions: Array2<f32>, workspace: &mut Workspace<f32>| {
@@ -60,9 +61,9 @@ fn judge_sample(model: &Model, dev: &Corpus) -> Result<Vec<Judged>> {
         let spans = spans.map(|span| (span, gold.binary_search(&span).is_ok())).collect();
         Some(Judged { emissions, spans })
     };
-    let batches = emitter.batches(&lengths).into_par_iter().map(|batch| {
+    let batches = backend.batches(&lengths).into_par_iter().map(|batch| {
         let batch: Vec<&Sentence> = batch.into_iter().map(|i| sentences[i]).collect();
-        let (packing, emissions) = emitter.emissions(&batch)?;
+        let (packing, emissions) = backend.emissions(&batch)?;
         let mut workspace = Workspace::default();
         let judged = packing.order().iter().enumerate().filter_map(|(rank, &i)| {
             let rows: Vec<usize> = packing.rows_of(rank).collect();
@@ -75,7 +76,7 @@ fn judge_sample(model: &Model, dev: &Corpus) -> Result<Vec<Judged>> {
 
 /// The sum of `-y ln p - (1 - y) ln (1 - p)`, where y is the target of a wrong or a right span.
 fn cross_entropy(model: &Model, sample: &[Judged], targets: [f64; 2], temperature: f32) -> f64 {
-    let (set, chain): (_, Chain<f32>) = (model.tag_set(), model.chain(temperature));
+    let (set, chain): (_, CrfParams<f32>) = (model.tag_set(), model.chain(temperature));
     let span_tags = SpanTags::new(set);
     let costs = sample.par_iter().map_init(Workspace::default, |workspace, sentence| {
         let emissions = &sentence.emissions / temperature;
