@@ -35,23 +35,26 @@ mod features;
 mod math;
 mod model;
 mod nn;
+mod output;
+pub mod reference;
 mod tagger;
 mod text;
 mod threads;
 mod train;
+mod transformer;
 
 pub use config::Config;
-pub use crf::{Gold, Path};
-pub use crf_layer::{Crf, Gradients};
-pub use data::{ColumnReader, Corpus, Lines, Paragraphs, Rows, Sentence};
-pub use data::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
-pub use device::Device;
-pub use error::{Error, Result};
-pub use eval::{Matching, Scores, TypeScores};
-pub use math::Float;
-pub use model::Model;
+pub use crf::*;
+pub use crf_layer::*;
+pub use data::*;
+pub use device::*;
+pub use error::*;
+pub use eval::*;
+pub use math::*;
+pub use model::*;
 /// The version of `ndarray` whose arrays [`Crf`] takes.
 pub use ndarray;
-pub use tagger::{Bin, Calibration, Confusion, Evaluation, Review};
-pub use tagger::{Entity, Entry, Input, Reading, TagOptions, Tagged, Tagger, Token};
-pub use train::{Ending, Epoch, Event, Progress, Trainer, Training};
+pub use tagger::*;
+pub use train::*;
+#[allow(unused_imports)]
+pub use {output::*, text::*, transformer::*};

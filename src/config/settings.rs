@@ -8,6 +8,7 @@ pub(crate) struct Settings {
     pub text: Text,
     pub tokens: Tokens,
     pub vectors: Vectors,
+    pub transformer: Transformer,
     pub bigrams: Bigrams,
     pub characters: Characters,
     pub capitals: Capitals,
@@ -42,6 +43,15 @@ pub(crate) struct Vectors {
     pub scale: f32,
     pub frozen: bool,
     pub extra: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Transformer {
+    pub path: String,
+    pub first_layer: usize,
+    pub last_layer: usize,
+    pub precision: Precision,
+    pub context: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -96,6 +106,8 @@ pub(crate) struct Encoder {
     pub width: usize,
     pub input_dropout: f64,
     pub dropout: f64,
+    pub layer_norm: bool,
+    pub residual: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -142,11 +154,16 @@ choices! {
     InnerScheme { Bioes, Bio, Data }
     LossUnit { Token, Sentence, Sum }
     OptimizerKind { Adam, Sgd }
+    Precision { Int8, F32 }
     Schedule { Linear, Inverse }
 }
 
 impl Settings {
     pub(crate) fn has_vectors(&self) -> bool {
         !self.vectors.path.is_empty()
+    }
+
+    pub(crate) fn has_transformer(&self) -> bool {
+        !self.transformer.path.is_empty()
     }
 }

@@ -2,7 +2,17 @@
 
 mod commands;
 mod crf;
+mod devices;
+mod distillation;
+mod evaluation;
+mod model_file;
+mod outputs;
+mod quantize;
+mod raw_text;
+mod reading;
 mod released;
 mod support;
+mod tag_command;
 mod tagging;
 mod training;
+mod transformer;

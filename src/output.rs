@@ -1,0 +1,1 @@
+//! Writing files without destroying what a user has.

@@ -1,0 +1,1 @@
+//! The BiLSTM-CRF as a textbook has it, in plain `ndarray`.

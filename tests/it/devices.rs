@@ -1,0 +1,1 @@
+//! Choosing a GPU, and the libraries that it needs.

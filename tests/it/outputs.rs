@@ -1,0 +1,1 @@
+//! No command destroys a file.

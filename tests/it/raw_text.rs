@@ -1,0 +1,1 @@
+//! Raw text is tagged as labelled files are scored.
