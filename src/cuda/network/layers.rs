@@ -2,12 +2,12 @@
 
 use super::Layout;
 use super::recurrent::{self, Recurrent};
-use crate::Result;
 use crate::cuda::kernels::{Activation, LayerKernels, Packing};
 use crate::cuda::{Grid, Matrix, Product, Ptr, Stream};
 use crate::math;
 use crate::model::architecture;
 use crate::nn::dropout_key;
+use crate::{Error, Result};
 
 /// What all the layers of a stack see of one pass.
 #[derive(Clone, Copy)]
@@ -60,6 +60,8 @@ impl Stack {
                 Kind::Recurrent(ref layer) => {
                     Layer::Recurrent(Recurrent::new(layer, layout)?.into())
                 }
+                #[allow(unreachable_patterns, reason = "a new layer may come to the CPU first")]
+                ref other => return Err(refuse(other)),
             })
         });
         layers.collect::<Result<_>>().map(Self)
@@ -92,6 +94,13 @@ impl Stack {
         let mut layers = self.0.iter().zip(tapes).rev();
         layers.try_fold(dy, |dy, (layer, tape)| layer.backward(stream, pass, tape, dy, gradients))
     }
+}
+
+/// The error for a layer that has no kernels.
+fn refuse(layer: &architecture::Layer) -> Error {
+    let description = format!("{layer:?}");
+    let name: String = description.chars().take_while(char::is_ascii_alphanumeric).collect();
+    Error::Device(format!("the cuda device has no {name} layer: use the cpu device"))
 }
 
 impl Layer {

@@ -36,7 +36,7 @@ impl Layout {
                     let directions = 0..layer.directions;
                     layout.place(directions.map(|way| layer.tensor_names(way)[kind].clone()));
                 }),
-                Layer::Dropout { .. } | Layer::Tanh | Layer::Relu => {}
+                _ => {}
             }
         }
         let layers_end = layout.len;
