@@ -44,6 +44,7 @@ mod train;
 mod transformer;
 
 pub use config::Config;
+pub use crf::Gold;
 pub use crf::*;
 pub use crf_layer::*;
 pub use data::*;

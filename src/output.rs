@@ -1,1 +1,207 @@
 //! Writing files without destroying what a user has.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::{Error, Result};
+
+/// How the name of a file starts and ends while it is being written.
+const DRAFT_PREFIX: &str = ".bilstm-crf-";
+const DRAFT_SUFFIX: &str = ".partial";
+/// The longest chain of symbolic links that Linux follows.
+const MAX_LINKS: usize = 40;
+/// The limit of the safetensors format.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+/// Every report has this line in its head.
+const REPORT_MARK: &str = r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#;
+
+/// A kind of file that the commands write.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OutputKind {
+    Model,
+    Checkpoint,
+    Report,
+}
+
+impl OutputKind {
+    /// Finds out now, and not after hours of work, whether such a file can be written to `path`.
+    ///
+    /// It may never replace one of `inputs`. Unless `force` is set, it replaces only an empty file
+    /// or one of its own kind.
+    pub fn check<P: AsRef<Path>>(
+        self,
+        path: &Path,
+        inputs: impl IntoIterator<Item = P>,
+        force: bool,
+    ) -> Result<()> {
+        let name = path.display().to_string();
+        let refuse = |cause: &str| Err(Error::Input(format!("cannot write {name}: {cause}")));
+        if path.is_dir() || name.ends_with(std::path::is_separator) {
+            return refuse("it is a folder; name a file in it");
+        }
+        if is_stream(path) {
+            return Ok(());
+        }
+        let target = resolved(path);
+        if inputs.into_iter().any(|input| resolved(input.as_ref()) == target) {
+            return refuse("this command already uses that file for something else");
+        }
+        match fs::metadata(&target) {
+            Ok(file) if file.len() > 0 && !force && !self.is_kind_of(&target) => {
+                let kind = self.name();
+                return refuse(&format!("it exists, and is not a {kind}; --force replaces it"));
+            }
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                return refuse(&cause.to_string());
+            }
+            _ => {}
+        }
+        remove_abandoned_drafts(folder_of(&target));
+        match new_draft(folder_of(&target)) {
+            Ok(_) => Ok(()),
+            Err(cause) => refuse(&io::Error::from(cause.kind()).to_string()),
+        }
+    }
+
+    /// Writes such a file whole, or leaves `path` as it was.
+    pub fn write(self, path: &Path, content: &[u8]) -> Result<()> {
+        write(path, |out| out.write_all(content))
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Model => "bilstm-crf model",
+            Self::Checkpoint => "bilstm-crf checkpoint",
+            Self::Report => "bilstm-crf report",
+        }
+    }
+
+    fn is_kind_of(self, path: &Path) -> bool {
+        let Ok(file) = File::open(path) else { return false };
+        match self {
+            Self::Model | Self::Checkpoint => stated_kind(file).as_deref() == Some(self.name()),
+            Self::Report => {
+                let mut head = Vec::new();
+                let read = file.take(1024).read_to_end(&mut head);
+                read.is_ok() && String::from_utf8_lossy(&head).contains(REPORT_MARK)
+            }
+        }
+    }
+}
+
+/// The `kind` in the metadata of a safetensors file.
+fn stated_kind(mut file: File) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Header {
+        #[serde(rename = "__metadata__")]
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        kind: String,
+    }
+
+    let mut length = [0; 8];
+    file.read_exact(&mut length).ok()?;
+    let header = file.take(u64::from_le_bytes(length).min(MAX_HEADER_BYTES));
+    let header: Header = serde_json::from_reader(io::BufReader::new(header)).ok()?;
+    Some(header.metadata.kind)
+}
+
+/// Replaces the file at `path` in one step by what `fill` writes, or leaves it as it was.
+///
+/// A symbolic link stays one, a device or a FIFO is written to, and a file keeps its permissions.
+pub(crate) fn write(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let written = if is_stream(path) { stream(path, fill) } else { replace(&resolved(path), fill) };
+    written.map_err(Error::io(path))
+}
+
+fn stream(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(File::options().write(true).open(path)?);
+    fill(&mut out)?;
+    out.flush()
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    remove_abandoned_drafts(folder_of(path));
+    let mut draft = new_draft(folder_of(path))?;
+    // The lock tells other runs that this draft is alive. Some file systems have no locks.
+    let _ = draft.as_file().lock();
+    if let Ok(old) = fs::metadata(path) {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    let mut out = BufWriter::new(draft.as_file_mut());
+    fill(&mut out)?;
+    out.into_inner()?.sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+fn new_draft(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    // `File::create_new` gives the permissions of any new file, not a temporary one's.
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(DRAFT_PREFIX).suffix(DRAFT_SUFFIX).make_in(folder, |path| File::create_new(path))
+}
+
+/// Removes what saves that were killed have left in `folder`.
+fn remove_abandoned_drafts(folder: &Path) {
+    let Ok(entries) = fs::read_dir(folder) else { return };
+    for entry in entries.flatten() {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        let is_draft = name.starts_with(DRAFT_PREFIX) && name.ends_with(DRAFT_SUFFIX);
+        if is_draft && is_abandoned(&entry.path()).unwrap_or(false) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn is_abandoned(draft: &Path) -> io::Result<bool> {
+    let file = File::open(draft)?;
+    let metadata = file.metadata()?;
+    // A draft is locked before its first byte, so a new, empty one may yet be locked.
+    let age = metadata.modified()?.elapsed().unwrap_or_default();
+    let has_begun = metadata.len() > 0 || age > Duration::from_secs(2);
+    Ok(has_begun && file.try_lock().is_ok())
+}
+
+/// Whether `path` is a device, a FIFO or the like, and not a file or a folder.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// `path` with `.suffix` after its whole name.
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(format!(".{suffix}"));
+    name.into()
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The one spelling of the file that `path` leads to, which need not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { break };
+        path = folder_of(&path).join(target);
+    }
+    if let Ok(existing) = fs::canonicalize(&path) {
+        return existing;
+    }
+    match (fs::canonicalize(folder_of(&path)), path.file_name()) {
+        (Ok(folder), Some(name)) => folder.join(name),
+        _ => path,
+    }
+}

@@ -5,69 +5,9 @@ use std::process::{Command, Stdio};
 use std::{fs, thread};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
+use crate::folder::Folder;
 use crate::support::*;
-
-/// It starts with `train.conll`, `test.conll` and a `model` that has learnt their names.
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        folder.write("train.conll", columns(200, 1, &[PEOPLE, PLACES]));
-        folder.write("test.conll", columns(30, 2, &[PEOPLE, PLACES]));
-        folder.write("small.toml", SMALL.replace(' ', "\n"));
-        folder.write("model", MODEL.to_bytes());
-        folder
-    }
-
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), content).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.0.path().join(name).exists()
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bilstm-crf"));
-        command.args(arguments.split(' ')).current_dir(&self.0);
-        command
-    }
-
-    /// Standard output and standard error, after an exit with `code`.
-    #[track_caller]
-    fn run(&self, arguments: &str, input: &str, code: i32) -> [String; 2] {
-        let mut command = assert_cmd::Command::from_std(self.command(arguments));
-        let output = command.write_stdin(input).assert().code(code).get_output().clone();
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
-    }
-
-    #[track_caller]
-    fn output(&self, arguments: &str, input: &str) -> String {
-        let [output, _] = self.run(arguments, input, 0);
-        output
-    }
-
-    #[track_caller]
-    fn json(&self, arguments: &str, input: &str) -> Vec<Value> {
-        self.output(arguments, input)
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
-    }
-
-    #[track_caller]
-    fn refuses(&self, arguments: &str, input: &str, message: &str) {
-        let [_, error] = self.run(arguments, input, 1);
-        assert!(error.contains(message) && error.matches("error: ").count() == 1, "{error}");
-    }
-}
 
 #[test]
 fn train_eval_tag_and_train_again_from_info() {

@@ -5,6 +5,7 @@ mod crf;
 mod devices;
 mod distillation;
 mod evaluation;
+mod folder;
 mod model_file;
 mod outputs;
 mod quantize;

@@ -15,6 +15,7 @@ mod tag;
 mod terminal;
 mod train;
 
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
@@ -49,7 +50,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    ExitCode::from(run(std::env::args_os()))
+}
+
+/// Runs a command line, and gives its exit status. The Python package's command calls it too.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let outcome = match Cli::parse_from(arguments).command {
         Command::Train(arguments) => train::run(*arguments),
         Command::Tag(arguments) => tag::run(arguments),
         Command::Eval(arguments) => eval::run(arguments),
@@ -61,11 +67,11 @@ fn main() -> ExitCode {
         Command::Completions(arguments) => completions::run(arguments),
     };
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Ok(()) => 0,
+        Err(error) if is_closed_pipe(&error) => 0,
         Err(error) => {
             terminal::error(format_args!("{error:#}"));
-            if error.is::<train::Interrupted>() { ExitCode::from(130) } else { ExitCode::FAILURE }
+            if error.is::<train::Interrupted>() { 130 } else { 1 }
         }
     }
 }
