@@ -9,7 +9,9 @@
 //!
 //! A score of minus infinity forbids. `docs/crf.md` derives the rest in the same notation.
 
+mod batch;
 mod chain;
+mod distillation;
 pub(crate) mod inputs;
 mod log_space;
 mod loss;
@@ -18,13 +20,15 @@ mod posterior;
 mod rows;
 mod scaled;
 mod table;
+mod target;
 #[cfg(test)]
 mod tests;
 mod viterbi;
 
+pub(crate) use batch::CrfGradients;
 pub(crate) use chain::{CrfParams, Workspace, is_score};
+pub(crate) use distillation::ExpectedCounts;
 pub use inputs::Gold;
-pub(crate) use loss::CrfGradients;
 pub(crate) use nbest::MAX_NBEST;
 pub(crate) use posterior::Posterior;
 pub(crate) use rows::Emissions;

@@ -18,6 +18,13 @@ pub(crate) struct Posterior<'a, F> {
     pub(super) in_log_space: bool,
 }
 
+/// The memory of the matrix product that sums ξ over a sentence.
+#[derive(Default)]
+pub(super) struct ProductWorkspace<F> {
+    packed: Packed<F>,
+    sums: Matrix<F>,
+}
+
 impl<F: Float> CrfParams<F> {
     pub(crate) fn posterior<'a>(
         &'a self,
@@ -164,7 +171,7 @@ impl<F: Float> Posterior<'_, F> {
         &self,
         factor: f64,
         counts: &mut [f64],
-        (packed, sums): &mut (Packed<F>, Matrix<F>),
+        ProductWorkspace { packed, sums }: &mut ProductWorkspace<F>,
     ) {
         /// Tokens whose terms are summed in `F`: too few to overflow or to lose precision.
         const BLOCK: usize = 256;

@@ -8,7 +8,6 @@ use ndarray::{Array1, Array2, array};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::loss::CrfGradients;
 use super::*;
 use crate::math::{Float, Isa, Packing};
 use oracle::{Case, FORBIDDEN};
