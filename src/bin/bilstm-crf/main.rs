@@ -8,6 +8,7 @@ mod files;
 mod info;
 mod json;
 mod options;
+mod quantize;
 mod rank;
 mod report;
 mod score;

@@ -1,0 +1,1 @@
+//! `quantize`: a smaller and faster model, in int8.
