@@ -29,3 +29,9 @@ pub(crate) use product::Product;
 pub(crate) use stream::Stream;
 #[cfg(test)]
 pub(crate) use tests::is_available;
+
+/// Says what is missing, if `device` is a GPU that a network cannot run on.
+#[allow(dead_code)]
+pub(crate) fn check_device(device: crate::Device) -> crate::Result<()> {
+    if device == crate::Device::Cpu { Ok(()) } else { Stream::new()?.load_blas() }
+}

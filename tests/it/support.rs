@@ -1,10 +1,9 @@
 //! An invented corpus, small models of it, and a way to run a test on each device.
 
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use bilstm_crf::{Config, Corpus, Crf, Device, Model, ReadOptions, Trainer};
+use bilstm_crf::{Config, Corpus, Model, ReadOptions, Trainer};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -19,25 +18,14 @@ macro_rules! on_both_devices {
             }
 
             #[test]
+            #[ignore = "needs a GPU, or .ci/cuda"]
             fn cuda() {
-                if $crate::support::has_gpu() {
-                    super::$test(bilstm_crf::Device::Cuda);
-                }
+                super::$test(bilstm_crf::Device::Cuda);
             }
         }
     )+};
 }
 pub(crate) use on_both_devices;
-
-/// If there is none, it says so past the harness's capture; or fails, if every test must run.
-pub fn has_gpu() -> bool {
-    let Err(error) = Crf::<f32>::zeros(1).unwrap().on(Device::Cuda) else { return true };
-    assert!(std::env::var_os("BILSTM_CRF_REQUIRE_CUDA").is_none(), "the test cannot run: {error}");
-    let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    let line = format!("SKIPPED {test}: there is no GPU; .ci/cuda runs it without one\n");
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
-    false
-}
 
 pub const PEOPLE: (&str, &[&str]) = ("PER", &["王明", "李华", "张小红", "赵"]);
 pub const PLACES: (&str, &[&str]) = ("LOC", &["苏州", "北京", "哈尔滨"]);

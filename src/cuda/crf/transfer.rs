@@ -19,6 +19,22 @@ pub(crate) struct OnGpu<'a> {
 }
 
 impl<'a> OnGpu<'a> {
+    /// Says why a CRF of this size cannot run on the device, if it cannot.
+    #[allow(dead_code)]
+    pub fn check(_: crate::Device, tags: usize) -> Result<()> {
+        GpuCrf::load(tags).map(drop)
+    }
+
+    #[allow(dead_code)]
+    pub fn on<F: Float>(
+        _: crate::Device,
+        params: &CrfParams<F>,
+        packing: &'a Packing,
+        emissions: &Array2<F>,
+    ) -> Result<Self> {
+        Self::new(params, packing, emissions)
+    }
+
     pub fn new<F: Float>(
         chain: &CrfParams<F>,
         packing: &'a Packing,

@@ -34,6 +34,16 @@ pub(crate) struct GpuEngine {
 }
 
 impl GpuEngine {
+    #[allow(dead_code)]
+    pub(crate) fn on(
+        _: crate::Device,
+        architecture: &Architecture,
+        optimizer: Optimizer,
+        state: State,
+    ) -> Result<Self> {
+        Self::new(architecture, optimizer, state)
+    }
+
     pub(crate) fn new(
         architecture: &Architecture,
         optimizer: Optimizer,

@@ -61,6 +61,11 @@ pub(crate) struct RowGradients {
 }
 
 impl GpuNetwork {
+    #[allow(dead_code)]
+    pub(crate) fn on(_: crate::Device, shape: &Architecture, weights: &Weights) -> Result<Self> {
+        Self::new(shape, weights)
+    }
+
     pub(crate) fn new(architecture: &Architecture, weights: &Weights) -> Result<Self> {
         let (mut stream, layout) = (Stream::new()?, Layout::new(architecture));
         let (layer_kernels, table_kernels) = (LayerKernels::load("")?, TableKernels::load("")?);
