@@ -25,6 +25,8 @@ pub(super) struct Builder<'a> {
     pub unreachable: Vec<String>,
     pub warnings: Vec<String>,
     sentences: Vec<Sentence>,
+    /// The index of each sentence that a document is marked to start with.
+    document_starts: Vec<usize>,
     cells: Vec<Cell>,
     index: FxHashMap<String, u32>,
     plain_cells: usize,
@@ -40,6 +42,7 @@ impl<'a> Builder<'a> {
             unreachable: Vec::new(),
             warnings: Vec::new(),
             sentences: Vec::new(),
+            document_starts: Vec::new(),
             cells: Vec::new(),
             index: FxHashMap::default(),
             plain_cells: 0,
@@ -52,6 +55,23 @@ impl<'a> Builder<'a> {
 
     pub fn warn(&mut self, line: usize, message: impl Display) {
         self.warnings.push(format!("{}:{line}: {message}", self.name));
+    }
+
+    /// Says that the next sentence opens a document. Without any such call, each is a document.
+    pub fn start_document(&mut self) {
+        if self.document_starts.last() != Some(&self.sentences.len()) {
+            self.document_starts.push(self.sentences.len());
+        }
+    }
+
+    fn number_documents(&mut self) {
+        let mut document = 0;
+        for (i, sentence) in self.sentences.iter_mut().enumerate().skip(1) {
+            if self.document_starts.is_empty() || self.document_starts.binary_search(&i).is_ok() {
+                document += 1;
+            }
+            sentence.set_document(document);
+        }
     }
 
     /// Adds a sentence with a tag for each token. One with no tokens is left out.
@@ -127,6 +147,7 @@ impl<'a> Builder<'a> {
         let legend = Legend::new(cells, &self.sentences, self.task, self.options);
         self.refuse_swapped_columns(legend.as_ref().ok())?;
         let legend = legend.map_err(|(line, message)| self.error(line, message))?;
+        self.number_documents();
         self.sentences.shrink_to_fit();
         Ok(Corpus {
             name: self.name,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,8 @@ use rand_chacha::ChaCha8Rng;
 
 use super::builder::Builder;
 use super::legend::Legend;
-use super::{Format, Lines, ReadOptions, Scheme, Sentence, Span, Tag, Task};
+use super::spelling::Spelling;
+use super::{Format, Lines, Offsets, ReadOptions, Scheme, Sentence, Span, Tag, Task};
 use super::{formats, spans_of};
 use crate::Result;
 use crate::text::TextRules;
@@ -47,6 +49,29 @@ impl Corpus {
     /// If the file cannot be read, has no sentences, or breaks its format; the error has the line.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         Self::from_lines(Lines::open(path, options.encoding.as_deref())?, options)
+    }
+
+    /// Reads several files as one corpus. The first settles the task, the scheme, and how texts
+    /// are cut into tokens.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read), or if there are no paths.
+    pub fn read_all<P: AsRef<Path>>(
+        paths: impl IntoIterator<Item = P>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let mut options = options.clone();
+        let mut parts: Vec<Self> = Vec::new();
+        for path in paths {
+            if let [first] = &parts[..]
+                && options.rules.is_none()
+            {
+                options.rules = Some(TextRules::fit(first, options.tokenizer));
+            }
+            parts.push(Self::read(path, &options)?);
+        }
+        Self::join(parts)
     }
 
     /// Reads what would be the content of a file called `name`.
@@ -118,6 +143,44 @@ impl Corpus {
         for (i, (tokens, tags)) in pairs.into_iter().enumerate() {
             builder.push(Sentence::from_tokens(tokens).at_line(i + 1), tags)?;
         }
+        builder.finish()
+    }
+
+    /// Makes a corpus of texts and their spans, which count code points unless the options name
+    /// another unit. The texts are cut into sentences and tokens as in tagging. A sentence's line is
+    /// the place of its text, from 1.
+    ///
+    /// # Errors
+    ///
+    /// If there is no text, or a span lies outside of its text, overlaps another or cuts a token.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use bilstm_crf::{Corpus, ReadOptions};
+    ///
+    /// let texts = [("Ada left Oslo. It rained.", [(0..3, "PER"), (9..13, "LOC")])];
+    /// let corpus = Corpus::from_spans(texts, &ReadOptions::default())?;
+    /// assert!(corpus.tags(&corpus.sentences()[0]).eq(["B-PER", "O", "B-LOC", "O"]));
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    pub fn from_spans<Text, Spans, Label>(
+        texts: impl IntoIterator<Item = (Text, Spans)>,
+        options: &ReadOptions,
+    ) -> Result<Self>
+    where
+        Text: Into<String>,
+        Spans: IntoIterator<Item = (Range<usize>, Label)>,
+        Label: Into<String>,
+    {
+        let mut options = options.clone();
+        options.offsets.get_or_insert(Offsets::CodePoints);
+        let owned = texts.into_iter().map(|(text, spans)| {
+            let spans = spans.into_iter().map(|(range, label)| (range, label.into()));
+            (text.into(), spans.collect())
+        });
+        let mut builder = Builder::new("texts", &options);
+        formats::read_spans(owned, &mut builder)?;
         builder.finish()
     }
 
@@ -227,6 +290,16 @@ impl Corpus {
             bytes.clear();
         }
         hasher.finalize()
+    }
+
+    /// The way that it writes its tags.
+    pub(super) fn spelling(&self) -> Spelling {
+        self.legend.spelling
+    }
+
+    /// The tags that token `i` may have: one as a rule, and none listed if it is unknown.
+    pub(crate) fn allowed_tags(&self, sentence: &Sentence, i: usize) -> &[Tag] {
+        &self.legend.cell(sentence, i).tags
     }
 
     /// The tag of token `i`, if just one is given.

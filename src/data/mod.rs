@@ -1,7 +1,9 @@
 //! Sentences, tags and the files that hold them. Nothing here knows any numerics.
 
 mod builder;
+mod by_character;
 mod corpus;
+mod derived;
 mod formats;
 mod gold;
 mod legend;
@@ -9,6 +11,7 @@ mod lines;
 mod options;
 mod paragraphs;
 mod partial;
+mod reachability;
 mod scheme;
 mod sentence;
 mod spelling;
@@ -16,12 +19,18 @@ mod tag_set;
 #[cfg(test)]
 mod tests;
 
+#[allow(unused_imports)]
+pub use by_character::*;
 pub use corpus::Corpus;
+#[allow(unused_imports)]
+pub(crate) use derived::DerivedCorpus;
 pub use formats::{ColumnReader, Rows};
 pub(crate) use gold::Gold;
 pub use lines::Lines;
 pub use options::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
 pub use paragraphs::Paragraphs;
+#[allow(unused_imports)]
+pub use reachability::*;
 pub(crate) use scheme::{Role, Span, Tag, spans_of};
 pub use sentence::Sentence;
 pub(crate) use tag_set::{TagSet, find_type};
@@ -52,5 +61,5 @@ pub(crate) fn printable(text: &str) -> String {
 
 /// The cells that a name takes on a terminal, where a Chinese character takes two.
 pub(crate) fn display_width(text: &str) -> usize {
-    text.chars().map(|c| if c > '\u{2e7f}' { 2 } else { 1 }).sum()
+    unicode_width::UnicodeWidthStr::width(text)
 }

@@ -1,6 +1,6 @@
 //! The choices that can be made about reading a file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Corpus;
 use crate::text::TextRules;
@@ -165,6 +165,16 @@ pub struct ReadOptions {
     pub labels: Vec<String>,
     /// Whether `NN|SYM` means one of two labels. In span tags, `|` always means that.
     pub alternatives: bool,
+    /// The column of the tokens: a number from 1, a name in a header, or a record's field.
+    pub token_column: Option<String>,
+    /// The names of tags or types that the file gives as numbers, from 0.
+    pub tag_names: Vec<String>,
+    /// Pairs of an old and a new name, for types or whole tags. A type renamed to `O` is dropped.
+    pub rename: Vec<(String, String)>,
+    /// Whether to leave out faulty records and sentences, with a warning, and not refuse the file.
+    pub skip_bad: bool,
+    /// For parallel files, the one with the tags, if it is not `X.out` beside `X.in`.
+    pub tags_file: Option<PathBuf>,
     /// The rules of the model that the file is for.
     pub(crate) rules: Option<TextRules>,
     /// Whether it is to test that model. Then no span has a say in where a text is cut.

@@ -103,3 +103,19 @@ pub(super) fn in_scheme(
         Some(written)
     })
 }
+
+/// For each token, the tags of `scheme` that it may have; none listed if it is unknown.
+pub(super) fn tags_in_scheme(
+    corpus: &Corpus,
+    sentence: &Sentence,
+    scheme: Scheme,
+) -> Vec<Vec<Tag>> {
+    if corpus.is_exact(sentence) {
+        let tags = scheme.encode(&corpus.spans(sentence), sentence.len());
+        return tags.into_iter().map(|tag| vec![tag]).collect();
+    }
+    if scheme == corpus.spelling().scheme {
+        return (0..sentence.len()).map(|i| corpus.allowed_tags(sentence, i).to_vec()).collect();
+    }
+    in_scheme(&readings(corpus, sentence), scheme).map(Option::unwrap_or_default).collect()
+}

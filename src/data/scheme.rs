@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Scheme;
 
 /// Where a token stands in a span. A label of one token, such as a part of speech, is `Single`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Role {
     Begin,
@@ -41,7 +41,7 @@ impl Role {
 }
 
 /// A tag, free of its spelling. `label` indexes a list of types, and is 0 outside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Tag {
     pub role: Role,
     pub label: usize,

@@ -21,7 +21,8 @@ pub struct Sentence {
     columns: Option<Arc<Columns>>,
     /// For each token, an index into the cells of the corpus. Empty if unlabelled.
     pub(super) cells: Arc<[u32]>,
-    line: usize,
+    line: u32,
+    document: u32,
     layout: Layout,
 }
 
@@ -31,7 +32,8 @@ enum Layout {
     #[default]
     OneLine,
     Consecutive,
-    Scattered(Arc<[usize]>),
+    /// Behind a thin pointer, which keeps every sentence small.
+    Scattered(Arc<Vec<usize>>),
 }
 
 /// The values of the extra columns, token by token.
@@ -89,24 +91,35 @@ impl Sentence {
     }
 
     pub(crate) fn at_line(mut self, line: usize) -> Self {
-        self.line = line;
+        self.line = u32::try_from(line).unwrap_or(u32::MAX);
         self
     }
 
-    /// Says that each token has a line to itself, and which.
-    pub(super) fn at_lines(mut self, lines: impl Iterator<Item = usize> + Clone) -> Self {
-        self.line = lines.clone().next().unwrap_or(0);
-        let consecutive = lines.clone().zip(self.line..).all(|(line, next)| line == next);
-        self.layout =
-            if consecutive { Layout::Consecutive } else { Layout::Scattered(lines.collect()) };
+    pub(crate) fn in_document(mut self, document: usize) -> Self {
+        self.set_document(document);
         self
+    }
+
+    pub(super) fn set_document(&mut self, document: usize) {
+        self.document = document as u32;
+    }
+
+    /// Says that each token has a line to itself, and which.
+    pub(super) fn at_lines(self, lines: impl Iterator<Item = usize> + Clone) -> Self {
+        let first = lines.clone().next().unwrap_or(0);
+        let layout = if lines.clone().zip(first..).all(|(line, next)| line == next) {
+            Layout::Consecutive
+        } else {
+            Layout::Scattered(Arc::new(lines.collect()))
+        };
+        Self { layout, ..self.at_line(first) }
     }
 
     /// The line of token `i`.
     pub(crate) fn line_of(&self, i: usize) -> usize {
         match &self.layout {
-            Layout::OneLine => self.line,
-            Layout::Consecutive => self.line + i,
+            Layout::OneLine => self.line(),
+            Layout::Consecutive => self.line() + i,
             Layout::Scattered(lines) => lines[i],
         }
     }
@@ -166,7 +179,14 @@ impl Sentence {
 
     /// The line of its file where the sentence starts, from 1; 0 if it came from no file.
     pub fn line(&self) -> usize {
-        self.line
+        self.line as usize
+    }
+
+    /// The number of its document in its corpus, from 0. The sentences of one record or paragraph
+    /// share it, and so do those between two marks such as `-DOCSTART-`. In a column file with no
+    /// such marks, each sentence is a document. It is 0 for a sentence of no corpus.
+    pub fn document(&self) -> usize {
+        self.document as usize
     }
 }
 

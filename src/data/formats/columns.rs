@@ -236,6 +236,9 @@ fn for_each_sentence(
 ) -> Result<()> {
     for (index, rows) in ColumnReader::new(lines).enumerate() {
         let rows = rows?;
+        if rows.skipped.iter().any(|line| line.trim_start().starts_with(DOCUMENT_START)) {
+            builder.start_document();
+        }
         if rows.is_empty() {
             continue;
         }

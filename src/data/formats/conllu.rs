@@ -50,6 +50,10 @@ pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
         if line.is_empty() {
             pending.flush(builder)?;
         }
+        if line.starts_with("# newdoc") {
+            pending.flush(builder)?;
+            builder.start_document();
+        }
         if line.is_empty() || line.starts_with('#') {
             continue;
         }

@@ -115,6 +115,7 @@ impl Aligner<'_, '_> {
             }
         }
         ends.retain(|&end| end > 0 && tags[end - 1].is_none_or(|(role, _)| !role.joins_right()));
+        self.builder.start_document();
         let mut start = 0;
         for end in ends {
             let sentence = Sentence::from_ranges(text, &tokens[start..end]).at_line(place.line);

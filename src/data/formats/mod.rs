@@ -14,6 +14,7 @@ mod word_pos;
 mod words;
 
 use std::io::Write;
+use std::ops::Range;
 
 pub(super) use columns::read_predictions;
 pub use columns::{ColumnReader, Rows};
@@ -54,4 +55,24 @@ pub(super) fn write(
         Format::LabelStudio => label_studio::write(&mut output),
     }?;
     output.finish()
+}
+
+/// Adds texts with their spans. A text's line is its place, from 1.
+pub(super) fn read_spans(
+    texts: impl Iterator<Item = (String, Vec<(Range<usize>, String)>)>,
+    builder: &mut Builder,
+) -> Result<()> {
+    let mark = |(range, label): (Range<usize>, String)| documents::Mark {
+        start: range.start,
+        end: range.end,
+        label,
+        quote: None,
+    };
+    let documents = texts.zip(1..).map(|((text, spans), line)| documents::Document {
+        place: json::Place { line, item: None },
+        text,
+        tokens: None,
+        marks: spans.into_iter().map(mark).collect(),
+    });
+    documents::push(&documents.collect::<Vec<_>>(), builder)
 }

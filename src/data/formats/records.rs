@@ -147,6 +147,7 @@ fn push_tokens(
     place: Place,
     Harvest { builder, .. }: &mut Harvest,
 ) -> Result<()> {
+    builder.start_document();
     let texts = token_texts(tokens).map_err(|fault| place.error(builder, fault))?;
     let labels = || tokens.iter().map(|token| &token["label"]);
     if tags.is_none() && labels().all(|label| label.is_null() || label == "WORD") {

@@ -31,6 +31,7 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
             Task::Spans => entities(&pairs),
             _ => plain().collect(),
         };
+        builder.start_document();
         for words in words::sentences(&words) {
             match task {
                 Task::Spans => words::push_entities(words, line, builder)?,

@@ -24,6 +24,7 @@ pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
         let Some(line) = lines.next_line()? else { break };
         let words: Vec<_> =
             line.split_whitespace().map(|word| Word { text: word.into(), label: "" }).collect();
+        builder.start_document();
         sentences(&words).try_for_each(|words| push_segmented(words, number, builder))?;
     }
     Ok(())

@@ -1,0 +1,1 @@
+//! A corpus in words, cut into characters.

@@ -1,0 +1,1 @@
+//! Whether the gold spans can be reached from raw text.
