@@ -41,6 +41,7 @@ fn plain() -> Architecture {
     Architecture {
         tables: vec![table],
         characters: None,
+        dense: 0,
         layers: vec![first, Layer::Recurrent(lstm), second, linear],
         sparse: None,
         head: Head { tags: TAGS, frozen: false, can_follow, can_start, can_end },
@@ -75,7 +76,7 @@ pub fn training_step(lengths: &[usize]) -> Job {
     let allowed = Array2::from_shape_fn((packing.rows(), TAGS), |(row, tag)| {
         lookup.ids[row] as usize % TAGS == tag
     });
-    let batch = Batch { packing, lookups: vec![lookup], words: None, allowed };
+    let batch = Batch { packing, lookups: vec![lookup], allowed, ..Batch::default() };
 
     let state = State { weights: Weights::random(&plain(), 1), moments: Vec::new() };
     let mut engine =

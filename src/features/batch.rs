@@ -1,7 +1,8 @@
-//! The ids of several sentences, packed: all that a device is told about text.
+//! The inputs of several sentences, packed: all that a device is told about text.
 
 use ndarray::Array2;
 
+use crate::crf::ExpectedCounts;
 use crate::math::Packing;
 use crate::nn::Lookup;
 
@@ -13,8 +14,12 @@ pub(crate) struct Batch {
     pub lookups: Vec<Lookup>,
     /// Present if the architecture has a character encoder.
     pub words: Option<Words>,
+    /// A vector for each row, such as a transformer's. Empty if the architecture takes none.
+    pub dense: Array2<f32>,
     /// `[row, tag]`: whether the gold labels allow the tag. Empty when tagging.
     pub allowed: Array2<bool>,
+    /// If present, it is the target of training in place of `allowed`.
+    pub teacher: Option<ExpectedCounts>,
 }
 
 /// The distinct words of a batch, each a sequence of characters.

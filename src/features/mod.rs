@@ -98,7 +98,7 @@ impl Features {
             Lookup::new(ids)
         });
         let lookups = lookups.collect();
-        Batch { packing, lookups, words, allowed: Default::default() }
+        Batch { packing, lookups, words, ..Batch::default() }
     }
 
     /// Pretrained vectors are often in lower case only.

@@ -19,6 +19,8 @@ pub(crate) struct Architecture {
     pub tables: Vec<Table>,
     /// Joined after the tables.
     pub characters: Option<CharacterEncoder>,
+    /// The width of [`Batch::dense`](crate::features::Batch::dense), which is joined last.
+    pub dense: usize,
     /// The last is linear, with an output for each tag. With no layers, there are no tables or
     /// characters either, and the emissions are the sparse features' alone.
     pub layers: Vec<Layer>,
@@ -170,7 +172,7 @@ impl Architecture {
     /// The width of the joined input.
     pub(crate) fn inputs(&self) -> usize {
         let looked_up: usize = self.tables.iter().map(|table| table.slots * table.size).sum();
-        looked_up + self.characters.as_ref().map_or(0, CharacterEncoder::outputs)
+        looked_up + self.characters.as_ref().map_or(0, CharacterEncoder::outputs) + self.dense
     }
 
     /// Every table, in the order of [`Batch::lookups`](super::Batch::lookups).

@@ -12,7 +12,7 @@ const KIND: Kind = Kind { name: "bilstm-crf model", version: Model::FORMAT_VERSI
 
 impl Model {
     /// The version of the files that [`save`](Self::save) writes. All earlier ones can be loaded.
-    pub const FORMAT_VERSION: u32 = 1;
+    pub const FORMAT_VERSION: u32 = 2;
 
     /// Reads a model file.
     ///
@@ -29,7 +29,7 @@ impl Model {
     ///
     /// If they are cut, altered, foreign or of a newer format.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model = Archive::read(bytes, bytes.len() as u64, KIND).and_then(Self::decode);
+        let model = Archive::read(bytes, Some(bytes.len() as u64), KIND).and_then(Self::decode);
         model.map_err(|message| Error::Model { path: "model".into(), message })
     }
 
@@ -49,6 +49,15 @@ impl Model {
         bytes
     }
 
+    /// What a checkpoint knows its first model by: the checksum of a file of version 1 with the text
+    /// `config` for its settings. So neither a new version nor a new setting changes it.
+    pub(crate) fn start_checksum(&self, config: &str) -> String {
+        let mut archive = self.encode();
+        archive.put("format_version", &1);
+        archive.metadata.insert("config".into(), config.into());
+        archive.checksum()
+    }
+
     pub(crate) fn encode(&self) -> Archive<'_> {
         let ModelSpec { config, features, tags, architecture } = &*self.spec;
         let mut archive = Archive::new(KIND);
@@ -62,7 +71,8 @@ impl Model {
         archive.put("temperature", &self.temperature);
         archive.put_weights("", &architecture.tensors(), &self.weights);
         for (source, vocabulary) in features.inputs.iter().filter(|(s, _)| *s != Source::Tokens) {
-            archive.put_keys(format!("{}.keys", source.name()), vocabulary.keys());
+            let keys = vocabulary.keys();
+            archive.put_tensor(&format!("{}.keys", source.name()), &[keys.len()], keys);
         }
         archive
     }
@@ -81,7 +91,7 @@ impl Model {
         for (source, vocabulary) in &mut features.inputs {
             *vocabulary = Vocabulary::new(match source {
                 Source::Tokens => features.tokens.iter().map(|token| key(token)).collect(),
-                _ => archive.take_keys(&format!("{}.keys", source.name()))?,
+                _ => archive.take_list(&format!("{}.keys", source.name()))?,
             });
         }
         let tags = archive.get("tag_set")?;

@@ -13,6 +13,7 @@ pub(crate) mod samples;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod transformer_file;
 mod weights;
 mod wiring;
 

@@ -80,8 +80,14 @@ pub(crate) fn architecture(
     tags: usize,
     layers: impl FnOnce(Layers) -> Layers,
 ) -> Architecture {
-    let mut architecture =
-        Architecture { tables, characters, layers: Vec::new(), sparse: None, head: head(tags) };
+    let mut architecture = Architecture {
+        tables,
+        characters,
+        dense: 0,
+        layers: Vec::new(),
+        sparse: None,
+        head: head(tags),
+    };
     let none = Layers { name: "layer", width: architecture.inputs(), list: Vec::new() };
     architecture.layers = layers(none).linear(tags).list;
     architecture
@@ -128,7 +134,7 @@ pub(crate) fn batch(
             allowed[[row, *before.insert(if is_legal { tag } else { 0 })]] = true;
         }
     }
-    Batch { packing, lookups, words, allowed }
+    Batch { packing, lookups, words, allowed, ..Batch::default() }
 }
 
 pub(crate) fn tokens() -> Vec<Table> {

@@ -18,8 +18,14 @@ impl Architecture {
     ) -> Result<Self, String> {
         let settings = &features.settings;
         let head = head(settings, tags);
-        let mut wired =
-            Self { tables: Vec::new(), characters: None, layers: Vec::new(), sparse: None, head };
+        let mut wired = Self {
+            tables: Vec::new(),
+            characters: None,
+            dense: 0,
+            layers: Vec::new(),
+            sparse: None,
+            head,
+        };
         for &(source, ref vocabulary) in &features.inputs {
             let table = |size| Table {
                 name: source.name(),

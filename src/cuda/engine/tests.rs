@@ -128,6 +128,7 @@ gradient_tests! {
     gradients_of_sparse_features_alone: Architecture {
         tables: Vec::new(),
         characters: None,
+        dense: 0,
         layers: Vec::new(),
         sparse: Some(table("sparse", 50, 5, 9)),
         head: head(5),

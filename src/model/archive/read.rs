@@ -1,0 +1,136 @@
+//! From bytes to an archive, with every check of the container.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use safetensors::tensor::{Metadata, TensorInfo};
+
+use super::tensor::{Tensor, Values, read_values};
+use super::{Archive, Fault, Kind, MAX_HEADER_BYTES};
+use crate::Error;
+
+const ALTERED: &str = "it is damaged or was altered: its checksum does not match";
+/// The values that are allocated before any has arrived, where the input's length is unknown.
+const FIRST_VALUES: usize = 1 << 16;
+
+impl Archive<'_> {
+    /// Reads a file or a pipe, and hands its content to `decode`.
+    pub fn load<T>(
+        path: &Path,
+        kind: Kind,
+        decode: impl FnOnce(Self) -> Result<T, Fault>,
+    ) -> crate::Result<T> {
+        let file = File::open(path).map_err(Error::io(path))?;
+        let metadata = file.metadata().map_err(Error::io(path))?;
+        let length = metadata.is_file().then_some(metadata.len());
+        Self::read(file, length, kind)
+            .and_then(decode)
+            .map_err(|message| Error::Model { path: path.into(), message })
+    }
+
+    /// Allocates no more than the `length` of the input, or without one twice what has arrived.
+    pub fn read(input: impl Read, length: Option<u64>, kind: Kind) -> Result<Self, Fault> {
+        let mut input = Input { bytes: input, length, position: 0 };
+        let header = input.header(kind)?;
+
+        let mut archive = Self::default();
+        archive.metadata.extend(header.metadata().clone().unwrap_or_default());
+        if archive.metadata.get("kind").is_none_or(|name| name != kind.name) {
+            return Err(foreign(kind));
+        }
+        let version: u32 = archive.get("format_version")?;
+        if version > kind.version {
+            return Err(format!(
+                "it has format version {version}, and this program reads up to {}; upgrade \
+                 bilstm-crf",
+                kind.version
+            ));
+        }
+
+        // Parsing the header has checked that the tensors adjoin, and that their shapes fit.
+        let mut tensors: Vec<_> = header.tensors().into_iter().collect();
+        tensors.sort_by_key(|(_, info)| info.data_offsets);
+        for (name, info) in tensors {
+            archive.tensors.insert(name, input.tensor(info)?);
+        }
+        let stated = archive.metadata.remove("checksum");
+        if !input.is_at_end()? || stated != Some(archive.checksum()) {
+            return Err(ALTERED.into());
+        }
+        Ok(archive)
+    }
+}
+
+fn foreign(kind: Kind) -> Fault {
+    format!("it is not a {} file", kind.name)
+}
+
+struct Input<R> {
+    bytes: R,
+    length: Option<u64>,
+    /// How many bytes have been read.
+    position: u64,
+}
+
+impl<R: Read> Read for Input<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl<R: Read> Input<R> {
+    fn header(&mut self, kind: Kind) -> Result<Metadata, Fault> {
+        // The header's size, and its first byte.
+        let mut start = [0; 9];
+        self.read_exact(&mut start).map_err(|_| foreign(kind))?;
+        let [size @ .., first] = start;
+        let size = u64::from_le_bytes(size);
+        if first != b'{' || !(1..=MAX_HEADER_BYTES).contains(&size) {
+            return Err(foreign(kind));
+        }
+        let rest = size as usize - 1;
+        let reserve = self.values_to_reserve(rest)?;
+        let mut text = read_values::<u8>(self, rest, reserve).map_err(|error| self.fault(error))?;
+        text.insert(0, first);
+        serde_json::from_slice(&text)
+            .map_err(|_| format!("{}, or its header is damaged", foreign(kind)))
+    }
+
+    fn tensor<'a>(&mut self, info: &TensorInfo) -> Result<Tensor<'a>, Fault> {
+        let (start, end) = info.data_offsets;
+        let reserve = self.values_to_reserve(end - start)?;
+        match Values::read(self, info.dtype, info.shape.iter().product(), reserve) {
+            Ok(Some(values)) => Ok(Tensor { shape: info.shape.clone(), values }),
+            Ok(None) => Err(ALTERED.into()),
+            Err(error) => Err(self.fault(error)),
+        }
+    }
+
+    fn is_at_end(&mut self) -> Result<bool, Fault> {
+        let more = io::copy(&mut self.take(1), &mut io::sink());
+        Ok(more.map_err(|error| self.fault(error))? == 0)
+    }
+
+    /// How many values may be allocated at once for the next `bytes`: all, if they are known to exist.
+    fn values_to_reserve(&self, bytes: usize) -> Result<usize, Fault> {
+        match self.length {
+            Some(length) if length.saturating_sub(self.position) < bytes as u64 => Err(cut(length)),
+            Some(_) => Ok(usize::MAX),
+            None => Ok(FIRST_VALUES),
+        }
+    }
+
+    fn fault(&self, error: io::Error) -> Fault {
+        match error.kind() {
+            ErrorKind::UnexpectedEof => cut(self.position),
+            _ => format!("it cannot be read: {error}"),
+        }
+    }
+}
+
+fn cut(length: u64) -> Fault {
+    format!("it is cut short, at {length} bytes; copy or download it again")
+}

@@ -1,0 +1,1 @@
+//! A transformer's part of the model file.
