@@ -3,6 +3,7 @@
 mod census;
 mod characters;
 mod split;
+pub(crate) mod tokenizer;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
