@@ -6,8 +6,8 @@ use ndarray::NdFloat;
 
 use super::Lanes;
 use super::portable::Portable;
-#[cfg(target_arch = "x86_64")]
-use super::x86::Vector;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use super::vector::Vector;
 
 /// `f32` or `f64`. Models run in `f32`; the same code in `f64` is what finite differences check.
 pub trait Float: NdFloat + Default + Sum + Vectors {
@@ -26,6 +26,8 @@ pub trait Vectors: Sized {
     type Avx2: Lanes<Self>;
     #[cfg(target_arch = "x86_64")]
     type Avx512: Lanes<Self>;
+    #[cfg(target_arch = "aarch64")]
+    type Neon: Lanes<Self>;
 }
 
 impl Float for f32 {
@@ -47,6 +49,8 @@ impl Vectors for f32 {
     type Avx2 = Vector<pulp::x86::V3>;
     #[cfg(target_arch = "x86_64")]
     type Avx512 = Vector<pulp::x86::V4>;
+    #[cfg(target_arch = "aarch64")]
+    type Neon = Vector<pulp::aarch64::Neon>;
 }
 
 impl Float for f64 {
@@ -68,4 +72,6 @@ impl Vectors for f64 {
     type Avx2 = Self::Portable;
     #[cfg(target_arch = "x86_64")]
     type Avx512 = Self::Portable;
+    #[cfg(target_arch = "aarch64")]
+    type Neon = Self::Portable;
 }

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+#[cfg(target_arch = "aarch64")]
+use pulp::aarch64::Neon;
 #[cfg(target_arch = "x86_64")]
 use pulp::x86::{V3, V4};
 
@@ -12,6 +14,8 @@ pub(crate) enum Isa {
     Avx512(V4),
     #[cfg(target_arch = "x86_64")]
     Avx2(V3),
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
     Portable,
 }
 
@@ -20,9 +24,17 @@ impl Isa {
     pub(crate) fn available() -> Vec<Self> {
         let mut found = Vec::new();
         #[cfg(target_arch = "x86_64")]
-        found.extend(
-            V4::try_new().map(Self::Avx512).into_iter().chain(V3::try_new().map(Self::Avx2)),
-        );
+        if let Some(proof) = V4::try_new() {
+            found.push(Self::Avx512(proof));
+        }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(proof) = V3::try_new() {
+            found.push(Self::Avx2(proof));
+        }
+        #[cfg(target_arch = "aarch64")]
+        if let Some(proof) = Neon::try_new() {
+            found.push(Self::Neon(proof));
+        }
         found.push(Self::Portable);
         found
     }
@@ -33,6 +45,8 @@ impl Isa {
             Self::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
             Self::Portable => "portable",
         }
     }
@@ -52,9 +66,9 @@ impl Isa {
         *CHOSEN
     }
 
-    /// Makes a closure `FnOnce` alone. Any other is called through a shim, which may be compiled
-    /// apart, without the instruction set.
-    #[cfg(target_arch = "x86_64")]
+    /// Has the compiler infer `FnOnce` for a closure. It calls an `Fn` or `FnMut` closure through a
+    /// shim, which it may compile apart, without the instruction set.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     #[inline(always)]
     pub(crate) fn once<R, K: FnOnce() -> R>(kernel: K) -> K {
         kernel
@@ -90,6 +104,11 @@ macro_rules! simd {
             Isa::Avx2(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(Isa::once(
                 #[inline(always)]
                 || $kernel::<$float, <$float as Vectors>::Avx2 $(, $extra)*>($($argument),*),
+            )),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(Isa::once(
+                #[inline(always)]
+                || $kernel::<$float, <$float as Vectors>::Neon $(, $extra)*>($($argument),*),
             )),
             _ => $kernel::<$float, <$float as Vectors>::Portable $(, $extra)*>($($argument),*),
         }

@@ -26,6 +26,8 @@ pub trait Lanes<F>:
     fn of(x: f64) -> Self;
     /// The first `N` values. Lanes past the end of a shorter slice are 0, and it is slower.
     fn load(values: &[F]) -> Self;
+    /// As [`Lanes::load`], from whole numbers of 8 bits.
+    fn load_i8(values: &[i8]) -> Self;
     /// Writes the first `N` values, or all of a shorter slice.
     fn store(self, values: &mut [F]);
 
@@ -46,6 +48,11 @@ pub trait Lanes<F>:
     /// The greatest lane.
     fn reduce_max(self) -> F;
 
+    #[inline(always)]
+    fn abs(self) -> Self {
+        self.max(-self)
+    }
+
     /// σ(x) = 1 / (1 + e⁻ˣ)
     #[inline(always)]
     fn sigmoid(self) -> Self {
@@ -61,7 +68,7 @@ pub trait Lanes<F>:
     /// 0 where the magnitude is at most `floor`. Some processors are very slow on subnormals.
     #[inline(always)]
     fn flush(self, floor: f64) -> Self {
-        Self::of(floor).if_greater(self.max(-self), Self::of(0.0), self)
+        Self::of(floor).if_greater(self.abs(), Self::of(0.0), self)
     }
 }
 

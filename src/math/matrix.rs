@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::Float;
 
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 
 /// A row-major matrix that starts on a cache line, and whose storage only grows.
 #[derive(Default)]

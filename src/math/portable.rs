@@ -57,6 +57,14 @@ impl<F: Float, const N: usize> Lanes<F> for Portable<F, N> {
     }
 
     #[inline(always)]
+    fn load_i8(values: &[i8]) -> Self {
+        match values.first_chunk::<N>() {
+            Some(whole) => Self(whole.map(|value| F::of(value.into()))),
+            None => Self(from_fn(|i| F::of(values.get(i).copied().unwrap_or(0).into()))),
+        }
+    }
+
+    #[inline(always)]
     fn store(self, values: &mut [F]) {
         match values.first_chunk_mut() {
             Some(whole) => *whole = self.0,

@@ -9,11 +9,11 @@ use rand_chacha::ChaCha8Rng;
 
 use super::*;
 
-fn random(rows: usize, columns: usize, seed: u64) -> Array2<f32> {
+pub(super) fn random(rows: usize, columns: usize, seed: u64) -> Array2<f32> {
     Array2::random_using((rows, columns), StandardNormal, &mut ChaCha8Rng::seed_from_u64(seed))
 }
 
-const SHAPES: [(usize, usize, usize); 12] = [
+pub(super) const SHAPES: [(usize, usize, usize); 12] = [
     (0, 3, 5),
     (1, 1, 1),
     (1, 128, 512),

@@ -1,4 +1,4 @@
-//! Lanes of `f32` on AVX2 and AVX-512, through `pulp`.
+//! Lanes of `f32` on AVX2, AVX-512 and NEON, through `pulp`.
 #![allow(unsafe_code)]
 
 use std::f64::consts::{LN_2, LOG2_E};
@@ -8,8 +8,10 @@ use pulp::Simd;
 
 use super::Lanes;
 
+const MAX_LANES: usize = 16;
+
 #[derive(Clone, Copy)]
-pub struct Vector<S: Simd>(S::f32s);
+pub struct Vector<S: Simd>(pub(super) S::f32s);
 
 /// `pulp`'s proof that the processor has the instruction set `S`.
 #[inline(always)]
@@ -68,6 +70,22 @@ impl<S: Simd> Lanes<f32> for Vector<S> {
         } else {
             Self(proof::<S>().partial_load_f32s(values))
         }
+    }
+
+    #[inline(always)]
+    fn load_i8(values: &[i8]) -> Self {
+        // The compiler makes one widening load of the first loop.
+        let mut floats = [0.0; MAX_LANES];
+        if values.len() >= Self::N {
+            for i in 0..Self::N {
+                floats[i] = f32::from(values[i]);
+            }
+        } else {
+            for (float, &value) in floats.iter_mut().zip(values) {
+                *float = f32::from(value);
+            }
+        }
+        Self::load(&floats)
     }
 
     #[inline(always)]

@@ -1,0 +1,170 @@
+//! The two sides of an int8 product.
+#![allow(unsafe_code)]
+
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
+use rayon::prelude::*;
+
+use super::kernel::{Int8Kernel, Job};
+use super::panels::{PANEL_OUTPUTS, Panels, padded_depth};
+use super::quantize::{is_within_bounds, quantize_row, quantize_weights};
+use super::register::Register;
+use super::tile::Product;
+use crate::math::{Float, Lanes, Start, row, simd};
+
+/// The bytes of activations that stay in cache while every panel passes over them.
+const BLOCK_BYTES: usize = 256 * 1024;
+/// The outputs that a thread takes at a time.
+const TASK_OUTPUTS: usize = 8 * PANEL_OUTPUTS;
+
+/// The weights of a linear layer in 8 bits, with a scale for each output.
+#[derive(Clone)]
+pub(crate) struct PackedInt8(Panels);
+
+impl PackedInt8 {
+    /// Quantizes and packs weights `[outputs, inputs]`.
+    pub(crate) fn quantize(weights: ArrayView2<'_, f32>) -> Self {
+        let (values, scales) = quantize_weights(weights);
+        Self::new(values.view(), &scales).expect("quantized weights keep to the bounds")
+    }
+
+    /// Packs what [`quantize_weights`] gave. `None` if the shapes differ, or if the values pass its
+    /// bounds, so that a sum could overflow.
+    pub(crate) fn new(values: ArrayView2<'_, i8>, scales: &[f32]) -> Option<Self> {
+        #[inline(always)]
+        fn kernel<F: Float, V: Lanes<F>>(values: ArrayView2<i8>, scales: &[f32]) -> Option<Panels> {
+            for output in 0..values.nrows() {
+                if !is_within_bounds(row(&values, output)) {
+                    return None;
+                }
+            }
+            Some(Panels::new(values, scales))
+        }
+
+        if scales.len() != values.nrows() {
+            return None;
+        }
+        let values = values.as_standard_layout();
+        simd!(kernel::<f32>(values.view(), scales)).map(Self)
+    }
+
+    /// `(outputs, inputs)`
+    pub(crate) fn dim(&self) -> (usize, usize) {
+        (self.0.outputs(), self.0.inputs())
+    }
+
+    /// The values that [`PackedInt8::new`] takes.
+    pub(crate) fn values(&self) -> Array2<i8> {
+        self.0.values()
+    }
+
+    pub(crate) fn scales(&self) -> &[f32] {
+        &self.0.padded_scales()[..self.0.outputs()]
+    }
+
+    /// `y = start + x Wᵀ`, on this thread.
+    pub(crate) fn multiply(
+        &self,
+        x: &QuantizedRows,
+        y: ArrayViewMut2<'_, f32>,
+        start: Start<'_, f32>,
+    ) {
+        self.check_shapes(x, &y, start);
+        self.multiply_from(0, x, y, start);
+    }
+
+    /// `y = start + x Wᵀ`, on all threads.
+    pub(crate) fn par_multiply(
+        &self,
+        x: &QuantizedRows,
+        mut y: ArrayViewMut2<'_, f32>,
+        start: Start<'_, f32>,
+    ) {
+        self.check_shapes(x, &y, start);
+        let tasks = y.axis_chunks_iter_mut(Axis(1), TASK_OUTPUTS).into_par_iter().enumerate();
+        tasks.for_each(|(task, y)| self.multiply_from(task * TASK_OUTPUTS, x, y, start));
+    }
+
+    fn check_shapes(&self, x: &QuantizedRows, y: &ArrayViewMut2<'_, f32>, start: Start<'_, f32>) {
+        assert_eq!((y.ncols(), x.inputs), self.dim());
+        assert_eq!(y.nrows(), x.scales.len());
+        if let Start::Bias(bias) = start {
+            assert_eq!(bias.len(), y.ncols());
+        }
+    }
+
+    /// The product for as many outputs as `y` has columns.
+    fn multiply_from(
+        &self,
+        first_output: usize,
+        x: &QuantizedRows,
+        mut y: ArrayViewMut2<'_, f32>,
+        start: Start<'_, f32>,
+    ) {
+        let depth = self.0.depth();
+        let blocks = (y.nrows() * depth).div_ceil(BLOCK_BYTES).max(1);
+        let block_rows = y.nrows().div_ceil(blocks).max(1);
+        for (block, mut y) in y.axis_chunks_iter_mut(Axis(0), block_rows).enumerate() {
+            let rows = block * block_rows..block * block_rows + y.nrows();
+            x.kernel.run(Product {
+                x: &x.values[rows.start * depth..rows.end * depth],
+                x_scales: &x.scales[rows],
+                weights: &self.0,
+                first_output,
+                y: y.view_mut(),
+                start,
+            });
+        }
+    }
+}
+
+/// Activations in 8 bits, with a scale for each row. The storage is reused.
+pub(crate) struct QuantizedRows {
+    /// Padded rows, in the form that `kernel` takes.
+    values: Vec<i8>,
+    scales: Vec<f32>,
+    inputs: usize,
+    kernel: Int8Kernel,
+}
+
+impl Default for QuantizedRows {
+    fn default() -> Self {
+        Self::for_kernel(Int8Kernel::current())
+    }
+}
+
+impl QuantizedRows {
+    /// No rows yet. Their products will run on `kernel`.
+    pub(crate) fn for_kernel(kernel: Int8Kernel) -> Self {
+        Self { values: Vec::new(), scales: Vec::new(), inputs: 0, kernel }
+    }
+
+    /// Replaces the rows by those of `x`, which must be contiguous.
+    pub(crate) fn quantize(&mut self, x: ArrayView2<'_, f32>) {
+        self.inputs = x.ncols();
+        self.scales.resize(x.nrows(), 0.0);
+        // Padding meets weights of 0, so it may hold anything.
+        let length = x.nrows() * padded_depth(x.ncols());
+        if self.values.len() < length {
+            self.values.resize(length, 0);
+        }
+        self.kernel.run(Quantize { x: x.view(), rows: self });
+    }
+}
+
+struct Quantize<'a> {
+    x: ArrayView2<'a, f32>,
+    rows: &'a mut QuantizedRows,
+}
+
+impl Job for Quantize<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<R: Register, const HEIGHT: usize, const VECTORS: usize>(self) {
+        let inputs = self.x.ncols();
+        for (i, scale) in self.rows.scales.iter_mut().enumerate() {
+            let values = &mut self.rows.values[i * padded_depth(inputs)..][..inputs];
+            *scale = quantize_row(row(&self.x, i), 0.0, R::OFFSET, values);
+        }
+    }
+}
