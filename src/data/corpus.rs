@@ -1,6 +1,5 @@
 //! Labelled sentences.
 
-use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -254,22 +253,39 @@ impl Corpus {
     /// Draws a fraction of the sentences at random, and returns the rest and those drawn. At least
     /// one is drawn if one can be spared: the rest keeps a sentence, and an example of each type.
     pub fn hold_out(&self, fraction: f64, seed: u64) -> (Self, Self) {
+        let drawn = self.hold_out_indices(fraction, seed);
+        let rest = (0..self.sentences.len()).filter(|i| drawn.binary_search(i).is_err());
+        (self.select(rest), self.select(drawn))
+    }
+
+    /// The indices of the sentences that [`hold_out`](Self::hold_out) draws, sorted.
+    pub(crate) fn hold_out_indices(&self, fraction: f64, seed: u64) -> Vec<usize> {
         let count = self.sentences.len();
-        let wanted =
-            ((count as f64 * fraction).round() as usize).max(1).min(count.saturating_sub(1));
-        let mut examples = self.type_counts();
-        let spare = |&i: &usize| {
-            let own = self.spans(&self.sentences[i]);
-            own.iter().for_each(|span| examples[span.label] -= 1);
-            let is_needed = own.iter().any(|span| examples[span.label] == 0);
-            own.iter().for_each(|span| examples[span.label] += usize::from(is_needed));
-            !is_needed
-        };
+        let share = (count as f64 * fraction).round() as usize;
+        let wanted = share.max(1).min(count.saturating_sub(1));
         let mut order: Vec<usize> = (0..count).collect();
         order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
-        let drawn: BTreeSet<usize> = order.into_iter().filter(spare).take(wanted).collect();
-        let rest = self.select((0..count).filter(|i| !drawn.contains(i)));
-        (rest, self.select(drawn))
+
+        let mut examples_left = self.type_counts();
+        let mut drawn = Vec::with_capacity(wanted);
+        for i in order {
+            if drawn.len() == wanted {
+                break;
+            }
+            let spans = self.spans(&self.sentences[i]);
+            for span in &spans {
+                examples_left[span.label] -= 1;
+            }
+            if spans.iter().all(|span| examples_left[span.label] > 0) {
+                drawn.push(i);
+                continue;
+            }
+            for span in &spans {
+                examples_left[span.label] += 1;
+            }
+        }
+        drawn.sort_unstable();
+        drawn
     }
 
     /// A checksum of the tokens, extra columns and tags.

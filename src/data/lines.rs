@@ -40,8 +40,10 @@ pub struct Lines<'a> {
     start: usize,
     number: usize,
     limit: usize,
-    /// Whether this is a data file, where a lone carriage return ends a line too.
+    /// Whether this is a data file, where a lone carriage return always ends a line.
     data: bool,
+    /// Raw text that has line feeds keeps a stray carriage return, and so its count of lines.
+    has_line_feed: bool,
 }
 
 #[derive(PartialEq)]
@@ -92,8 +94,18 @@ impl<'a> Lines<'a> {
         } else {
             Box::new(reader)
         };
-        let (buffer, limit) = (String::new(), MAX_LINE_BYTES);
-        Ok(Self { name, source, decoder, state, buffer, start: 0, number: 0, limit, data: false })
+        Ok(Self {
+            name,
+            source,
+            decoder,
+            state,
+            buffer: String::new(),
+            start: 0,
+            number: 0,
+            limit: MAX_LINE_BYTES,
+            data: false,
+            has_line_feed: false,
+        })
     }
 
     /// Treats the text as a data file: old Mac line ends count, and so does the byte-order mark of
@@ -198,7 +210,8 @@ impl<'a> Lines<'a> {
     /// first `searched` bytes.
     fn line_end(&self, searched: usize) -> Option<(usize, usize)> {
         let rest = &self.buffer.as_bytes()[self.start..];
-        let ends = |&byte: &u8| byte == b'\n' || (byte == b'\r' && self.data);
+        let return_ends = self.data || !self.has_line_feed;
+        let ends = |&byte: &u8| byte == b'\n' || (byte == b'\r' && return_ends);
         let at = searched + rest[searched..].iter().position(ends)?;
         match rest[at..] {
             [b'\r'] if self.state == State::Reading => None,
@@ -216,9 +229,11 @@ impl<'a> Lines<'a> {
         };
         let last = bytes.is_empty();
         self.buffer.reserve(3 * bytes.len() + 16);
+        let before = self.buffer.len();
         let (result, read) =
             self.decoder.decode_to_string_without_replacement(bytes, &mut self.buffer, last);
         self.source.consume(read);
+        self.has_line_feed = self.has_line_feed || self.buffer[before..].contains('\n');
         match result {
             DecoderResult::Malformed(..) => self.state = State::Malformed,
             DecoderResult::InputEmpty if last => self.state = State::Ended,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use bilstm_crf::{Corpus, Device, Format, Offsets, Overlaps, ReadOptions, Task, Tokenizer};
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use clap::builder::RangedU64ValueParser;
 
 use crate::terminal;
 
@@ -93,9 +93,8 @@ pub struct Computing {
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_THREADS))]
     pub threads: Option<usize>,
 
-    /// Where the network runs
-    #[arg(long, default_value = "cpu", ignore_case = true)]
-    #[arg(value_parser = PossibleValuesParser::new(["cpu", "cuda"]).try_map(|name| name.parse::<Device>()))]
+    /// Where the network runs: cpu, cuda, or cuda:N for the GPU of that number
+    #[arg(long, default_value = "cpu")]
     pub device: Device,
 }
 
