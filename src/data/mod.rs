@@ -18,7 +18,9 @@ mod spelling;
 mod tag_set;
 #[cfg(test)]
 mod tests;
+mod text_rules;
 
+pub use crate::text::tokenizer::Tokenizer;
 #[allow(unused_imports)]
 pub use by_character::*;
 pub use corpus::Corpus;
@@ -27,7 +29,7 @@ pub(crate) use derived::DerivedCorpus;
 pub use formats::{ColumnReader, Rows};
 pub(crate) use gold::Gold;
 pub use lines::Lines;
-pub use options::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, Tokenizer};
+pub use options::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task};
 pub use paragraphs::Paragraphs;
 #[allow(unused_imports)]
 pub use reachability::*;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Corpus;
 use crate::text::TextRules;
+use crate::text::tokenizer::Tokenizer;
 
 /// Defines an enum whose variants have names, for settings and for the command line.
 macro_rules! named {
@@ -85,16 +86,6 @@ named! {
         Doccano = "doccano",
         /// A JSON list of tasks, as Label Studio exports it.
         LabelStudio = "label-studio" | "labelstudio" | "json",
-    }
-}
-
-named! {
-    /// What a token of raw text is.
-    Tokenizer, "tokenizer" {
-        /// A character, as for Chinese.
-        Char = "char",
-        /// A word or a punctuation mark, as for English.
-        Word = "word",
     }
 }
 

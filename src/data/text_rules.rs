@@ -1,0 +1,1 @@
+//! The rules for cutting text, fitted to a corpus.
