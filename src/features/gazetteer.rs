@@ -28,7 +28,7 @@ fn token_key(token: &str) -> Key {
 impl Gazetteer {
     /// Reads a file with a phrase on each line.
     pub fn read(path: &str, rules: &TextRules) -> Result<Self> {
-        let refusal = |line, message| Error::Data { file: path.into(), line, message };
+        let refusal = |line: Option<usize>, message: String| Error::data(path, line, message);
         let mut phrases = Vec::new();
         for (i, line) in Lines::open(path, None)?.enumerate() {
             let line = line?;
@@ -41,7 +41,9 @@ impl Gazetteer {
                 return Err(refusal(Some(i + 1), message));
             }
             let tokens: Vec<_> = tokens.into_iter().map(|at| phrase[at].to_owned()).collect();
-            phrases.extend((!tokens.is_empty()).then_some(tokens));
+            if !tokens.is_empty() {
+                phrases.push(tokens);
+            }
         }
         if phrases.is_empty() {
             return Err(refusal(None, "this gazetteer has no phrases".into()));
@@ -58,16 +60,18 @@ impl Gazetteer {
             for (end, &token) in (start + 1..).zip(&keys[start..]) {
                 prefix = pair(prefix, token);
                 let Some(&whole) = self.prefixes.get(&prefix) else { break };
-                matches.extend(whole.then_some(start..end));
+                if whole {
+                    matches.push(start..end);
+                }
             }
         }
         matches.sort_by_key(|tokens| Reverse(tokens.len()));
         let mut roles = vec![Role::Outside; keys.len()];
         for tokens in matches {
             if roles[tokens.clone()].iter().all(|&role| role == Role::Outside) {
-                tokens
-                    .clone()
-                    .for_each(|i| roles[i] = Role::at(i == tokens.start, i + 1 == tokens.end));
+                for i in tokens.clone() {
+                    roles[i] = Role::at(i == tokens.start, i + 1 == tokens.end);
+                }
             }
         }
         roles

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ndarray::Array2;
 
-use crate::features::vectors::VectorTable;
+use super::vectors::VectorTable;
 use crate::math::principal_components;
 use crate::{Error, Result};
 

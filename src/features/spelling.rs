@@ -7,8 +7,8 @@ pub(super) const FEATURES: usize = 19;
 
 /// All capitals, initial capital, lower case, mixed, or no letters with a case.
 pub(super) fn capitalisation(token: &str) -> Key {
-    let (upper, lower) =
-        (token.chars().any(char::is_uppercase), token.chars().any(char::is_lowercase));
+    let upper = token.chars().any(char::is_uppercase);
+    let lower = token.chars().any(char::is_lowercase);
     match (upper, lower) {
         (true, false) => 1,
         (true, true) if !token.chars().skip(1).any(char::is_uppercase) => 2,
@@ -40,9 +40,8 @@ pub(super) fn short_shape(token: &str) -> Key {
 
 /// The spelling features of Huang et al. (2015).
 pub(super) fn features(token: &str) -> [Key; FEATURES] {
-    let (any, all) = (|test| token.chars().any(test), |test| token.chars().all(test));
-    let any: &dyn Fn(fn(char) -> bool) -> bool = &any;
-    let all: &dyn Fn(fn(char) -> bool) -> bool = &all;
+    let any = |test: fn(char) -> bool| token.chars().any(test);
+    let all = |test: fn(char) -> bool| token.chars().all(test);
     let lower = token.to_lowercase();
     let prefix = |length| key_of_chars(lower.chars().take(length));
     let suffix = |length| key_of_chars(lower.chars().rev().take(length));

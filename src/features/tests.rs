@@ -2,7 +2,8 @@ use super::vocabulary::pair;
 use super::*;
 use crate::Config;
 use crate::data::Role::{Begin, End, Inside, Outside, Single};
-use crate::data::{Corpus, ReadOptions, Tokenizer};
+use crate::data::{Corpus, ReadOptions, Sentence, Tokenizer};
+use crate::text::TextRules;
 
 fn fit(settings: &str, text: &str) -> (Features, Fitted) {
     let pairs = [(text.split(' '), text.split(' ').map(|_| "X"))];

@@ -1,7 +1,5 @@
 //! From features to rows of a table. A feature is known by a 64-bit hash, its key.
 
-use std::cmp::Reverse;
-
 use rustc_hash::FxHashMap;
 
 pub(crate) type Key = u64;
@@ -60,30 +58,9 @@ impl Vocabulary {
     pub fn add(&mut self, key: Key) -> bool {
         let next = self.keys.len() as u32;
         let is_new = *self.rows.entry(key).or_insert(next) == next;
-        self.keys.extend(is_new.then_some(key));
+        if is_new {
+            self.keys.push(key);
+        }
         is_new
-    }
-}
-
-/// How often each key occurs.
-#[derive(Default)]
-pub(crate) struct Counts(FxHashMap<Key, u32>);
-
-impl Counts {
-    pub fn add(&mut self, key: Key) {
-        let count = self.0.entry(key).or_insert(0);
-        *count = count.saturating_add(1);
-    }
-
-    pub fn get(&self, key: Key) -> u32 {
-        self.0.get(&key).copied().unwrap_or(0)
-    }
-
-    /// The keys with at least this count: the most frequent first, and then by key.
-    pub fn ranked(&self, min_count: u32) -> Vec<Key> {
-        let kept = self.0.iter().filter(|&(_, &count)| count >= min_count);
-        let mut ranked: Vec<_> = kept.map(|(&key, &count)| (Reverse(count), key)).collect();
-        ranked.sort_unstable();
-        ranked.into_iter().map(|(_, key)| key).collect()
     }
 }

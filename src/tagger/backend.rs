@@ -2,16 +2,18 @@
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use ndarray::Array2;
 
 use crate::cuda::network::GpuNetwork;
 use crate::data::Sentence;
-use crate::features::batch;
+use crate::features::{Batch, TokenVectors, batch};
 use crate::math::Packing;
 use crate::model::{Model, ModelSpec, Network, Workspace};
 use crate::nn::Mode;
+use crate::threads::Threads;
 use crate::{Device, Result};
 
 /// A model's network, made ready on a device.
@@ -29,23 +31,61 @@ thread_local!(static WORKSPACE: RefCell<Workspace<f32>> = RefCell::default());
 
 impl InferenceBackend {
     pub(crate) fn new(model: &Model, device: Device) -> Result<Self> {
-        let (architecture, weights) = (&model.spec.architecture, &*model.weights);
+        let architecture = &model.spec.architecture;
+        let weights = &*model.weights;
         let backend = match device {
             Device::Cpu => Backend::Cpu(Network::new(architecture, weights, Mode::Tagging).into()),
-            Device::Cuda => Backend::Gpu(GpuNetwork::new(architecture, weights)?.into()),
+            gpu => Backend::Gpu(GpuNetwork::on(gpu, architecture, weights)?.into()),
         };
         Ok(Self { spec: Arc::clone(&model.spec), backend })
     }
 
-    /// A row of tag scores for each token, computed on the calling thread.
-    pub(crate) fn emissions(&self, sentences: &[&Sentence]) -> Result<(Packing, Array2<f32>)> {
-        let batch = self.spec.features.batch(sentences);
-        let emissions = match &self.backend {
-            Backend::Cpu(network) => WORKSPACE
-                .with_borrow_mut(|workspace| network.forward(&batch, None, workspace).to_owned()),
-            Backend::Gpu(network) => network.emissions(&batch)?,
-        };
+    pub(crate) fn has_transformer(&self) -> bool {
+        self.spec.features.transformer.is_some()
+    }
+
+    /// Runs the transformer, if there is one. Neighbours with equal `documents` are each other's
+    /// context.
+    pub(crate) fn encode(
+        &self,
+        sentences: &[&Sentence],
+        documents: &[usize],
+        threads: &Threads,
+    ) -> Result<TokenVectors> {
+        let go_on = &mut |_| ControlFlow::Continue(());
+        let vectors = self.spec.features.encode(sentences, documents, None, threads, go_on)?;
+        Ok(vectors.expect("nothing interrupts it"))
+    }
+
+    /// A row of tag scores for each token of `sentences`. Each of them is, by `parts`, some tokens
+    /// of one of the sentences that `vectors` were made of.
+    pub(crate) fn emissions_with(
+        &self,
+        sentences: &[&Sentence],
+        vectors: &TokenVectors,
+        parts: &[(usize, Range<usize>)],
+    ) -> Result<(Packing, Array2<f32>)> {
+        let mut batch = self.spec.features.batch(sentences);
+        vectors.fill_parts(&mut batch, parts)?;
+        let emissions = self.batch_emissions(&batch)?;
         Ok((batch.packing, emissions))
+    }
+
+    /// A row of tag scores for each token, with each sentence as a document of its own.
+    pub(crate) fn emissions(&self, sentences: &[&Sentence]) -> Result<(Packing, Array2<f32>)> {
+        let documents = Vec::from_iter(0..sentences.len());
+        let vectors = self.encode(sentences, &documents, &Threads::default())?;
+        let parts: Vec<_> = sentences.iter().map(|s| 0..s.len()).enumerate().collect();
+        self.emissions_with(sentences, &vectors, &parts)
+    }
+
+    /// A row of tag scores for each packed row, computed on the calling thread.
+    pub(crate) fn batch_emissions(&self, batch: &Batch) -> Result<Array2<f32>> {
+        match &self.backend {
+            Backend::Cpu(network) => Ok(WORKSPACE
+                .with_borrow_mut(|workspace| network.forward(batch, None, workspace).to_owned())),
+            Backend::Gpu(network) => network.emissions(batch),
+        }
     }
 
     /// Groups sentences of like length into batches, the longest first.

@@ -50,7 +50,8 @@ impl VectorTable {
             table: Self::default(),
         };
         selection.table.size = if path.is_dir() {
-            hugging_face::read(path, &mut selection)?
+            hugging_face::read(path, &mut selection)
+                .map_err(|message| fault(path, None, message))?
         } else {
             read_file(path, &mut selection)?
         };
@@ -122,11 +123,11 @@ fn read_file(path: &Path, selection: &mut Selection<'_>) -> Result<usize> {
         return Err(fault(path, None, advice));
     }
     let Some((size, body)) = text::header(&head) else {
-        return text::read(path, head.chain(reader), None, selection);
+        return text::read(path, head.chain(reader), text::usual_size(&head), false, selection);
     };
     check_size(size).map_err(|message| fault(path, None, message))?;
     if text::looks_like_rows(body, size) {
-        text::read(path, head.chain(reader), Some(size), selection)
+        text::read(path, head.chain(reader), size, true, selection)
     } else {
         binary::read(path, body.chain(reader), size, selection)
     }
@@ -160,7 +161,7 @@ fn unsupported(head: &[u8]) -> Option<&'static str> {
         }
         [0xba, 0x16, 0x4f, 0x2f, ..] => Some("this is a fastText model; use its `.vec` file"),
         [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => {
-            Some("these are a model's weights; name the folder that holds them and `vocab.txt`")
+            Some("these are a model's weights; name the folder that holds them")
         }
         _ => None,
     }
@@ -175,5 +176,5 @@ fn check_size(size: usize) -> Unplaced<()> {
 }
 
 fn fault(path: &Path, line: Option<usize>, message: impl Display) -> Error {
-    Error::Data { file: path.display().to_string(), line, message: message.to_string() }
+    Error::data(path.display().to_string(), line, message.to_string())
 }

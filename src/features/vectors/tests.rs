@@ -81,6 +81,16 @@ fn a_key_may_hold_spaces_or_numbers_or_be_a_space() {
 }
 
 #[test]
+fn a_key_may_end_in_a_decimal_number_in_any_row() {
+    for header in ["", "3 2\n"] {
+        let table = read(format!("{header}web 2.0 0.1 0.2\ntea 0.3 0.4\njam 0.5 0.6\n")).unwrap();
+        assert_eq!(table.keys, ["web 2.0", "tea", "jam"]);
+        assert_eq!(table.values, [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]);
+    }
+    assert_eq!(read("tea 0.3 0.4\nweb 2.0 0.1 0.2\n").unwrap().keys, ["tea", "web 2.0"]);
+}
+
+#[test]
 fn wanted_keys_and_the_first_others_are_kept_once() {
     let table = select(b"a 1\na 2\nb 3\nc 4\ntea 5\ntea 6\n", &|key| key == "tea", 2).unwrap();
     assert_eq!(table.keys, ["a", "b", "tea"]);
@@ -106,7 +116,8 @@ fn a_faulty_file_is_refused_with_its_cause() {
         ("", "no vectors"),
         ("5 3\n", "no vectors"),
         ("tea 1 2\njam 1\n", ":2: expected a key and 2 numbers, found 1"),
-        ("tea 1 2\njam 1 2 3\n", ":2: expected a key and 2 numbers, found 3"),
+        ("3 2\ntea 1 2\njam 1 2 3\nrum 4 5 6\n", ":3: expected a key and 2 numbers, found 3"),
+        ("tea 1 2\njam 1 2 3 4 5 6\n", ":2: expected a key and 2 numbers, found 6"),
         ("2 3\ntea 0.1 0.2\n", ":2: expected a key and 3 numbers, found 2"),
         ("2 1\ntea 0.1 0.2\n", ":2: expected a key and 1 numbers, found 2"),
         ("tea 1 2\njam 1 x\n", ":2: value 2 of \"jam\" is not a number"),

@@ -7,6 +7,10 @@ use std::path::Path;
 use super::{MAX_LINE, Selection, Unplaced, check_size, fault};
 use crate::{Error, Result};
 
+const SAMPLED_ROWS: usize = 9;
+/// How many numbers may end a key, after its first word.
+const MAX_NUMBERS_IN_KEY: usize = 3;
+
 /// If `head` begins with `COUNT SIZE`: the size, and what follows that line.
 ///
 /// The count is not held against the file, since people shorten these with `head`.
@@ -28,14 +32,29 @@ pub(super) fn looks_like_rows(body: &[u8], size: usize) -> bool {
     trailing_numbers(first) >= size || (printable(sample) && !sample.contains('\u{fffd}'))
 }
 
-/// Reads every line, and gives the size of the vectors: the header's, or else the first row's.
+/// The size of the vectors in a file with no header: the commonest among its first rows, since a
+/// key can end in a number.
+pub(super) fn usual_size(head: &[u8]) -> usize {
+    let rows = head.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let sizes: Vec<usize> = rows.take(SAMPLED_ROWS).map(trailing_numbers).collect();
+    let frequency = |size: &usize| sizes.iter().filter(|&other| other == size).count();
+    // Of equally common sizes, the first.
+    sizes.iter().copied().rev().max_by_key(frequency).unwrap_or(0)
+}
+
+/// Reads every line, and gives `size` back.
 pub(super) fn read(
     path: &Path,
     mut reader: impl BufRead,
-    mut size: Option<usize>,
+    size: usize,
+    has_header: bool,
     selection: &mut Selection<'_>,
 ) -> Result<usize> {
-    let mut at_header = size.is_some();
+    let mut at_header = has_header;
+    // `web 2.0 0.5 0.1` may have a key that ends in a number, or a number too many. A few such
+    // rows are the first; most of a file's rows are the second.
+    let mut doubtful_rows = 0;
+    let mut first_doubt = None;
     let mut line = Vec::new();
     for number in 1.. {
         line.clear();
@@ -46,13 +65,23 @@ pub(super) fn read(
         if line.trim_ascii().is_empty() || std::mem::take(&mut at_header) {
             continue;
         }
-        let size = *size.get_or_insert_with(|| trailing_numbers(&line));
-        read_row(&line, size, selection).map_err(|message| fault(path, Some(number), message))?;
+        let at_line = |message| fault(path, Some(number), message);
+        let (key, values) = split_row(&line, size).map_err(at_line)?;
+        if trailing_numbers(key) > 0 {
+            doubtful_rows += 1;
+            first_doubt.get_or_insert_with(|| at_line(wrong_count(&line, size)));
+        }
+        let values = fields(values).map(|field| parse_number(field).unwrap_or(f32::NAN));
+        selection.offer(key, values).map_err(at_line)?;
     }
-    Ok(size.unwrap_or_default())
+    match first_doubt {
+        Some(error) if 2 * doubtful_rows > selection.table.total => Err(error),
+        _ => Ok(size),
+    }
 }
 
-fn read_row(line: &[u8], size: usize, selection: &mut Selection<'_>) -> Unplaced<()> {
+/// Parts a line before its last `size` fields, since a key may hold spaces, or be one.
+fn split_row(line: &[u8], size: usize) -> Unplaced<(&[u8], &[u8])> {
     if line.len() == MAX_LINE {
         return Err(format!("the line is longer than {MAX_LINE} bytes"));
     }
@@ -60,34 +89,30 @@ fn read_row(line: &[u8], size: usize, selection: &mut Selection<'_>) -> Unplaced
         return Err("expected a key and then numbers such as 0.25, with spaces between".to_owned());
     }
     check_size(size)?;
-    let (key, values) = split_row(line, size).ok_or_else(|| {
-        format!("expected a key and {size} numbers, found {}", trailing_numbers(line))
-    })?;
-    selection.offer(key, fields(values).map(|field| number(field).unwrap_or(f32::NAN)))
-}
-
-/// Parts a line before its last `size` fields, since a key may hold spaces, or be one.
-fn split_row(line: &[u8], size: usize) -> Option<(&[u8], &[u8])> {
     let mut rest = line;
     for _ in 0..size {
         rest = rest.trim_ascii_end();
-        rest = &rest[..rest.iter().rposition(u8::is_ascii_whitespace)?];
+        let space = rest.iter().rposition(u8::is_ascii_whitespace);
+        rest = &rest[..space.ok_or_else(|| wrong_count(line, size))?];
     }
-    let (key, values) = (rest.trim_ascii(), &line[rest.len()..]);
+    let key = rest.trim_ascii();
+    let values = &line[rest.len()..];
     if key.is_empty() {
-        return Some((b" ", values));
+        return Ok((b" ", values));
     }
-    // `route 66 0.5 0.1` has a key with a number in it; `tea 0.2 0.5 0.1` has a number too many.
-    let is_whole = |field: &[u8]| field.iter().all(u8::is_ascii_digit);
-    let surplus = fields(key).skip(1).last().is_some_and(|last| {
-        number(last).is_some() && (!is_whole(last) || fields(values).all(is_whole))
-    });
-    (!surplus).then_some((key, values))
+    if trailing_numbers(key) > MAX_NUMBERS_IN_KEY {
+        return Err(wrong_count(line, size));
+    }
+    Ok((key, values))
+}
+
+fn wrong_count(line: &[u8], size: usize) -> String {
+    format!("expected a key and {size} numbers, found {}", trailing_numbers(line))
 }
 
 /// How many numbers end a line, after a key that may be one too.
 fn trailing_numbers(line: &[u8]) -> usize {
-    let numbers = fields(line).rev().take_while(|field| number(field).is_some()).count();
+    let numbers = fields(line).rev().take_while(|field| parse_number(field).is_some()).count();
     numbers.min(fields(line).count().saturating_sub(1))
 }
 
@@ -95,6 +120,6 @@ fn fields(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty())
 }
 
-fn number(field: &[u8]) -> Option<f32> {
+fn parse_number(field: &[u8]) -> Option<f32> {
     str::from_utf8(field).ok()?.parse().ok()
 }

@@ -1,0 +1,91 @@
+//! The transformer as an input: a vector for each token, which depends on the text around it.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use ndarray::Array2;
+
+use super::inputs::Features;
+use super::token_vectors::{MAX_BYTES_IN_MEMORY, TokenVectors, VectorStore};
+use crate::Result;
+use crate::config::Config;
+use crate::data::{Corpus, Sentence, Tokenizer};
+use crate::threads::Threads;
+use crate::transformer::{LayerRunner, Observer, Preparation, Transformer};
+
+impl Features {
+    /// Reads the transformer that the settings name, if there is one, and records in `config` the
+    /// layers that were picked.
+    pub fn open_transformer(&mut self, config: &mut Config) -> Result<()> {
+        if !self.settings.has_transformer() {
+            return Ok(());
+        }
+        let by_character = self.rules.tokenizer() == Tokenizer::Char;
+        let transformer = Transformer::open(&self.settings.transformer, by_character)?;
+        self.share_transformer(Arc::new(transformer), config)
+    }
+
+    /// The same with one that has been read already, with the same settings.
+    pub fn share_transformer(
+        &mut self,
+        transformer: Arc<Transformer>,
+        config: &mut Config,
+    ) -> Result<()> {
+        config.set("transformer.first_layer", transformer.layers().start())?;
+        config.set("transformer.last_layer", transformer.layers().end())?;
+        self.settings.transformer = config.settings().transformer;
+        self.transformer = Some(transformer);
+        Ok(())
+    }
+
+    /// The width of `Batch::dense`.
+    pub fn dense_size(&self) -> usize {
+        self.transformer.as_ref().map_or(0, |transformer| transformer.size())
+    }
+
+    /// As [`encode`](Self::encode), for all sentences of a corpus.
+    pub fn encode_corpus(
+        &self,
+        corpus: &Corpus,
+        runner: Option<&dyn LayerRunner>,
+        threads: &Threads,
+        observe: Observer,
+    ) -> Result<Option<TokenVectors>> {
+        let sentences = Vec::from_iter(corpus.sentences());
+        let documents: Vec<usize> = sentences.iter().map(|sentence| sentence.document()).collect();
+        self.encode(&sentences, &documents, runner, threads, observe)
+    }
+
+    /// Runs the transformer, if there is one; `None` if `observe` interrupts it. Neighbours with
+    /// equal `documents` are each other's context. With no `runner` the CPU is used.
+    pub fn encode(
+        &self,
+        sentences: &[&Sentence],
+        documents: &[usize],
+        runner: Option<&dyn LayerRunner>,
+        threads: &Threads,
+        observe: Observer,
+    ) -> Result<Option<TokenVectors>> {
+        let Some(transformer) = &self.transformer else {
+            return Ok(Some(TokenVectors::default()));
+        };
+        let simplified: Vec<Cow<Sentence>> =
+            sentences.iter().map(|sentence| self.simplified(sentence)).collect();
+        let sentences: Vec<&Sentence> = simplified.iter().map(Cow::as_ref).collect();
+        let lengths = sentences.iter().map(|sentence| sentence.len());
+        let total = lengths.clone().sum();
+
+        let mut store = VectorStore::new(total, transformer.size(), MAX_BYTES_IN_MEMORY)?;
+        let mut tokens = 0;
+        let keep = |rows: Array2<f32>| {
+            store.append(&rows)?;
+            tokens += rows.nrows();
+            Ok(observe(Preparation::Encoding { tokens, total }))
+        };
+        match transformer.encode(&sentences, documents, runner, threads, keep)? {
+            ControlFlow::Continue(()) => Ok(Some(TokenVectors::new(store, lengths))),
+            ControlFlow::Break(()) => Ok(None),
+        }
+    }
+}
