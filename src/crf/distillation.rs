@@ -13,11 +13,12 @@ use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Zip};
 use rayon::prelude::*;
 
 use super::batch::{CrfGradients, ScoreSums, sum_over_sentences};
-use super::chain::{CrfParams, Workspace};
 use super::loss::{LossWorkspace, differentiate, loss_from};
+use super::params::{CrfParams, is_score};
 use super::posterior::ProductWorkspace;
-use super::rows::{Emissions, Rows};
+use super::rows::{Emissions, SentenceRows};
 use super::target::{Target, TargetWorkspace};
+use super::workspace::Workspace;
 use crate::math::{Float, Packing};
 use crate::{Error, Result};
 
@@ -52,11 +53,12 @@ impl<'a, F: Float> PackedTeacher<'a, F> {
     ) -> Self {
         let soften = |score: F| F::of(score.wide() / temperature);
         let emissions = emissions.as_standard_layout().mapv(soften);
-        let transitions = params.transitions.mapv(soften);
-        let start = params.start.mapv(soften);
-        let end = params.end.mapv(soften);
-        let params = CrfParams::new(transitions.view(), start.view(), end.view());
-        Self { params, emissions, allowed }
+        Self { params: params.map(soften), emissions, allowed }
+    }
+
+    /// False if dividing by the temperature has made a score overflow.
+    pub(crate) fn is_valid(&self) -> bool {
+        self.params.valid && self.emissions.iter().all(|&score| is_score(score))
     }
 
     fn sentence<'s>(
@@ -65,8 +67,9 @@ impl<'a, F: Float> PackedTeacher<'a, F> {
         rank: usize,
         memory: &'s mut TargetWorkspace<F>,
     ) -> Target<'s, F> {
-        let emissions = Rows::packed(self.emissions.view(), packing, rank);
-        let allowed = self.allowed.as_ref().map(|mask| Rows::packed(mask.view(), packing, rank));
+        let emissions = SentenceRows::packed(self.emissions.view(), packing, rank);
+        let allowed =
+            self.allowed.as_ref().map(|mask| SentenceRows::packed(mask.view(), packing, rank));
         self.params.target(emissions, allowed, memory)
     }
 }
@@ -111,7 +114,7 @@ impl<F: Float> CrfParams<F> {
         teacher: &ExpectedCounts<C>,
     ) -> f64 {
         let log_z = |workspace: &mut Workspace<F>, rank| {
-            self.log_z(Rows::packed(emissions, packing, rank), workspace)
+            self.log_z(SentenceRows::packed(emissions, packing, rank), workspace)
         };
         let ranks = (0..packing.sentences()).into_par_iter();
         let by_rank: Vec<_> = ranks.map_init(Workspace::default, log_z).collect();
@@ -134,7 +137,7 @@ impl<F: Float> CrfParams<F> {
             packing,
             d_emissions.view_mut(),
             |out, sums, memory: &mut LossWorkspace<F>| {
-                let emissions = Rows::packed(emissions, packing, out.rank);
+                let emissions = SentenceRows::packed(emissions, packing, out.rank);
                 let student = self.forward_backward(emissions, &mut memory.model, true);
                 out.value = student.log_z();
                 if out.value.is_finite() {
@@ -173,7 +176,7 @@ impl<F: Float> CrfParams<F> {
     ) -> Result<(Vec<f64>, CrfGradients<F>)> {
         let (losses, sums) =
             sum_over_sentences(packing, d_emissions, |out, sums, memory: &mut LossWorkspace<F>| {
-                let emissions = Rows::packed(emissions, packing, out.rank);
+                let emissions = SentenceRows::packed(emissions, packing, out.rank);
                 let weight = weights[packing.order()[out.rank]];
                 let target = teacher.sentence(packing, out.rank, &mut memory.target);
                 if !target.exists() {

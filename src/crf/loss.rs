@@ -13,10 +13,11 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 use rayon::prelude::*;
 
 use super::batch::{CrfGradients, ScoreSums, SentenceOutput, sum_over_sentences};
-use super::chain::{CrfParams, Workspace};
+use super::params::CrfParams;
 use super::posterior::{Posterior, ProductWorkspace};
-use super::rows::{Emissions, Rows};
+use super::rows::{Emissions, SentenceRows};
 use super::target::{Target, TargetWorkspace};
+use super::workspace::Workspace;
 use crate::math::{Float, Packing, row};
 
 /// The memory that a loss reuses from sentence to sentence.
@@ -33,7 +34,7 @@ impl<F: Float> CrfParams<F> {
     pub(crate) fn sentence_loss(
         &self,
         emissions: Emissions<'_, F>,
-        allowed: Rows<'_, bool>,
+        allowed: SentenceRows<'_, bool>,
         memory: &mut LossWorkspace<F>,
     ) -> f64 {
         let log_z = self.log_z(emissions, &mut memory.model);
@@ -49,8 +50,8 @@ impl<F: Float> CrfParams<F> {
         allowed: ArrayView2<'_, bool>,
     ) -> Vec<f64> {
         let loss = |memory: &mut LossWorkspace<F>, rank| {
-            let emissions = Rows::packed(emissions, packing, rank);
-            let allowed = Rows::packed(allowed, packing, rank);
+            let emissions = SentenceRows::packed(emissions, packing, rank);
+            let allowed = SentenceRows::packed(allowed, packing, rank);
             self.sentence_loss(emissions, allowed, memory)
         };
         let ranks = (0..packing.sentences()).into_par_iter();
@@ -95,8 +96,8 @@ impl<F: Float> CrfParams<F> {
     ) -> (Vec<f64>, CrfGradients<F>) {
         let (losses, sums) =
             sum_over_sentences(packing, d_emissions, |out, sums, memory: &mut LossWorkspace<F>| {
-                let emissions = Rows::packed(emissions, packing, out.rank);
-                let allowed = Rows::packed(allowed, packing, out.rank);
+                let emissions = SentenceRows::packed(emissions, packing, out.rank);
+                let allowed = SentenceRows::packed(allowed, packing, out.rank);
                 let weight = weights[packing.order()[out.rank]];
 
                 let model = self.forward_backward(emissions, &mut memory.model, true);

@@ -4,14 +4,18 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, s};
 
+use super::exponentials::unit;
+use super::forward_backward::forward_backward;
 use super::log_space::{self, probability};
-use super::scaled::{self, unit};
-use super::{CrfParams, Emissions, Path, Workspace};
+use super::params::CrfParams;
+use super::rows::Emissions;
+use super::viterbi::Path;
+use super::workspace::Workspace;
 use crate::math::{Float, Matrix, Packed, Start};
 
 /// The result of forward-backward. Unless log Z is finite, each probability is NaN.
 pub(crate) struct Posterior<'a, F> {
-    chain: &'a CrfParams<F>,
+    params: &'a CrfParams<F>,
     workspace: &'a Workspace<F>,
     tokens: usize,
     log_z: f64,
@@ -26,6 +30,7 @@ pub(super) struct ProductWorkspace<F> {
 }
 
 impl<F: Float> CrfParams<F> {
+    /// Forward-backward, without the table of all marginals.
     pub(crate) fn posterior<'a>(
         &'a self,
         emissions: Emissions<'_, F>,
@@ -39,6 +44,7 @@ impl<F: Float> CrfParams<F> {
         self.posterior(emissions, workspace).log_z
     }
 
+    /// The scaled algorithm where that is exact, and otherwise the one in log space.
     pub(crate) fn forward_backward<'a>(
         &'a self,
         emissions: Emissions<'_, F>,
@@ -46,18 +52,19 @@ impl<F: Float> CrfParams<F> {
         keep_marginals: bool,
     ) -> Posterior<'a, F> {
         let tokens = emissions.len();
-        let fast = if tokens == 0 {
+        let scaled = if tokens == 0 {
             workspace.marginals.resize(0, self.tags());
             Some(0.0)
         } else if self.valid {
-            scaled::forward_backward(self, emissions, workspace, keep_marginals)
+            forward_backward(self.exponentials(), emissions, workspace, keep_marginals)
         } else {
             None
         };
-        let log_z = fast.unwrap_or_else(|| {
-            log_space::forward_backward(self, emissions, workspace, keep_marginals)
-        });
-        Posterior { chain: self, workspace, tokens, log_z, in_log_space: fast.is_none() }
+        let log_z = match scaled {
+            Some(log_z) => log_z,
+            None => log_space::forward_backward(self, emissions, workspace, keep_marginals),
+        };
+        Posterior { params: self, workspace, tokens, log_z, in_log_space: scaled.is_none() }
     }
 }
 
@@ -71,18 +78,22 @@ impl<F: Float> Posterior<'_, F> {
         (path.score - self.log_z).exp().clamp(0.0, 1.0)
     }
 
-    /// γₜ[i] = P(yₜ = i) = Σⱼ ξₜ₊₁[i, j]
+    /// γₜ[i] = P(yₜ = i)
     pub(crate) fn marginal(&self, t: usize, i: usize) -> f64 {
         if !self.log_z.is_finite() {
             return f64::NAN;
         }
-        let (chain, at) = (self.chain, t * self.chain.tags() + i);
+        let Self { params, workspace, .. } = *self;
+        let cell = t * params.tags() + i;
         let marginal = if t + 1 < self.tokens {
-            (0..chain.tags()).map(|j| self.pair(t + 1, i, j)).sum()
+            // γₜ[i] = Σⱼ ξₜ₊₁[i, j]
+            (0..params.tags()).map(|j| self.pair(t + 1, i, j)).sum()
         } else if self.in_log_space {
-            probability(self.workspace.log_left.values()[at] + chain.end[i].wide())
+            // γ_last = (α_last / o_last) ∘ β_last, and β_last is the end scores.
+            probability(workspace.log_alpha_over_overlap.values()[cell] + params.end[i].wide())
         } else {
-            self.workspace.left.values()[at].wide() * chain.weights().end[i].wide() / unit::<F>()
+            let beta = params.exponentials().end[i].wide();
+            workspace.alpha_over_overlap.values()[cell].wide() * beta / unit::<F>()
         };
         marginal.min(1.0)
     }
@@ -95,14 +106,17 @@ impl<F: Float> Posterior<'_, F> {
     /// ξₜ[i, j] = P(yₜ₋₁ = i, yₜ = j) = (αₜ₋₁[i] / oₜ₋₁) M[i, j] wₜ[j]
     #[inline(always)]
     fn pair(&self, t: usize, i: usize, j: usize) -> f64 {
-        let Workspace { left, right, log_left, log_right, .. } = self.workspace;
-        let (from, to) = ((t - 1) * self.chain.tags() + i, t * self.chain.tags() + j);
+        let Self { params, workspace, .. } = *self;
+        let from = (t - 1) * params.tags() + i;
+        let to = t * params.tags() + j;
         if self.in_log_space {
-            let a = self.chain.transitions[[i, j]].wide();
-            probability(log_left.values()[from] + (a + log_right.values()[to]))
+            let log_alpha = workspace.log_alpha_over_overlap.values()[from];
+            let log_w = workspace.log_weighted_beta.values()[to];
+            probability(log_alpha + (params.transitions[[i, j]].wide() + log_w))
         } else {
-            let m = self.chain.weights().transitions[[i, j]].wide();
-            left.values()[from].wide() * m * (right.values()[to].wide() / unit::<F>())
+            let alpha = workspace.alpha_over_overlap.values()[from].wide();
+            let w = workspace.weighted_beta.values()[to].wide() / unit::<F>();
+            alpha * params.exponentials().transitions[[i, j]].wide() * w
         }
     }
 
@@ -118,35 +132,49 @@ impl<F: Float> Posterior<'_, F> {
             return f64::NAN;
         }
         let tags_at = |t| tags_at(t).iter().map(|&tag| tag as usize);
-        let breaks = |i, j| !continues(i, j);
-        let all = || 0..self.chain.tags();
+        let all_tags = 0..self.params.tags();
         // For each tag j of `tags_at(t)`: P(the span has run from its start to t, and yₜ = j).
-        let [mass, next] = &mut *self.workspace.masses.borrow_mut();
+        let [masses, next_masses] = &mut *self.workspace.span_masses.borrow_mut();
 
-        mass.clear();
-        mass.extend(tags_at(tokens.start).map(|j| match tokens.start {
-            0 => self.marginal(0, j),
-            t => all().filter(|&i| breaks(i, j)).map(|i| self.pair(t, i, j)).sum(),
-        }));
-        // The posterior is a Markov chain, with P(yₜ = j | yₜ₋₁ = i) = ξₜ[i, j] / γₜ₋₁[i].
-        for t in tokens.start + 1..self.tokens.min(tokens.end + 1) {
-            let inside = t < tokens.end;
-            next.clear();
-            next.resize(if inside { tags_at(t).len() } else { 1 }, 0.0);
-            for (i, &mass) in tags_at(t - 1).zip(&*mass).filter(|&(_, &mass)| mass > 0.0) {
+        // The span opens.
+        masses.clear();
+        for j in tags_at(tokens.start) {
+            if tokens.start == 0 {
+                masses.push(self.marginal(0, j));
+            } else {
+                let before = all_tags.clone().filter(|&i| !continues(i, j));
+                masses.push(before.map(|i| self.pair(tokens.start, i, j)).sum());
+            }
+        }
+
+        // It runs on. The posterior is a Markov chain: P(yₜ = j | yₜ₋₁ = i) = ξₜ[i, j] / γₜ₋₁[i].
+        for t in tokens.start + 1..tokens.end {
+            next_masses.clear();
+            next_masses.resize(tags_at(t).len(), 0.0);
+            for (i, &mass) in tags_at(t - 1).zip(&*masses).filter(|&(_, &mass)| mass > 0.0) {
                 let share = mass / self.marginal(t - 1, i).max(mass);
-                if inside {
-                    for (j, next) in tags_at(t).zip(&mut *next).filter(|&(j, _)| continues(i, j)) {
-                        *next += share * self.pair(t, i, j);
+                for (j, next_mass) in tags_at(t).zip(&mut *next_masses) {
+                    if continues(i, j) {
+                        *next_mass += share * self.pair(t, i, j);
                     }
-                } else {
-                    let exits = all().filter(|&j| breaks(i, j)).map(|j| self.pair(t, i, j));
-                    next[0] += share * exits.sum::<f64>();
                 }
             }
-            std::mem::swap(mass, next);
+            std::mem::swap(masses, next_masses);
         }
-        mass.iter().fold(0.0, |sum, mass| sum + mass).min(1.0)
+
+        // It closes, with the sentence or by a step that does not continue it.
+        let last = tokens.end - 1;
+        let mut total = 0.0;
+        for (i, &mass) in tags_at(last).zip(&*masses).filter(|&(_, &mass)| mass > 0.0) {
+            if tokens.end == self.tokens {
+                total += mass;
+            } else {
+                let share = mass / self.marginal(last, i).max(mass);
+                let after = all_tags.clone().filter(|&j| !continues(i, j));
+                total += share * after.map(|j| self.pair(tokens.end, i, j)).sum::<f64>();
+            }
+        }
+        total.min(1.0)
     }
 
     /// H = H(y₀) + Σₜ H(yₜ | yₜ₋₁), in nats. No term is negative, so none cancels another.
@@ -154,13 +182,18 @@ impl<F: Float> Posterior<'_, F> {
         if !self.log_z.is_finite() {
             return f64::NAN;
         }
-        let tags = self.chain.tags();
-        let mut row: Vec<_> = (0..tags * self.tokens.min(1)).map(|j| self.marginal(0, j)).collect();
-        let mut entropy = weighted_entropy(&row);
+        if self.tokens == 0 {
+            return 0.0;
+        }
+        let tags = self.params.tags();
+        let mut shares: Vec<_> = (0..tags).map(|j| self.marginal(0, j)).collect();
+        let mut entropy = weighted_entropy(&shares);
         for t in 1..self.tokens {
             for i in 0..tags {
-                row.iter_mut().enumerate().for_each(|(j, pair)| *pair = self.pair(t, i, j));
-                entropy += weighted_entropy(&row);
+                for (j, share) in shares.iter_mut().enumerate() {
+                    *share = self.pair(t, i, j);
+                }
+                entropy += weighted_entropy(&shares);
             }
         }
         entropy
@@ -171,12 +204,12 @@ impl<F: Float> Posterior<'_, F> {
         &self,
         factor: f64,
         counts: &mut [f64],
-        ProductWorkspace { packed, sums }: &mut ProductWorkspace<F>,
+        product: &mut ProductWorkspace<F>,
     ) {
         /// Tokens whose terms are summed in `F`: too few to overflow or to lose precision.
         const BLOCK: usize = 256;
 
-        let tags = self.chain.tags();
+        let tags = self.params.tags();
         if self.in_log_space {
             for t in 1..self.tokens {
                 for (i, counts) in counts.chunks_exact_mut(tags).enumerate() {
@@ -188,14 +221,16 @@ impl<F: Float> Posterior<'_, F> {
             return;
         }
         // Σₜ ξₜ = M ∘ Σₜ (αₜ₋₁ / oₜ₋₁) ⊗ wₜ, which is one matrix product.
-        let (left, right) = (self.workspace.left.view(), self.workspace.right.view());
-        let weights = self.chain.weights().transitions.as_slice().expect("row-major");
+        let ProductWorkspace { packed, sums } = product;
+        let alpha = self.workspace.alpha_over_overlap.view();
+        let w = self.workspace.weighted_beta.view();
+        let m = self.params.exponentials().transitions.as_slice().expect("row-major");
         for first in (1..self.tokens).step_by(BLOCK) {
             let end = self.tokens.min(first + BLOCK);
-            packed.pack(right.slice(s![first..end, ..]));
-            let left = left.slice(s![first - 1..end - 1, ..]);
-            packed.multiply(left.t(), sums.resize(tags, tags), Start::Zero);
-            for (count, (m, sum)) in counts.iter_mut().zip(weights.iter().zip(sums.values())) {
+            packed.pack(w.slice(s![first..end, ..]));
+            let alpha_before = alpha.slice(s![first - 1..end - 1, ..]);
+            packed.multiply(alpha_before.t(), sums.resize(tags, tags), Start::Zero);
+            for (count, (m, sum)) in counts.iter_mut().zip(m.iter().zip(sums.values())) {
                 *count += factor * (m.wide() * sum.wide() / unit::<F>());
             }
         }

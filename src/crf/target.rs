@@ -1,8 +1,9 @@
 //! The paths that a loss pulls the model toward: those that the gold labels allow.
 
-use super::chain::{CrfParams, Workspace};
+use super::params::CrfParams;
 use super::posterior::{Posterior, ProductWorkspace};
-use super::rows::{Emissions, Rows};
+use super::rows::{Emissions, SentenceRows};
+use super::workspace::Workspace;
 use crate::math::{Float, Matrix, row};
 
 /// A distribution over the paths of one sentence. Its marginals are γ', and its pairs' ξ'.
@@ -25,7 +26,7 @@ impl<F: Float> CrfParams<F> {
     pub(super) fn target<'a>(
         &'a self,
         emissions: Emissions<'_, F>,
-        allowed: Option<Rows<'_, bool>>,
+        allowed: Option<SentenceRows<'_, bool>>,
         memory: &'a mut TargetWorkspace<F>,
     ) -> Target<'a, F> {
         let TargetWorkspace { path, masked, workspace } = memory;

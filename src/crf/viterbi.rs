@@ -1,23 +1,39 @@
-//! The best path.
+//! The Viterbi algorithm, which finds the best path.
 //!
 //! ```text
-//! δₜ[j] = maxᵢ (δₜ₋₁[i] + A[i, j]) + E[t, j]
-//! yₜ    = argmaxᵢ δₜ[i] + A[i, yₜ₊₁]
+//! forward    δₜ[j] = maxᵢ (δₜ₋₁[i] + A[i, j]) + E[t, j]
+//! back       yₜ    = argmaxᵢ δₜ[i] + A[i, yₜ₊₁]
 //! ```
 //!
 //! The forward pass keeps δ and no back pointers: the way back needs only one argmax a token.
+//! `reference/crf.rs` has the version with back pointers.
 
-use ndarray::{Array2, Axis, concatenate};
+use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::table::{Table, padded};
-use super::{CrfParams, Emissions, Workspace};
-use crate::math::{Float, Lanes, Packing, row, simd};
+use super::padded::padded;
+use super::params::CrfParams;
+use super::rows::Emissions;
+use super::transposed::TransposedTransitions;
+use super::workspace::Workspace;
+use crate::math::{Float, Lanes, Packing, simd};
 
 /// A step of this size or more would round away the differences between paths in `f32`.
 const LARGE_STEP: f64 = 1024.0;
 
 /// A way through a sentence.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::Crf;
+/// use bilstm_crf::ndarray::array;
+///
+/// let emissions = array![[2.0, 0.0], [0.0, 1.0]];
+/// let path = Crf::<f32>::zeros(2)?.decode(&[emissions.view()])?.remove(0);
+/// assert_eq!((path.tags, path.score), (vec![0, 1], 3.0));
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Path {
@@ -27,58 +43,10 @@ pub struct Path {
     pub score: f64,
 }
 
-/// A chain's scores, by the tag that they lead to.
-pub(super) struct Arrivals<F> {
-    table: Table<F>,
-    /// Aᵀ, and then the end scores: the end is one more tag to arrive at.
-    columns: Array2<F>,
-    /// Padded with minus infinity.
-    start: Vec<F>,
-}
-
-impl<F: Float> Arrivals<F> {
-    pub(super) fn new(chain: &CrfParams<F>) -> Self {
-        let columns =
-            concatenate![Axis(0), chain.transitions.t(), chain.end().insert_axis(Axis(0))];
-        let mut start = chain.start.to_vec();
-        start.resize(padded(chain.tags()), F::neg_infinity());
-        Self {
-            table: Table::new(chain.transitions(), F::neg_infinity()),
-            columns: columns.as_standard_layout().into_owned(),
-            start,
-        }
-    }
-
-    /// `A[·, j]`
-    pub(super) fn at(&self, j: usize) -> &[F] {
-        row(&self.columns, j)
-    }
-}
-
 /// δ for every token, each row less its maximum.
 pub(super) struct Trellis<'a, F> {
-    arrivals: &'a Arrivals<F>,
+    transitions: &'a TransposedTransitions<F>,
     delta: &'a [F],
-    tags: usize,
-}
-
-impl<F: Float> Trellis<'_, F> {
-    /// For each tag at `t`, the score of the best way through it to the rest of `path`, but for
-    /// a constant.
-    pub(super) fn choices(&self, path: &[u32], t: usize) -> impl Iterator<Item = F> {
-        let next = path.get(t + 1).map_or(self.tags, |&tag| tag as usize);
-        let delta = &self.delta[t * self.tags..][..self.tags];
-        delta.iter().zip(self.arrivals.at(next)).map(|(&delta, &a)| delta + a)
-    }
-
-    /// Gives the tokens before `end` their best tags. Of equal tags the first wins.
-    pub(super) fn trace_back(&self, path: &mut [u32], end: usize) {
-        for t in (0..end).rev() {
-            let first_best =
-                |best: (u32, F), next: (u32, F)| if next.1 > best.1 { next } else { best };
-            path[t] = (0..).zip(self.choices(path, t)).fold((0, F::neg_infinity()), first_best).0;
-        }
-    }
 }
 
 impl<F: Float> CrfParams<F> {
@@ -88,27 +56,16 @@ impl<F: Float> CrfParams<F> {
         emissions: Emissions<'_, F>,
         workspace: &mut Workspace<F>,
     ) -> Option<Path> {
-        self.nbest(emissions, 1, workspace).pop()
-    }
-
-    /// The best tag of each row of a batch, on all threads. A sentence with no path gets tag 0.
-    pub(crate) fn decode(
-        &self,
-        packing: &Packing,
-        emissions: ndarray::ArrayView2<'_, F>,
-    ) -> Vec<u32> {
-        let best = |workspace: &mut _, rank| {
-            self.viterbi(Emissions::packed(emissions, packing, rank), workspace)
-        };
-        let ranks = (0..packing.sentences()).into_par_iter();
-        let paths: Vec<_> = ranks.map_init(Workspace::default, best).collect();
-        let mut by_row = vec![0; packing.rows()];
-        for (rank, path) in paths.iter().enumerate() {
-            for (row, &tag) in packing.rows_of(rank).zip(path.iter().flat_map(|path| &path.tags)) {
-                by_row[row] = tag;
-            }
+        if let Some(trellis) = self.trellis(emissions, workspace) {
+            return Some(self.best_path(&trellis, emissions));
         }
-        by_row
+        // The scores may be too large for `F`.
+        let params = self.in_f64();
+        let emissions = emissions.to_f64();
+        let emissions = Emissions::new(emissions.view());
+        let mut workspace = Workspace::default();
+        let trellis = params.trellis(emissions, &mut workspace)?;
+        Some(params.best_path(&trellis, emissions))
     }
 
     /// The forward pass. `None` if there is no path, a score is invalid, or `F` is too narrow.
@@ -118,39 +75,70 @@ impl<F: Float> CrfParams<F> {
         emissions: Emissions<'_, F>,
         workspace: &'a mut Workspace<F>,
     ) -> Option<Trellis<'a, F>> {
-        let (arrivals, tags) = (self.arrivals(), self.tags());
-        workspace.left.resize(emissions.len(), tags);
-        workspace.step.resize(2, padded(tags));
-        let (delta, step) = (workspace.left.values_mut(), workspace.step.values_mut());
-        let exact = self.valid && simd!(forward::<F>(arrivals, emissions, delta, step));
-        exact.then_some(Trellis { arrivals, delta, tags })
+        let transitions = self.transposed();
+        workspace.delta.resize(emissions.len(), self.tags());
+        workspace.step.resize(2, padded(self.tags()));
+        let delta = workspace.delta.values_mut();
+        let step = workspace.step.values_mut();
+        let is_exact = self.valid && simd!(forward::<F>(transitions, emissions, delta, step));
+        is_exact.then_some(Trellis { transitions, delta })
+    }
+
+    /// The way back, from the last token to the first.
+    pub(super) fn best_path(&self, trellis: &Trellis<'_, F>, emissions: Emissions<'_, F>) -> Path {
+        let mut tags = vec![0; emissions.len()];
+        trellis.trace_back(&mut tags, emissions.len());
+        let score = self.path_score(emissions, &tags);
+        Path { tags, score }
+    }
+
+    /// The best tag of each row of a batch, on all threads. A sentence with no path gets tag 0.
+    pub(crate) fn decode(&self, packing: &Packing, emissions: ArrayView2<'_, F>) -> Vec<u32> {
+        let viterbi = |workspace: &mut _, rank| {
+            self.viterbi(Emissions::packed(emissions, packing, rank), workspace)
+        };
+        let ranks = (0..packing.sentences()).into_par_iter();
+        let paths: Vec<_> = ranks.map_init(Workspace::default, viterbi).collect();
+
+        let mut by_row = vec![0; packing.rows()];
+        for (rank, path) in paths.iter().enumerate() {
+            let Some(path) = path else { continue };
+            for (row, &tag) in packing.rows_of(rank).zip(&path.tags) {
+                by_row[row] = tag;
+            }
+        }
+        by_row
     }
 }
 
+/// Fills `kept_delta` with δ, and returns whether that is exact and has a path.
 #[inline(always)]
 fn forward<F: Float, V: Lanes<F>>(
-    arrivals: &Arrivals<F>,
+    transitions: &TransposedTransitions<F>,
     emissions: Emissions<'_, F>,
-    kept: &mut [F],
+    kept_delta: &mut [F],
     step: &mut [F],
 ) -> bool {
-    let tags = arrivals.columns.ncols();
+    let tags = transitions.tags();
     let limit = if size_of::<F>() < size_of::<f64>() { LARGE_STEP } else { f64::INFINITY };
-    let (best, delta) = step.split_at_mut(padded(tags));
-    // 0, until a score is NaN or plus infinity.
+    let (best_arrival, delta) = step.split_at_mut(padded(tags));
+    // 0 times each score: it stays 0, until a score is NaN or plus infinity.
     let mut invalid = V::of(0.0);
 
-    best.copy_from_slice(&arrivals.start);
-    for (t, kept) in kept.chunks_exact_mut(tags).enumerate() {
-        // δₜ[j] = maxᵢ (δₜ₋₁[i] + A[i, j]) + E[t, j]
+    best_arrival.copy_from_slice(&transitions.start);
+    for (t, kept) in kept_delta.chunks_exact_mut(tags).enumerate() {
+        // maxᵢ δₜ₋₁[i] + A[i, j]
         if t > 0 {
-            arrivals.table.max_of_sums::<V>(delta, best);
+            transitions.padded.max_of_sums::<V>(delta, best_arrival);
         }
-        let (scores, mut max) = (emissions.row(t), V::of(f64::NEG_INFINITY));
+
+        // δₜ[j] = maxᵢ (δₜ₋₁[i] + A[i, j]) + E[t, j]
+        let scores = emissions.row(t);
+        let mut max = V::of(f64::NEG_INFINITY);
         for j in (0..tags).step_by(V::N) {
             let score = V::load(&scores[j..]);
             invalid = V::splat(F::min_value()).max(score).mul_add(V::of(0.0), invalid);
-            let sum = V::load(&best[j..]) + score;
+            let sum = V::load(&best_arrival[j..]) + score;
             sum.store(&mut delta[j..]);
             max = max.max(sum);
         }
@@ -166,7 +154,42 @@ fn forward<F: Float, V: Lanes<F>>(
             shifted.store(&mut kept[j..]);
         }
     }
-    let ends = delta.iter().zip(arrivals.at(tags)).map(|(&delta, &end)| delta + end);
-    let last_step = if kept.is_empty() { F::zero() } else { ends.fold(F::neg_infinity(), F::max) };
+    if kept_delta.is_empty() {
+        return true;
+    }
+
+    // maxⱼ δ_last[j] + end[j]
+    let endings = delta.iter().zip(transitions.end()).map(|(&delta, &end)| delta + end);
+    let last_step = endings.fold(F::neg_infinity(), F::max);
     invalid.reduce_sum() == F::zero() && last_step.wide().abs() < limit
+}
+
+impl<F: Float> Trellis<'_, F> {
+    /// `δₜ[i] + A[i, yₜ₊₁]` for each tag `i`. The differences between them are those between the
+    /// best paths that have tag `i` at `t` and then follow `path`.
+    pub(super) fn choices(&self, path: &[u32], t: usize) -> impl Iterator<Item = F> {
+        let tags = self.transitions.tags();
+        let delta = &self.delta[t * tags..][..tags];
+        let onward = match path.get(t + 1) {
+            Some(&next) => self.transitions.arriving_at(next as usize),
+            None => self.transitions.end(),
+        };
+        delta.iter().zip(onward).map(|(&delta, &a)| delta + a)
+    }
+
+    /// Gives the tokens before `end` their best tags. Of equal tags the first wins.
+    pub(super) fn trace_back(&self, path: &mut [u32], end: usize) {
+        for t in (0..end).rev() {
+            // yₜ = argmaxᵢ δₜ[i] + A[i, yₜ₊₁]
+            let mut best_tag = 0;
+            let mut best_score = F::neg_infinity();
+            for (tag, score) in (0..).zip(self.choices(path, t)) {
+                if score > best_score {
+                    best_tag = tag;
+                    best_score = score;
+                }
+            }
+            path[t] = best_tag;
+        }
+    }
 }

@@ -1,15 +1,16 @@
 //! The public CRF. Each test runs on the CPU, and with `cuda` in its name on the GPU.
 
+mod distillation;
 mod oracle;
 
 use std::f64::consts::LN_2;
 
 use approx::assert_abs_diff_eq;
 use bilstm_crf::ndarray::{Array1, Array2, ArrayView2, array};
-use bilstm_crf::{Crf, Device, Error, Gold, Scheme};
+use bilstm_crf::{Crf, Device, Error, Gold, Gradients, Scheme};
 
 use crate::support::on_both_devices;
-use oracle::Case;
+use oracle::{Case, Paths};
 
 on_both_devices! {
     every_quantity_equals_enumeration,
@@ -46,42 +47,79 @@ fn log_z(crf: &Crf, emissions: &Array2<f32>) -> f64 {
     crf.log_partitions(&[emissions.view()]).unwrap()[0]
 }
 
+fn narrow(x: f64) -> f32 {
+    x as f32
+}
+
+fn crf_of(case: &Case) -> Crf {
+    let transitions = case.transitions.mapv(narrow);
+    let start = case.start.mapv(narrow);
+    let end = case.end.mapv(narrow);
+    Crf::new(transitions.view(), start.view(), end.view()).unwrap()
+}
+
+fn emissions_of(case: &Case) -> Vec<Array2<f32>> {
+    case.emissions.iter().map(|rows| rows.mapv(narrow)).collect()
+}
+
+fn views(matrices: &[Array2<f32>]) -> Vec<ArrayView2<'_, f32>> {
+    matrices.iter().map(|matrix| matrix.view()).collect()
+}
+
+fn gold_of(case: &Case) -> Vec<Gold<'_>> {
+    case.allowed.iter().map(|mask| Gold::Allowed(mask.view())).collect()
+}
+
+/// Each gradient must be the count that the `model` of a sentence expects less that which its
+/// `target` does, times the sentence's weight.
+fn assert_gradients(found: &Gradients, sentences: &[(Paths, Paths, f64)], epsilon: f64) {
+    let tags = found.start.len();
+    let mut transitions = Array2::zeros((tags, tags));
+    let mut start = Array1::zeros(tags);
+    let mut end = Array1::zeros(tags);
+    for (i, (model, target, weight)) in sentences.iter().enumerate() {
+        let emissions = (model.marginals() - target.marginals()) * *weight;
+        assert_abs_diff_eq!(found.emissions[i].mapv(f64::from), emissions, epsilon = epsilon);
+        transitions.scaled_add(*weight, &(model.transition_counts() - target.transition_counts()));
+        if let Some(last) = emissions.nrows().checked_sub(1) {
+            start += &emissions.row(0);
+            end += &emissions.row(last);
+        }
+    }
+    assert_abs_diff_eq!(found.transitions.mapv(f64::from), transitions, epsilon = epsilon);
+    assert_abs_diff_eq!(found.start.mapv(f64::from), start, epsilon = epsilon);
+    assert_abs_diff_eq!(found.end.mapv(f64::from), end, epsilon = epsilon);
+}
+
 fn equals_enumeration(case: &Case, size: f64, device: Device) {
     let epsilon = 8.0 * f64::from(f32::EPSILON) * (size + 10.0);
-    let (narrow, wide) = (|x: f64| x as f32, |x: &Array2<f32>| x.mapv(f64::from));
-    let (start, end) = (case.start.mapv(narrow), case.end.mapv(narrow));
-    let crf = Crf::new(case.transitions.mapv(narrow).view(), start.view(), end.view()).unwrap();
-    let crf = crf.on(device).unwrap();
-    let emissions: Vec<_> = case.emissions.iter().map(|rows| rows.mapv(narrow)).collect();
-    let emissions: Vec<_> = emissions.iter().map(|rows| rows.view()).collect();
-    let gold: Vec<_> = case.allowed.iter().map(|mask| Gold::Allowed(mask.view())).collect();
+    let crf = crf_of(case).on(device).unwrap();
+    let emissions = emissions_of(case);
+    let emissions = views(&emissions);
+    let gold = gold_of(case);
 
-    let (d, losses) =
-        (crf.gradients(&emissions, &gold).unwrap(), crf.losses(&emissions, &gold).unwrap());
-    let (paths, log_z) = (crf.decode(&emissions).unwrap(), crf.log_partitions(&emissions).unwrap());
-    let (marginals, entropies) =
-        (crf.marginals(&emissions).unwrap(), crf.entropies(&emissions).unwrap());
-    let mut counts = Array2::zeros(case.transitions.dim());
-    let [mut first, mut last] = [0; 2].map(|_| Array1::zeros(crf.tags()));
+    let gradients = crf.gradients(&emissions, &gold).unwrap();
+    let losses = crf.losses(&emissions, &gold).unwrap();
+    let paths = crf.decode(&emissions).unwrap();
+    let log_z = crf.log_partitions(&emissions).unwrap();
+    let marginals = crf.marginals(&emissions).unwrap();
+    let entropies = crf.entropies(&emissions).unwrap();
+    assert_eq!(losses, gradients.losses);
+
+    let mut sentences = Vec::new();
     for i in 0..emissions.len() {
-        let (all, allowed) = (case.paths(i), case.gold_paths(i));
+        let all = case.paths(i);
+        let allowed = case.gold_paths(i);
+        let (best_tags, best_score) = &all.scored[0];
         assert_abs_diff_eq!(log_z[i], all.log_z, epsilon = epsilon);
         assert_abs_diff_eq!(losses[i], all.log_z - allowed.log_z, epsilon = 2.0 * epsilon);
-        assert_eq!(losses[i], d.losses[i]);
         assert_abs_diff_eq!(entropies[i], all.entropy(), epsilon = epsilon);
-        assert_abs_diff_eq!(paths[i].score, all.scored[0].1, epsilon = epsilon);
-        assert!(paths[i].tags.iter().map(|&tag| tag as usize).eq(all.scored[0].0.clone()));
-        assert_abs_diff_eq!(wide(&marginals[i]), all.marginals(), epsilon = epsilon);
-
-        let expected = all.marginals() - allowed.marginals();
-        assert_abs_diff_eq!(wide(&d.emissions[i]), expected, epsilon = epsilon);
-        counts += &(all.transition_counts() - allowed.transition_counts());
-        expected.outer_iter().take(1).for_each(|row| first += &row);
-        expected.outer_iter().rev().take(1).for_each(|row| last += &row);
+        assert_abs_diff_eq!(paths[i].score, best_score, epsilon = epsilon);
+        assert_eq!(&Vec::from_iter(paths[i].tags.iter().map(|&tag| tag as usize)), best_tags);
+        assert_abs_diff_eq!(marginals[i].mapv(f64::from), all.marginals(), epsilon = epsilon);
+        sentences.push((all, allowed, 1.0));
     }
-    assert_abs_diff_eq!(wide(&d.transitions), counts, epsilon = epsilon);
-    assert_abs_diff_eq!(d.start.mapv(f64::from), first, epsilon = epsilon);
-    assert_abs_diff_eq!(d.end.mapv(f64::from), last, epsilon = epsilon);
+    assert_gradients(&gradients, &sentences, epsilon);
 }
 
 fn every_quantity_equals_enumeration(device: Device) {
@@ -205,6 +243,33 @@ fn nbest_probabilities_are_among_all_paths() {
     };
     assert_abs_diff_eq!(twelfths(1), array![6.0], epsilon = 1e-5);
     assert_abs_diff_eq!(twelfths(10), array![6.0, 3.0, 2.0, 1.0], epsilon = 1e-5);
+}
+
+#[test]
+fn a_clone_has_the_same_scores_and_constraints_show_in_them() {
+    let case = Case::new(1, 3, &[4], 2.0, 0.0);
+    let original = crf_of(&case);
+    assert_eq!(original.transitions(), case.transitions.mapv(narrow));
+    assert_eq!(original.start(), case.start.mapv(narrow));
+    assert_eq!(original.end(), case.end.mapv(narrow));
+    assert_eq!(original.device(), Device::Cpu);
+
+    let constrained = original.clone().constrained(Scheme::Bio.rule(&["O", "B-X", "I-X"]).unwrap());
+    let mut transitions = original.transitions().to_owned();
+    transitions[[0, 2]] = NEVER;
+    assert_eq!(constrained.transitions(), transitions);
+    assert_eq!(constrained.start(), array![original.start()[0], original.start()[1], NEVER]);
+    assert_eq!(constrained.end(), original.end());
+}
+
+#[test]
+fn weights_scale_the_gradients_of_their_own_sentences() {
+    let case = Case::new(2, 3, &[2, 4, 3], 2.0, 0.2);
+    let weights = [0.5, 0.0, -2.0];
+    let emissions = emissions_of(&case);
+    let found = crf_of(&case).weighted_gradients(&views(&emissions), &gold_of(&case), &weights);
+    let sentence = |i: usize| (case.paths(i), case.gold_paths(i), f64::from(weights[i]));
+    assert_gradients(&found.unwrap(), &[0, 1, 2].map(sentence), 1e-5);
 }
 
 #[test]

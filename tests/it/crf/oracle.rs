@@ -47,7 +47,9 @@ impl Case {
                 permit(previous.map_or(&mut case.start[j], |i| &mut case.transitions[[i, j]]));
                 previous = Some(j);
             }
-            previous.inspect(|&i| permit(&mut case.end[i]));
+            if let Some(last) = previous {
+                permit(&mut case.end[last]);
+            }
             case.allowed.push(allowed);
         }
         case
@@ -70,6 +72,17 @@ impl Case {
             let forbidden = [0.0, 0.35][seed / 30 % 2];
             (Self::new(seed as u64, tags, lengths, size, forbidden), size)
         })
+    }
+
+    /// The same with every score divided by `temperature`.
+    pub fn divided_by(&self, temperature: f64) -> Self {
+        Self {
+            transitions: &self.transitions / temperature,
+            start: &self.start / temperature,
+            end: &self.end / temperature,
+            emissions: self.emissions.iter().map(|scores| scores / temperature).collect(),
+            allowed: self.allowed.clone(),
+        }
     }
 
     /// Every legal path of a sentence.
@@ -127,6 +140,14 @@ impl Paths {
             y.windows(2).for_each(|pair| counts[[pair[0], pair[1]]] += (score - self.log_z).exp());
         }
         counts
+    }
+
+    /// -Σ P(y) log Q(y), where Q is `other`, which must have each of these paths.
+    pub fn cross_entropy(&self, other: &Self) -> f64 {
+        self.mean(|y| {
+            let (_, score) = other.scored.iter().find(|(path, _)| path == y).unwrap();
+            other.log_z - score
+        })
     }
 
     pub fn entropy(&self) -> f64 {

@@ -1,16 +1,12 @@
-//! The public face of the CRF: checked arguments, a matrix for each sentence, and either device.
+//! [`Crf`], the conditional random field as a layer for anybody's network.
 
 use std::fmt;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
-use rayon::prelude::*;
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
-use crate::crf::inputs::{self, Gold};
-use crate::crf::is_score;
-use crate::crf::{CrfParams, Emissions, MAX_NBEST, Path, Posterior, Workspace};
-use crate::cuda::crf::GpuCrf;
-use crate::cuda::crf::transfer::OnGpu;
-use crate::math::{Float, Packing};
+use super::backend::{Batch, check_device};
+use crate::crf::{CrfGradients, CrfParams, Gold, MAX_NBEST, Path, inputs};
+use crate::math::Float;
 use crate::{Device, Error, Result};
 
 /// A linear-chain conditional random field, for emissions from any source.
@@ -41,11 +37,30 @@ use crate::{Device, Error, Result};
 /// # Ok::<(), bilstm_crf::Error>(())
 /// ```
 pub struct Crf<F = f32> {
-    chain: CrfParams<F>,
+    params: CrfParams<F>,
     device: Device,
 }
 
 /// The losses of a batch, and the gradients of their sum.
+///
+/// # Example
+///
+/// A step of gradient descent on the CRF's own scores:
+///
+/// ```
+/// use bilstm_crf::ndarray::Array2;
+/// use bilstm_crf::{Crf, Gold};
+///
+/// let (crf, emissions) = (Crf::<f32>::zeros(2)?, Array2::zeros((3, 2)));
+/// let gradients = crf.gradients(&[emissions.view()], &[Gold::Tags(&[0, 1, 0])])?;
+///
+/// let transitions = &crf.transitions() - 0.5 * gradients.transitions;
+/// let start = &crf.start() - 0.5 * gradients.start;
+/// let end = &crf.end() - 0.5 * gradients.end;
+/// let crf = Crf::new(transitions.view(), start.view(), end.view())?;
+/// assert_eq!(crf.decode(&[emissions.view()])?[0].tags, [0, 1, 0]);
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Gradients<F = f32> {
@@ -59,6 +74,12 @@ pub struct Gradients<F = f32> {
     pub start: Array1<F>,
     /// By tag.
     pub end: Array1<F>,
+}
+
+impl<F> Gradients<F> {
+    pub(super) fn new(losses: Vec<f64>, emissions: Vec<Array2<F>>, own: CrfGradients<F>) -> Self {
+        Self { losses, emissions, transitions: own.transitions, start: own.start, end: own.end }
+    }
 }
 
 impl<F: Float> Crf<F> {
@@ -75,7 +96,8 @@ impl<F: Float> Crf<F> {
         start: ArrayView1<F>,
         end: ArrayView1<F>,
     ) -> Result<Self> {
-        let tags = Self::check_tags(start.len())?;
+        let tags = start.len();
+        Self::check_tags(tags)?;
         if transitions.dim() != (tags, tags) || end.len() != tags {
             return Err(Error::Input(format!(
                 "for {tags} start scores, expected {tags} end scores and transitions of shape \
@@ -84,13 +106,13 @@ impl<F: Float> Crf<F> {
                 transitions.shape()
             )));
         }
-        let chain = CrfParams::new(transitions, start, end);
-        if !chain.valid {
+        let params = CrfParams::new(transitions, start, end);
+        if !params.valid {
             return Err(Error::Input(
                 "a transition, start or end score is NaN or plus infinity".into(),
             ));
         }
-        Ok(Self { chain, device: Device::Cpu })
+        Ok(Self { params, device: Device::Cpu })
     }
 
     /// A CRF whose scores are all 0.
@@ -99,30 +121,39 @@ impl<F: Float> Crf<F> {
     ///
     /// If there are no tags or too many.
     pub fn zeros(tags: usize) -> Result<Self> {
-        let zeros = Array2::zeros((Self::check_tags(tags)?, tags));
+        Self::check_tags(tags)?;
+        let zeros = Array2::zeros((tags, tags));
         Self::new(zeros.view(), zeros.row(0), zeros.row(0))
     }
 
-    fn check_tags(tags: usize) -> Result<usize> {
-        let message = || format!("expected from 1 to {} tags, but found {tags}", Self::MAX_TAGS);
-        (1..=Self::MAX_TAGS).contains(&tags).then_some(tags).ok_or_else(|| Error::Input(message()))
+    fn check_tags(tags: usize) -> Result<()> {
+        if !(1..=Self::MAX_TAGS).contains(&tags) {
+            let message = format!("expected from 1 to {} tags, but found {tags}", Self::MAX_TAGS);
+            return Err(Error::Input(message));
+        }
+        Ok(())
     }
 
     /// Forbids each step `(from, to)` that `allows` does not. `None` is the edge of the sentence.
     /// [`Scheme::rule`](crate::Scheme::rule) gives such a function.
     #[must_use]
     pub fn constrained(self, allows: impl Fn(Option<usize>, Option<usize>) -> bool) -> Self {
-        let score = |score: F, from, to| if allows(from, to) { score } else { F::neg_infinity() };
-        let (chain, tags) = (&self.chain, self.tags());
-        let steps = |(i, j)| score(chain.transitions[[i, j]], Some(i), Some(j));
-        let start = Array1::from_shape_fn(tags, |j| score(chain.start[j], None, Some(j)));
-        let end = Array1::from_shape_fn(tags, |i| score(chain.end[i], Some(i), None));
-        let chain = CrfParams::new(
-            Array2::from_shape_fn((tags, tags), steps).view(),
-            start.view(),
-            end.view(),
-        );
-        Self { chain, ..self }
+        let CrfParams { mut transitions, mut start, mut end, .. } = self.params;
+        for tag in 0..start.len() {
+            if !allows(None, Some(tag)) {
+                start[tag] = F::neg_infinity();
+            }
+            if !allows(Some(tag), None) {
+                end[tag] = F::neg_infinity();
+            }
+        }
+        for ((from, to), score) in transitions.indexed_iter_mut() {
+            if !allows(Some(from), Some(to)) {
+                *score = F::neg_infinity();
+            }
+        }
+        let params = CrfParams::new(transitions.view(), start.view(), end.view());
+        Self { params, device: self.device }
     }
 
     /// Moves it to a device. A method says so if it always runs on the CPU.
@@ -131,18 +162,37 @@ impl<F: Float> Crf<F> {
     ///
     /// If the device is missing, or is a GPU and there are more than 1,024 tags or `F` is not `f32`.
     pub fn on(self, device: Device) -> Result<Self> {
-        if device == Device::Cuda {
-            if size_of::<F>() != size_of::<f32>() {
-                return Err(Error::Device("the cuda device computes in f32, not in f64".into()));
-            }
-            GpuCrf::load(self.tags())?;
-        }
+        check_device::<F>(device, self.tags())?;
         Ok(Self { device, ..self })
     }
 
     /// The number of tags.
     pub fn tags(&self) -> usize {
-        self.chain.tags()
+        self.params.tags()
+    }
+
+    /// The transition scores, as `[from, to]`. A forbidden step has minus infinity.
+    pub fn transitions(&self) -> ArrayView2<'_, F> {
+        self.params.transitions.view()
+    }
+
+    /// The score of each tag at the first token.
+    pub fn start(&self) -> ArrayView1<'_, F> {
+        self.params.start.view()
+    }
+
+    /// The score of each tag at the last token.
+    pub fn end(&self) -> ArrayView1<'_, F> {
+        self.params.end.view()
+    }
+
+    /// Where it computes.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    pub(crate) fn params(&self) -> &CrfParams<F> {
+        &self.params
     }
 
     /// log Z of each sentence; minus infinity if it has no path.
@@ -152,11 +202,8 @@ impl<F: Float> Crf<F> {
     /// If a sentence has not a column for each tag, a score is NaN or plus infinity, or the device
     /// fails.
     pub fn log_partitions(&self, emissions: &[ArrayView2<F>]) -> Result<Vec<f64>> {
-        let (packing, scores) = self.pack(emissions)?;
-        match self.device {
-            Device::Cpu => Ok(self.each_posterior(&packing, &scores, false, |p| p.log_z())),
-            Device::Cuda => OnGpu::new(&self.chain, &packing, &scores)?.log_partitions(),
-        }
+        let batch = Batch::new(&self.params, emissions)?;
+        batch.on(self.device)?.log_partitions()
     }
 
     /// Minus the log probability of each sentence's gold; infinity if no legal path meets it.
@@ -165,12 +212,9 @@ impl<F: Float> Crf<F> {
     ///
     /// As for [`log_partitions`](Self::log_partitions), or if the gold does not fit the sentences.
     pub fn losses(&self, emissions: &[ArrayView2<F>], gold: &[Gold]) -> Result<Vec<f64>> {
-        let (packing, scores) = self.pack(emissions)?;
-        let allowed = inputs::pack_gold(&packing, gold, self.tags())?;
-        match self.device {
-            Device::Cpu => Ok(self.chain.losses(&packing, scores.view(), allowed.view())),
-            Device::Cuda => OnGpu::new(&self.chain, &packing, &scores)?.losses(allowed.view()),
-        }
+        let batch = Batch::new(&self.params, emissions)?;
+        let allowed = inputs::pack_gold(&batch.packing, gold, self.tags())?;
+        batch.on(self.device)?.losses(allowed.view())
     }
 
     /// The losses, and the gradients of their sum.
@@ -179,7 +223,12 @@ impl<F: Float> Crf<F> {
     ///
     /// As for [`losses`](Self::losses).
     pub fn gradients(&self, emissions: &[ArrayView2<F>], gold: &[Gold]) -> Result<Gradients<F>> {
-        self.differentiate(emissions, gold, None)
+        let batch = Batch::new(&self.params, emissions)?;
+        let allowed = inputs::pack_gold(&batch.packing, gold, self.tags())?;
+        let mut d_emissions = Array2::zeros(batch.emissions.dim());
+        let (losses, d_scores) =
+            batch.on(self.device)?.gradients(allowed.view(), d_emissions.view_mut())?;
+        Ok(Gradients::new(losses, inputs::unpack(&batch.packing, &d_emissions), d_scores))
     }
 
     /// The losses, and the gradients of their sum with a weight on each. It runs on the CPU.
@@ -194,38 +243,17 @@ impl<F: Float> Crf<F> {
         weights: &[F],
     ) -> Result<Gradients<F>> {
         inputs::check_count("weights", emissions.len(), weights.len())?;
-        self.differentiate(emissions, gold, Some(weights))
-    }
-
-    fn differentiate(
-        &self,
-        emissions: &[ArrayView2<F>],
-        gold: &[Gold],
-        weights: Option<&[F]>,
-    ) -> Result<Gradients<F>> {
-        let (packing, scores) = self.pack(emissions)?;
-        let allowed = inputs::pack_gold(&packing, gold, self.tags())?;
-        let (mut d, ones) = (Array2::zeros(scores.dim()), vec![F::one(); emissions.len()]);
-        let (losses, own) = if self.device == Device::Cuda && weights.is_none() {
-            OnGpu::new(&self.chain, &packing, &scores)?.gradients(allowed.view(), d.view_mut())?
-        } else {
-            let weights = weights.unwrap_or(&ones);
-            self.chain.weighted_gradients(
-                &packing,
-                scores.view(),
-                allowed.view(),
-                weights,
-                d.view_mut(),
-            )
-        };
-        let emissions = inputs::unpack(&packing, &d);
-        Ok(Gradients {
-            losses,
-            emissions,
-            transitions: own.transitions,
-            start: own.start,
-            end: own.end,
-        })
+        let batch = Batch::new(&self.params, emissions)?;
+        let allowed = inputs::pack_gold(&batch.packing, gold, self.tags())?;
+        let mut d_emissions = Array2::zeros(batch.emissions.dim());
+        let (losses, d_scores) = self.params.weighted_gradients(
+            &batch.packing,
+            batch.emissions.view(),
+            allowed.view(),
+            weights,
+            d_emissions.view_mut(),
+        );
+        Ok(Gradients::new(losses, inputs::unpack(&batch.packing, &d_emissions), d_scores))
     }
 
     /// The best path of each sentence, by Viterbi. Where tags tie, the lower wins.
@@ -234,13 +262,8 @@ impl<F: Float> Crf<F> {
     ///
     /// As for [`log_partitions`](Self::log_partitions), or if a sentence has no path.
     pub fn decode(&self, emissions: &[ArrayView2<F>]) -> Result<Vec<Path>> {
-        let (packing, scores) = self.pack(emissions)?;
-        inputs::with_paths(match self.device {
-            Device::Cpu => {
-                each(&packing, &scores, |rows, workspace| self.chain.viterbi(rows, workspace))
-            }
-            Device::Cuda => OnGpu::new(&self.chain, &packing, &scores)?.decode()?,
-        })
+        let batch = Batch::new(&self.params, emissions)?;
+        inputs::with_paths(batch.on(self.device)?.decode()?)
     }
 
     /// For each sentence, the probability of each tag at each token.
@@ -249,12 +272,8 @@ impl<F: Float> Crf<F> {
     ///
     /// As for [`decode`](Self::decode).
     pub fn marginals(&self, emissions: &[ArrayView2<F>]) -> Result<Vec<Array2<F>>> {
-        let (packing, scores) = self.pack(emissions)?;
-        let own = |p: Posterior<F>| p.log_z().is_finite().then(|| p.marginals().to_owned());
-        inputs::with_paths(match self.device {
-            Device::Cpu => self.each_posterior(&packing, &scores, true, own),
-            Device::Cuda => OnGpu::new(&self.chain, &packing, &scores)?.marginals()?,
-        })
+        let batch = Batch::new(&self.params, emissions)?;
+        inputs::with_paths(batch.on(self.device)?.marginals()?)
     }
 
     /// The `count` best paths of each sentence, or all if they are fewer, each with its probability
@@ -273,13 +292,16 @@ impl<F: Float> Crf<F> {
                 "n-best is {count}, but must be from 1 to {MAX_NBEST}"
             )));
         }
-        let (packing, scores) = self.pack(emissions)?;
-        inputs::with_paths(each(&packing, &scores, |rows, workspace| {
-            let paths = self.chain.nbest(rows, count, workspace);
-            let posterior = self.chain.posterior(rows, workspace);
+        let batch = Batch::new(&self.params, emissions)?;
+        inputs::with_paths(batch.map_sentences(|emissions, workspace| {
+            let paths = self.params.nbest(emissions, count, workspace);
+            if paths.is_empty() {
+                return None;
+            }
+            let posterior = self.params.posterior(emissions, workspace);
             let probabilities: Vec<_> =
                 paths.iter().map(|path| posterior.probability(path)).collect();
-            (!paths.is_empty()).then(|| paths.into_iter().zip(probabilities).collect())
+            Some(paths.into_iter().zip(probabilities).collect())
         }))
     }
 
@@ -289,50 +311,18 @@ impl<F: Float> Crf<F> {
     ///
     /// As for [`decode`](Self::decode).
     pub fn entropies(&self, emissions: &[ArrayView2<F>]) -> Result<Vec<f64>> {
-        let (packing, scores) = self.pack(emissions)?;
-        let entropy = |p: Posterior<F>| p.log_z().is_finite().then(|| p.entropy());
-        inputs::with_paths(self.each_posterior(&packing, &scores, false, entropy))
-    }
-
-    fn pack(&self, emissions: &[ArrayView2<F>]) -> Result<(Packing, Array2<F>)> {
-        let packing = Packing::new(emissions.iter().map(|sentence| sentence.len_of(Axis(0))));
-        let scores = inputs::pack(&packing, emissions, self.tags())?;
-        if !scores.fold(true, |all, &score| all & is_score(score)) {
-            let at = |(i, rows): (usize, &ArrayView2<F>)| {
-                Some((i, rows.indexed_iter().find(|&(_, &score)| !is_score(score))?.0.0))
-            };
-            let (sentence, token) = emissions.iter().enumerate().find_map(at).unwrap_or_default();
-            let message = format!(
-                "an emission of token {token} of sentence {sentence} is NaN or plus infinity"
-            );
-            return Err(Error::Input(message));
-        }
-        Ok((packing, scores))
-    }
-
-    fn each_posterior<R: Send>(
-        &self,
-        packing: &Packing,
-        scores: &Array2<F>,
-        with_marginals: bool,
-        read: impl Fn(Posterior<F>) -> R + Sync,
-    ) -> Vec<R> {
-        each(packing, scores, |rows, workspace| {
-            read(self.chain.forward_backward(rows, workspace, with_marginals))
-        })
+        let batch = Batch::new(&self.params, emissions)?;
+        inputs::with_paths(batch.map_sentences(|emissions, workspace| {
+            let posterior = self.params.posterior(emissions, workspace);
+            posterior.log_z().is_finite().then(|| posterior.entropy())
+        }))
     }
 }
 
-/// What `job` makes of each sentence, in the caller's order, on all threads.
-fn each<F: Float, R: Send>(
-    packing: &Packing,
-    scores: &Array2<F>,
-    job: impl Fn(Emissions<F>, &mut Workspace<F>) -> R + Sync,
-) -> Vec<R> {
-    let job =
-        |workspace: &mut _, rank| job(Emissions::packed(scores.view(), packing, rank), workspace);
-    let ranks = (0..packing.sentences()).into_par_iter().with_min_len(4);
-    packing.in_order(ranks.map_init(Workspace::default, job).collect::<Vec<_>>())
+impl<F: Float> Clone for Crf<F> {
+    fn clone(&self) -> Self {
+        Self { params: self.params.clone(), device: self.device }
+    }
 }
 
 impl<F: Float> fmt::Debug for Crf<F> {

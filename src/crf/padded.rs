@@ -6,7 +6,7 @@ use crate::math::{Float, Lanes, Matrix};
 
 /// The lanes of the widest vector.
 const LANES: usize = 16;
-/// Columns that are stored together, so that a large table is read in order.
+/// Columns that are stored together, so that a large matrix is read in order.
 const PANEL: usize = 4 * LANES;
 
 /// The length of a row of `tags` values, filled up to whole vectors.
@@ -15,34 +15,36 @@ pub(super) fn padded(tags: usize) -> usize {
 }
 
 /// A matrix over pairs of tags, laid out for SIMD.
-pub(super) struct Table<F> {
+pub(super) struct PaddedMatrix<F> {
     panels: Matrix<F>,
     tags: usize,
     width: usize,
 }
 
-impl<F: Float> Table<F> {
+impl<F: Float> PaddedMatrix<F> {
     /// A copy of `matrix`, with `filler` in the columns past its last.
     pub(super) fn new(matrix: ArrayView2<'_, F>, filler: F) -> Self {
-        let (tags, mut panels) = (matrix.nrows(), Matrix::default());
+        let tags = matrix.nrows();
         let width = padded(tags).min(PANEL);
+        let mut panels = Matrix::default();
         panels.resize(tags.div_ceil(PANEL) * tags, width);
         for (r, row) in panels.values_mut().chunks_exact_mut(width).enumerate() {
-            let (i, first) = (r % tags, r / tags * PANEL);
-            for (j, value) in (first..).zip(row) {
+            let i = r % tags;
+            let first_column = r / tags * PANEL;
+            for (j, value) in (first_column..).zip(row) {
                 *value = matrix.get((i, j)).copied().unwrap_or(filler);
             }
         }
         Self { panels, tags, width }
     }
 
-    /// `out[j] = Σᵢ x[i] · table[i, j]`. `out` is [`padded`].
+    /// `out[j] = Σᵢ x[i] · matrix[i, j]`. `out` is [`padded`].
     #[inline(always)]
     pub(super) fn sum_of_products<V: Lanes<F>>(&self, x: &[F], out: &mut [F]) {
         self.reduce::<V, false>(x, out);
     }
 
-    /// `out[j] = maxᵢ x[i] + table[i, j]`. `out` is [`padded`].
+    /// `out[j] = maxᵢ x[i] + matrix[i, j]`. `out` is [`padded`].
     #[inline(always)]
     pub(super) fn max_of_sums<V: Lanes<F>>(&self, x: &[F], out: &mut [F]) {
         self.reduce::<V, true>(x, out);
@@ -77,12 +79,12 @@ impl<F: Float> Table<F> {
         for &[x_even, x_odd] in pairs {
             let (both, rest) = rows.split_at(2 * self.width);
             let (row_even, row_odd) = both.split_at(self.width);
-            take_in::<F, V, MAX>(&mut even, x_even, &row_even[columns.clone()]);
-            take_in::<F, V, MAX>(&mut odd, x_odd, &row_odd[columns.clone()]);
+            accumulate::<F, V, MAX>(&mut even, x_even, &row_even[columns.clone()]);
+            accumulate::<F, V, MAX>(&mut odd, x_odd, &row_odd[columns.clone()]);
             rows = rest;
         }
         if let &[x] = last {
-            take_in::<F, V, MAX>(&mut even, x, &rows[columns]);
+            accumulate::<F, V, MAX>(&mut even, x, &rows[columns]);
         }
         let out = &mut out[first..][..VECTORS * V::N];
         for v in 0..VECTORS {
@@ -94,9 +96,10 @@ impl<F: Float> Table<F> {
 
 /// `results = max(results, x + row)`, or `results += x · row`.
 #[inline(always)]
-fn take_in<F: Float, V: Lanes<F>, const MAX: bool>(results: &mut [V], x: F, row: &[F]) {
+fn accumulate<F: Float, V: Lanes<F>, const MAX: bool>(results: &mut [V], x: F, row: &[F]) {
+    let x = V::splat(x);
     for (v, result) in results.iter_mut().enumerate() {
-        let (x, entry) = (V::splat(x), V::load(&row[v * V::N..][..V::N]));
+        let entry = V::load(&row[v * V::N..][..V::N]);
         *result = if MAX { result.max(x + entry) } else { x.mul_add(entry, *result) };
     }
 }
