@@ -10,6 +10,17 @@ use super::portable::Portable;
 use super::vector::Vector;
 
 /// `f32` or `f64`. Models run in `f32`; the same code in `f64` is what finite differences check.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::Float;
+///
+/// fn half<F: Float>(x: F) -> f64 {
+///     (x * F::of(0.5)).wide()
+/// }
+/// assert_eq!(half(3.0_f32), half(3.0_f64));
+/// ```
 pub trait Float: NdFloat + Default + Sum + Vectors {
     /// The nearest value to `x`.
     fn of(x: f64) -> Self;
@@ -17,16 +28,22 @@ pub trait Float: NdFloat + Default + Sum + Vectors {
     fn wide(self) -> f64;
 }
 
-/// The vector type for each instruction set. Only [`simd!`](super::simd) may name the x86 ones.
+/// The vector type for each instruction set.
+///
+/// Code on a specialised type is sound only if the processor has its instructions, which
+/// [`simd!`](super::simd) checks. The types are marked deprecated so that any other use is a warning.
 pub trait Vectors: Sized {
-    /// Whether the x86 types differ from the portable one.
+    /// Whether the other types differ from the portable one.
     const SPECIALISED: bool;
     type Portable: Lanes<Self>;
     #[cfg(target_arch = "x86_64")]
+    #[deprecated = "enter through `simd!`, which checks the processor"]
     type Avx2: Lanes<Self>;
     #[cfg(target_arch = "x86_64")]
+    #[deprecated = "enter through `simd!`, which checks the processor"]
     type Avx512: Lanes<Self>;
     #[cfg(target_arch = "aarch64")]
+    #[deprecated = "enter through `simd!`, which checks the processor"]
     type Neon: Lanes<Self>;
 }
 

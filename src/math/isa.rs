@@ -91,26 +91,35 @@ thread_local!(static FORCED: std::cell::Cell<Option<Isa>> = const { std::cell::C
 
 /// `simd!(kernel::<F, T...>(args))` calls `kernel::<F, V, T...>(args)`, where `V` is the
 /// [`Lanes`](super::Lanes) of the current instruction set, and compiles it for that set.
+///
+/// A kernel for `f32` alone has only `V`: `simd!(kernel(args))` calls `kernel::<V>(args)`.
 macro_rules! simd {
-    ($kernel:ident::<$float:ty $(, $extra:tt)*>($($argument:expr),* $(,)?)) => {{
+    ($kernel:ident::<$float:ty $(, $extra:tt)*>($($argument:expr),* $(,)?)) => {
+        $crate::math::simd!(@call $kernel, $float, [$float,], [$($extra),*], ($($argument),*))
+    };
+    ($kernel:ident($($argument:expr),* $(,)?)) => {
+        $crate::math::simd!(@call $kernel, f32, [], [], ($($argument),*))
+    };
+    (@call $kernel:ident, $float:ty, [$($before:tt)*], [$($after:tt)*], $arguments:tt) => {{
         use $crate::math::{Isa, Vectors};
+        #[allow(deprecated, reason = "each arm holds the proof of its instruction set")]
         match Isa::current() {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(Isa::once(
                 #[inline(always)]
-                || $kernel::<$float, <$float as Vectors>::Avx512 $(, $extra)*>($($argument),*),
+                || $kernel::<$($before)* <$float as Vectors>::Avx512, $($after)*> $arguments,
             )),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(Isa::once(
                 #[inline(always)]
-                || $kernel::<$float, <$float as Vectors>::Avx2 $(, $extra)*>($($argument),*),
+                || $kernel::<$($before)* <$float as Vectors>::Avx2, $($after)*> $arguments,
             )),
             #[cfg(target_arch = "aarch64")]
             Isa::Neon(proof) if const { <$float as Vectors>::SPECIALISED } => proof.vectorize(Isa::once(
                 #[inline(always)]
-                || $kernel::<$float, <$float as Vectors>::Neon $(, $extra)*>($($argument),*),
+                || $kernel::<$($before)* <$float as Vectors>::Neon, $($after)*> $arguments,
             )),
-            _ => $kernel::<$float, <$float as Vectors>::Portable $(, $extra)*>($($argument),*),
+            _ => $kernel::<$($before)* <$float as Vectors>::Portable, $($after)*> $arguments,
         }
     }};
 }

@@ -63,9 +63,10 @@ pub(crate) fn row_mut<F>(matrix: &mut ArrayRef2<F>, i: usize) -> &mut [F] {
     matrix.row_mut(i).into_slice().expect("rows are contiguous")
 }
 
-/// `sum += term`
+/// `sum += term`. The term may go on past the sum's end.
 #[inline(always)]
 pub(crate) fn add_to<F: Float>(sum: &mut [F], term: &[F]) {
+    debug_assert!(term.len() >= sum.len(), "the term is short");
     for (sum, &term) in sum.iter_mut().zip(term) {
         *sum += term;
     }

@@ -1,9 +1,12 @@
-//! Numerical primitives, and the only place that knows about SIMD.
+//! Numerical primitives. Only this module names instruction sets: elsewhere a kernel is written
+//! once over [`Lanes`].
 
+pub(crate) mod bench;
 mod float;
 mod int8;
 mod isa;
 mod lanes;
+mod limit;
 mod matrix;
 mod packing;
 mod portable;
@@ -18,7 +21,7 @@ mod vector;
 
 pub use float::Float;
 pub(crate) use float::Vectors;
-pub(crate) use int8::{Int8Kernel, PackedInt8, QuantizedRows, quantize_weights};
+pub(crate) use int8::{PackedInt8, QuantizedRows, quantize_weights};
 pub(crate) use isa::{Isa, simd};
 pub(crate) use lanes::{Lanes, for_each_vector};
 pub(crate) use matrix::{Matrix, add_to, for_row_blocks, row, row_mut};

@@ -1,4 +1,4 @@
-//! The layout of a batch with no padding.
+//! The layout of a batch with no padding, which PyTorch calls a packed sequence.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -94,7 +94,7 @@ impl Packing {
         Some(self.row(rank, t))
     }
 
-    /// Deals the rows of `matrix` out to teams of `size` ranks. A team gets one view for each step
+    /// Splits the rows of `matrix` into chunks of `size` ranks. A chunk gets one view for each step
     /// that its longest sentence has.
     pub(crate) fn split_by_sentence<'a, F>(
         &self,
@@ -102,16 +102,16 @@ impl Packing {
         size: usize,
     ) -> Vec<Vec<ArrayViewMut2<'a, F>>> {
         let longest = self.lengths.iter().step_by(size).take_while(|&&length| length > 0);
-        let mut teams: Vec<_> = longest.map(|&steps| Vec::with_capacity(steps)).collect();
+        let mut chunks: Vec<_> = longest.map(|&steps| Vec::with_capacity(steps)).collect();
         for t in 0..self.steps() {
             let running = self.step(t).len();
-            for (team, first) in teams.iter_mut().zip((0..running).step_by(size)) {
+            for (chunk, first) in chunks.iter_mut().zip((0..running).step_by(size)) {
                 let rows;
                 (rows, matrix) = matrix.split_at(Axis(0), size.min(running - first));
-                team.push(rows);
+                chunk.push(rows);
             }
         }
-        teams
+        chunks
     }
 
     /// One value a rank, in the caller's order.

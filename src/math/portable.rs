@@ -1,4 +1,4 @@
-//! Lanes as a plain array, which the compiler turns into SSE2 or NEON.
+//! Lanes as a plain array, which the compiler vectorizes as it can.
 
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Neg, Sub};

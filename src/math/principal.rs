@@ -19,9 +19,9 @@ pub(crate) fn principal_components(mut rows: Array2<f32>, count: usize) -> Array
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&i, &j| variances[j].total_cmp(&variances[i]));
 
+    let chosen = Array2::from_shape_fn((size, count), |(i, k)| axes[[order[k], i]] as f32);
     let mut projection = Packed::default();
-    projection
-        .pack(Array2::from_shape_fn((size, count), |(i, k)| axes[[order[k], i]] as f32).view());
+    projection.pack(chosen.view());
     let mut components = Array2::zeros((n, count));
     projection.par_multiply(rows.view(), components.view_mut(), Start::Zero);
     components
@@ -30,11 +30,11 @@ pub(crate) fn principal_components(mut rows: Array2<f32>, count: usize) -> Array
 /// The eigenvalues of a symmetric matrix, and its eigenvectors as rows.
 fn eigendecomposition(matrix: Array2<f64>) -> (Array1<f64>, Array2<f64>) {
     let mut t = Tridiagonal::of(matrix);
-    let norm = t.diagonal.iter().chain(&t.beside).fold(0.0, |norm, x| x.abs().max(norm));
+    let norm = t.diagonal.iter().chain(&t.off_diagonal).fold(0.0, |norm, x| x.abs().max(norm));
     let coupled = |x: f64| x.abs() > f64::EPSILON * norm;
     for last in (1..t.diagonal.len()).rev() {
-        while coupled(t.beside[last - 1]) {
-            let first = (0..last).rfind(|&i| !coupled(t.beside[i])).map_or(0, |i| i + 1);
+        while coupled(t.off_diagonal[last - 1]) {
+            let first = (0..last).rfind(|&i| !coupled(t.off_diagonal[i])).map_or(0, |i| i + 1);
             t.qr_step(first, last);
         }
     }
@@ -45,7 +45,7 @@ fn eigendecomposition(matrix: Array2<f64>) -> (Array1<f64>, Array2<f64>) {
 struct Tridiagonal {
     diagonal: Array1<f64>,
     /// `T[i, i + 1]`
-    beside: Array1<f64>,
+    off_diagonal: Array1<f64>,
     basis: Array2<f64>,
 }
 
@@ -53,15 +53,15 @@ impl Tridiagonal {
     /// Clears one row and column after another, each with a reflection `H = I − 2vvᵀ`.
     fn of(mut a: Array2<f64>) -> Self {
         let n = a.nrows();
-        let mut beside = Array1::zeros(n - 1);
+        let mut off_diagonal = Array1::zeros(n - 1);
         let mut basis = Array2::<f64>::eye(n);
         for k in 0..n - 1 {
             let mut v = a.slice(s![k, k + 1..]).to_owned();
-            beside[k] = -length(v.view()).copysign(v[0]);
-            if beside[k] == 0.0 {
+            off_diagonal[k] = -length(v.view()).copysign(v[0]);
+            if off_diagonal[k] == 0.0 {
                 continue;
             }
-            v[0] -= beside[k];
+            v[0] -= off_diagonal[k];
             v /= length(v.view());
 
             // HAH = A − 2vwᵀ − 2wvᵀ, with w = Av − (vᵀAv)v
@@ -82,16 +82,17 @@ impl Tridiagonal {
                 .and(&v)
                 .for_each(|mut row, &v_i| row.scaled_add(-2.0 * v_i, &along));
         }
-        Self { diagonal: a.diag().to_owned(), beside, basis }
+        Self { diagonal: a.diag().to_owned(), off_diagonal, basis }
     }
 
     /// One implicit QR step on rows `first..=last`. Wilkinson's shift makes it always converge.
     fn qr_step(&mut self, first: usize, last: usize) {
-        let Self { diagonal: d, beside: e, basis } = self;
+        let Self { diagonal: d, off_diagonal: e, basis } = self;
         let gap = (d[last - 1] - d[last]) / 2.0;
         let shift = d[last] - e[last - 1].powi(2) / (gap + gap.hypot(e[last - 1]).copysign(gap));
         // Each rotation clears `bulge`, which the one before it left outside the three diagonals.
-        let (mut x, mut bulge) = (d[first] - shift, e[first]);
+        let mut x = d[first] - shift;
+        let mut bulge = e[first];
         for k in first..last {
             let radius = x.hypot(bulge);
             let (cos, sin) = if radius == 0.0 { (1.0, 0.0) } else { (x / radius, bulge / radius) };
@@ -103,7 +104,8 @@ impl Tridiagonal {
             d[k + 1] -= sin * mixed;
             e[k] = cos * mixed - e[k];
             if k + 1 < last {
-                (x, bulge) = (e[k], sin * e[k + 1]);
+                x = e[k];
+                bulge = sin * e[k + 1];
                 e[k + 1] *= cos;
             }
             let (upper, lower) = basis.multi_slice_mut((s![k, ..], s![k + 1, ..]));

@@ -5,8 +5,9 @@ use std::array::from_fn;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
+use super::matrix::CACHE_LINE;
 use super::tile::{PANEL_VECTORS, multiply_panel};
-use super::{Float, Lanes, Matrix, for_row_blocks, row, simd};
+use super::{Float, Lanes, Matrix, for_each_vector, for_row_blocks, prefetch, row, row_mut, simd};
 
 /// Rows of the left-hand matrix that stay in cache while every panel passes over them.
 const BLOCK_ROWS: usize = 48;
@@ -56,6 +57,9 @@ impl<F: Float> Packed<F> {
     ) {
         assert_eq!((a.ncols(), c.ncols()), self.shape);
         assert_eq!(a.nrows(), c.nrows());
+        if let Start::Bias(bias) = start {
+            debug_assert_eq!(bias.len(), c.ncols());
+        }
         let panels = self.panels.view();
         for first in (0..a.nrows()).step_by(BLOCK_ROWS) {
             let rows = s![first..a.nrows().min(first + BLOCK_ROWS), ..];
@@ -87,7 +91,8 @@ pub(crate) fn transposed_product<F: Float>(
     /// Rows of `b` that are packed at a time.
     const DEPTH: usize = 128;
 
-    assert_eq!((a.nrows(), a.ncols(), b.ncols()), (b.nrows(), c.nrows(), c.ncols()));
+    assert_eq!(a.nrows(), b.nrows());
+    assert_eq!(c.dim(), (a.ncols(), b.ncols()));
     assert_eq!(sums.len(), a.ncols());
     sums.fill(F::zero());
     if a.nrows() == 0 {
@@ -99,24 +104,55 @@ pub(crate) fn transposed_product<F: Float>(
         c.axis_chunks_iter_mut(Axis(0), rows).into_par_iter().zip(sums.par_chunks_mut(rows));
     tasks.with_max_len(1).enumerate().for_each(|(task, (mut c, sums))| {
         let mut packed = Packed::default();
+        let mut copy = Matrix::default();
+        let columns = task * rows..task * rows + c.nrows();
         for top in (0..a.nrows()).step_by(DEPTH) {
             let depth = top..a.nrows().min(top + DEPTH);
             packed.pack(b.slice(s![depth.clone(), ..]));
-            let a = a.slice(s![depth, task * rows..task * rows + c.nrows()]);
-            // This reads `a` row by row, and leaves it in cache for the product's walk down it.
-            simd!(add_rows::<F>(a, sums));
+            let block = a.slice(s![depth, columns.clone()]);
+            let mut copy = copy.resize(block.nrows(), odd_lines::<F>(block.ncols()));
+            simd!(copy_and_add_rows::<F>(block, copy.view_mut(), sums));
+            let block = copy.slice(s![.., ..block.ncols()]);
             let start = if top == 0 { Start::Zero } else { Start::Keep };
-            multiply_panels(a.t(), packed.panels.view(), c.view_mut(), start);
+            multiply_panels(block.t(), packed.panels.view(), c.view_mut(), start);
         }
     });
 }
 
+/// `columns`, rounded up to an odd number of cache lines. A walk down a matrix with that stride
+/// uses every set of the cache, where a stride such as 4,096 bytes uses one.
+fn odd_lines<F>(columns: usize) -> usize {
+    let line = CACHE_LINE / size_of::<F>();
+    (columns.div_ceil(line) | 1) * line
+}
+
+/// Copies `matrix` to the first columns of `copy`, and adds its rows to `sums`.
 #[inline(always)]
-fn add_rows<F: Float, V: Lanes<F>>(matrix: ArrayView2<'_, F>, sums: &mut [F]) {
+fn copy_and_add_rows<F: Float, V: Lanes<F>>(
+    matrix: ArrayView2<'_, F>,
+    mut copy: ArrayViewMut2<'_, F>,
+    sums: &mut [F],
+) {
+    /// The processor does not foresee a jump to the next row.
+    const ROWS_AHEAD: usize = 4;
+
     for i in 0..matrix.nrows() {
-        for (sum, term) in sums.chunks_mut(V::N).zip(row(&matrix, i).chunks(V::N)) {
-            (V::load(sum) + V::load(term)).store(sum);
+        if i + ROWS_AHEAD < matrix.nrows() {
+            prefetch(row(&matrix, i + ROWS_AHEAD));
         }
+        let source = row(&matrix, i);
+        let target = &mut row_mut(&mut copy, i)[..source.len()];
+        let sums = &mut sums[..source.len()];
+        for_each_vector(
+            source.len(),
+            V::N,
+            #[inline(always)]
+            |range| {
+                let term = V::load(&source[range.clone()]);
+                term.store(&mut target[range.clone()]);
+                (V::load(&sums[range.clone()]) + term).store(&mut sums[range]);
+            },
+        );
     }
 }
 

@@ -32,8 +32,10 @@ pub(super) const SHAPES: [(usize, usize, usize); 12] = [
 fn packed_products_match_ndarray() {
     Isa::on_each(|_| {
         for (m, k, n) in SHAPES {
-            let (a, b, old, bias) =
-                (random(m, k, 1), random(k, n, 2), random(m, n + 3, 3), random(1, n, 4));
+            let a = random(m, k, 1);
+            let b = random(k, n, 2);
+            let old = random(m, n + 3, 3);
+            let bias = random(1, n, 4);
             let by_columns = b.t().as_standard_layout().into_owned();
             for b in [b.view(), by_columns.t()] {
                 let mut packed = Packed::default();
@@ -62,7 +64,8 @@ fn packed_products_match_ndarray() {
 fn gradient_products_match_ndarray() {
     Isa::on_each(|_| {
         for (rows, m, n) in SHAPES {
-            let (a, b) = (random(rows, m, 1), random(rows, n, 2));
+            let a = random(rows, m, 1);
+            let b = random(rows, n, 2);
             let mut c = Array2::from_elem((m, n), f32::NAN);
             let mut sums = vec![f32::NAN; m];
             transposed_product(a.view(), b.view(), c.view_mut(), &mut sums);
@@ -73,12 +76,35 @@ fn gradient_products_match_ndarray() {
     });
 }
 
+/// Trained weights keep their bits only while this holds.
+#[test]
+fn a_gradient_product_adds_the_rows_in_their_order() {
+    Isa::on_each(|isa| {
+        let fused = !matches!(isa, Isa::Portable) || cfg!(target_arch = "aarch64");
+        let a = random(300, 100, 1);
+        let b = random(300, 20, 2);
+        let mut expected = Array2::zeros((100, 20));
+        for ((i, j), sum) in expected.indexed_iter_mut() {
+            for (&a, &b) in a.column(i).iter().zip(b.column(j)) {
+                *sum = if fused { f32::mul_add(a, b, *sum) } else { a * b + *sum };
+            }
+        }
+        let mut c = Array2::zeros((100, 20));
+        let mut sums = vec![0.0; 100];
+        transposed_product(a.view(), b.view(), c.view_mut(), &mut sums);
+        assert_eq!(c, expected);
+        assert_eq!(sums, a.fold_axis(Axis(0), 0.0, |sum, term| sum + term).to_vec());
+    });
+}
+
 #[test]
 fn a_row_of_a_product_does_not_depend_on_the_others() {
     Isa::on_each(|_| {
-        let (a, mut packed) = (random(29, 50, 1), Packed::default());
+        let a = random(29, 50, 1);
+        let mut packed = Packed::default();
         packed.pack(random(50, 70, 2).view());
-        let (mut together, mut alone) = (Array2::zeros((29, 70)), Array2::zeros((29, 70)));
+        let mut together = Array2::zeros((29, 70));
+        let mut alone = together.clone();
         packed.multiply(a.view(), together.view_mut(), Start::Zero);
         for i in 0..29 {
             packed.multiply(a.slice(s![i..=i, ..]), alone.slice_mut(s![i..=i, ..]), Start::Zero);
@@ -122,6 +148,48 @@ fn extremes_saturate_and_nan_passes_through() {
         assert_abs_diff_eq!(sigmoid[..4], [0.0, 0.0, 0.5, 1.0], epsilon = 1e-37);
         assert_eq!(tanh[..4], [-1.0, -1.0, 0.0, 1.0]);
         assert!(exp[4].is_nan() && sigmoid[4].is_nan() && tanh[4].is_nan());
+    });
+}
+
+#[inline(always)]
+fn check_loads_and_reductions<V: Lanes<f32>>() {
+    let bytes: [i8; 16] = std::array::from_fn(|i| [-128, 127, -3][i % 3] / (1 + i as i8 / 3));
+    for length in 0..=V::N {
+        let mut expected = vec![0.0; V::N];
+        for i in 0..length {
+            expected[i] = f32::from(bytes[i]);
+        }
+        let mut stored = vec![f32::NAN; V::N];
+        V::load_i8(&bytes[..length]).store(&mut stored);
+        assert_eq!(stored, expected);
+
+        let lanes = V::load(&expected[..length]);
+        assert_eq!(lanes.reduce_sum(), expected.iter().sum::<f32>());
+        assert_eq!(lanes.reduce_max(), expected.iter().copied().fold(f32::MIN, f32::max));
+
+        stored.fill(-1.0);
+        lanes.abs().store(&mut stored[..length]);
+        for i in 0..V::N {
+            assert_eq!(stored[i], if i < length { expected[i].abs() } else { -1.0 });
+        }
+    }
+}
+
+#[test]
+fn short_slices_load_as_zeros_and_store_no_more_than_they_hold() {
+    Isa::on_each(|_| simd!(check_loads_and_reductions()));
+}
+
+#[inline(always)]
+fn max_and_min<V: Lanes<f32>>(a: f32, b: f32) -> [f32; 2] {
+    [V::splat(a).max(V::splat(b)).reduce_sum(), V::splat(a).min(V::splat(b)).reduce_sum()]
+}
+
+#[test]
+fn max_and_min_give_the_second_value_if_either_is_nan() {
+    Isa::on_each(|_| {
+        assert_eq!(simd!(max_and_min(f32::NAN, 0.0)), [0.0, 0.0]);
+        assert!(simd!(max_and_min(0.0, f32::NAN)).iter().all(|x| x.is_nan()));
     });
 }
 

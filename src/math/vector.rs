@@ -17,8 +17,9 @@ pub struct Vector<S: Simd>(pub(super) S::f32s);
 #[inline(always)]
 fn proof<S: Simd>() -> S {
     const { assert!(size_of::<S>() == 0) };
-    // SAFETY: `S` has no bytes, and code generic over `Vector<S>` is entered only by `simd!`,
-    // which holds a real proof.
+    // SAFETY: `S` has no bytes, and code generic over `Vector<S>` is entered only by `simd!` and
+    // `Int8Kernel::run`, which have checked the processor. This type is private to `math`, and to
+    // name it through `Vectors` is a warning.
     unsafe { std::mem::zeroed() }
 }
 
@@ -105,11 +106,18 @@ impl<S: Simd> Lanes<f32> for Vector<S> {
 
     #[inline(always)]
     fn max(self, other: Self) -> Self {
+        // NEON's own maximum and minimum treat NaN in another way.
+        if cfg!(target_arch = "aarch64") {
+            return self.if_greater(other, self, other);
+        }
         Self(proof::<S>().max_f32s(self.0, other.0))
     }
 
     #[inline(always)]
     fn min(self, other: Self) -> Self {
+        if cfg!(target_arch = "aarch64") {
+            return other.if_greater(self, self, other);
+        }
         Self(proof::<S>().min_f32s(self.0, other.0))
     }
 

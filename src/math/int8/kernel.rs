@@ -1,13 +1,16 @@
 //! The choice of instructions for int8 products.
 #![allow(unsafe_code)]
 
+use std::hint::black_box;
+
 #[cfg(target_arch = "aarch64")]
 use super::neon::NeonDot;
 use super::portable::Halves;
 use super::register::Register;
 #[cfg(target_arch = "x86_64")]
 use super::x86::{Avx2, Avx512};
-use crate::math::Isa;
+use crate::math::limit::run_chains;
+use crate::math::{Isa, Lanes};
 
 /// Instructions for int8 products that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +67,7 @@ impl Int8Kernel {
     }
 
     /// All that this processor has, the fastest first.
+    #[cfg(test)]
     pub(crate) fn available() -> Vec<Self> {
         let mut found = Vec::new();
         for isa in Isa::available() {
@@ -95,6 +99,11 @@ impl Int8Kernel {
         }
     }
 
+    /// Runs the loop that measures the limit of these instructions.
+    pub(crate) fn run_limit_loop(self) {
+        self.run(LimitLoop);
+    }
+
     /// Compiles `job` for these instructions, and runs it.
     pub(super) fn run<J: Job>(self, job: J) -> J::Output {
         // SAFETY: a kernel is made only above, from an `Isa` and the features that were detected.
@@ -116,6 +125,25 @@ impl Int8Kernel {
     }
 }
 
+struct LimitLoop;
+
+impl Job for LimitLoop {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<R: Register, const HEIGHT: usize, const VECTORS: usize>(self) {
+        // SAFETY: the caller's promise.
+        let weights = unsafe { R::splat(black_box(1)) };
+        // A sum is its own activations, or the compiler would multiply only once.
+        run_chains::<R::Floats, R>(
+            weights,
+            2 * 4 * R::Floats::N,
+            #[inline(always)]
+            |sum| sum.dot(sum, weights),
+        );
+    }
+}
+
 /// Defines a function that runs a job with these features, registers and size of tile.
 macro_rules! entry {
     ($name:ident, $arch:literal, $features:literal, $register:ty, $height:literal x $vectors:literal) => {
@@ -128,7 +156,7 @@ macro_rules! entry {
     };
 }
 entry!(on_avx512_vnni, "x86_64", "avx512bw,avx512dq,avx512vl,avx512vnni", Avx512<true>, 6 x 4);
-entry!(on_avx512, "x86_64", "avx512bw,avx512dq,avx512vl", Avx512<false>, 6 x 4);
+entry!(on_avx512, "x86_64", "avx512bw,avx512dq,avx512vl", Avx512<false>, 4 x 4);
 entry!(on_avx_vnni, "x86_64", "avx2,fma,avxvnni", Avx2<true>, 6 x 2);
-entry!(on_avx2, "x86_64", "avx2,fma", Avx2<false>, 6 x 2);
+entry!(on_avx2, "x86_64", "avx2,fma", Avx2<false>, 5 x 2);
 entry!(on_neon_dot, "aarch64", "dotprod", NeonDot, 6 x 4);

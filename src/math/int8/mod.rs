@@ -7,8 +7,8 @@
 //! ```
 //!
 //! The sum is exact, and the rest is rounded in one way, so every instruction set gives the same
-//! bits. `quantize.rs` chooses the scales, `tile.rs` is the inner loop, and `register.rs` is what
-//! that loop needs of an instruction set.
+//! bits. `quantize.rs` chooses the scales, `panels.rs` lays out the weights, `tile.rs` is the
+//! inner loop, and `register.rs` is what that loop needs of an instruction set.
 
 mod kernel;
 #[cfg(target_arch = "aarch64")]
@@ -24,6 +24,6 @@ mod tile;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub(crate) use kernel::Int8Kernel;
+pub(super) use kernel::Int8Kernel;
 pub(crate) use product::{PackedInt8, QuantizedRows};
 pub(crate) use quantize::quantize_weights;

@@ -111,8 +111,13 @@ impl Panels {
     /// Where the lane of `output` is, in the first line of its panel.
     #[inline(always)]
     pub(super) fn column(&self, output: usize) -> *const i8 {
-        let byte = self.first_line(output) * LINE + output % PANEL_OUTPUTS * QUAD;
-        self.lines.as_ptr().cast::<i8>().wrapping_add(byte)
+        self.lines.as_ptr().cast::<i8>().wrapping_add(self.distance(output))
+    }
+
+    /// The bytes from the lane of a panel's first output to that of the one `outputs` later.
+    #[inline(always)]
+    pub(super) fn distance(&self, outputs: usize) -> usize {
+        self.first_line(outputs) * LINE + outputs % PANEL_OUTPUTS * QUAD
     }
 
     /// The line of a panel that has the 16-bit offsets of a block.

@@ -9,12 +9,12 @@ use super::panels::{PANEL_OUTPUTS, Panels, padded_depth};
 use super::quantize::{is_within_bounds, quantize_row, quantize_weights};
 use super::register::Register;
 use super::tile::Product;
-use crate::math::{Float, Lanes, Start, row, simd};
+use crate::math::{Start, row, simd};
 
-/// The bytes of activations that stay in cache while every panel passes over them.
-const BLOCK_BYTES: usize = 256 * 1024;
-/// The outputs that a thread takes at a time.
-const TASK_OUTPUTS: usize = 8 * PANEL_OUTPUTS;
+/// The bytes of weights that stay in cache while every row passes over them.
+const CACHED_BYTES: usize = 192 * 1024;
+/// The outputs of the widest tile.
+const TILE_OUTPUTS: usize = 4 * PANEL_OUTPUTS;
 
 /// The weights of a linear layer in 8 bits, with a scale for each output.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ impl PackedInt8 {
     /// bounds, so that a sum could overflow.
     pub(crate) fn new(values: ArrayView2<'_, i8>, scales: &[f32]) -> Option<Self> {
         #[inline(always)]
-        fn kernel<F: Float, V: Lanes<F>>(values: ArrayView2<i8>, scales: &[f32]) -> Option<Panels> {
+        fn kernel<V>(values: ArrayView2<i8>, scales: &[f32]) -> Option<Panels> {
             for output in 0..values.nrows() {
                 if !is_within_bounds(row(&values, output)) {
                     return None;
@@ -44,7 +44,7 @@ impl PackedInt8 {
             return None;
         }
         let values = values.as_standard_layout();
-        simd!(kernel::<f32>(values.view(), scales)).map(Self)
+        simd!(kernel(values.view(), scales)).map(Self)
     }
 
     /// `(outputs, inputs)`
@@ -65,11 +65,14 @@ impl PackedInt8 {
     pub(crate) fn multiply(
         &self,
         x: &QuantizedRows,
-        y: ArrayViewMut2<'_, f32>,
+        mut y: ArrayViewMut2<'_, f32>,
         start: Start<'_, f32>,
     ) {
         self.check_shapes(x, &y, start);
-        self.multiply_from(0, x, y, start);
+        let width = self.cached_outputs();
+        for (i, y) in y.axis_chunks_iter_mut(Axis(1), width).enumerate() {
+            self.multiply_from(i * width, x, y, start);
+        }
     }
 
     /// `y = start + x Wᵀ`, on all threads.
@@ -80,8 +83,14 @@ impl PackedInt8 {
         start: Start<'_, f32>,
     ) {
         self.check_shapes(x, &y, start);
-        let tasks = y.axis_chunks_iter_mut(Axis(1), TASK_OUTPUTS).into_par_iter().enumerate();
-        tasks.for_each(|(task, y)| self.multiply_from(task * TASK_OUTPUTS, x, y, start));
+        let share = y.ncols() / (2 * rayon::current_num_threads());
+        let width = self.cached_outputs().min(share.max(1).next_multiple_of(TILE_OUTPUTS));
+        let tasks = y.axis_chunks_iter_mut(Axis(1), width).into_par_iter().enumerate();
+        tasks.for_each(|(i, y)| self.multiply_from(i * width, x, y, start));
+    }
+
+    fn cached_outputs(&self) -> usize {
+        (CACHED_BYTES / self.0.depth().max(1)).max(1).next_multiple_of(TILE_OUTPUTS)
     }
 
     fn check_shapes(&self, x: &QuantizedRows, y: &ArrayViewMut2<'_, f32>, start: Start<'_, f32>) {
@@ -100,20 +109,14 @@ impl PackedInt8 {
         mut y: ArrayViewMut2<'_, f32>,
         start: Start<'_, f32>,
     ) {
-        let depth = self.0.depth();
-        let blocks = (y.nrows() * depth).div_ceil(BLOCK_BYTES).max(1);
-        let block_rows = y.nrows().div_ceil(blocks).max(1);
-        for (block, mut y) in y.axis_chunks_iter_mut(Axis(0), block_rows).enumerate() {
-            let rows = block * block_rows..block * block_rows + y.nrows();
-            x.kernel.run(Product {
-                x: &x.values[rows.start * depth..rows.end * depth],
-                x_scales: &x.scales[rows],
-                weights: &self.0,
-                first_output,
-                y: y.view_mut(),
-                start,
-            });
-        }
+        x.kernel.run(Product {
+            x: &x.values[..x.scales.len() * self.0.depth()],
+            x_scales: &x.scales,
+            weights: &self.0,
+            first_output,
+            y: y.view_mut(),
+            start,
+        });
     }
 }
 
@@ -134,7 +137,7 @@ impl Default for QuantizedRows {
 
 impl QuantizedRows {
     /// No rows yet. Their products will run on `kernel`.
-    pub(crate) fn for_kernel(kernel: Int8Kernel) -> Self {
+    pub(super) fn for_kernel(kernel: Int8Kernel) -> Self {
         Self { values: Vec::new(), scales: Vec::new(), inputs: 0, kernel }
     }
 
@@ -164,7 +167,7 @@ impl Job for Quantize<'_> {
         let inputs = self.x.ncols();
         for (i, scale) in self.rows.scales.iter_mut().enumerate() {
             let values = &mut self.rows.values[i * padded_depth(inputs)..][..inputs];
-            *scale = quantize_row(row(&self.x, i), 0.0, R::OFFSET, values);
+            *scale = quantize_row::<R::Floats>(row(&self.x, i), 0.0, R::OFFSET, values);
         }
     }
 }

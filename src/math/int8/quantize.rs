@@ -11,9 +11,11 @@
 //! keeps to that, and to ±127. `vpmaddubsw` also saturates on a pair of products, whose activations
 //! it takes as `x + 128`. So two paired weights add up to at most 128, as 255 · 128 < 2¹⁵.
 
+use std::array::from_fn;
+
 use ndarray::{Array2, ArrayView2};
 
-use crate::math::{Float, Lanes, row, row_mut, simd};
+use crate::math::{Lanes, row, row_mut, simd};
 
 /// The inputs that two groups cover.
 pub(super) const BLOCK: usize = 64;
@@ -29,19 +31,19 @@ const MAX_UNROUNDED_PAIR_SUM: f32 = (MAX_PAIR_SUM - 1) as f32;
 /// Weights `[outputs, inputs]` in 8 bits, and a scale for each output: `weights ≈ values · scale`.
 pub(crate) fn quantize_weights(weights: ArrayView2<'_, f32>) -> (Array2<i8>, Vec<f32>) {
     #[inline(always)]
-    fn kernel<F: Float, V: Lanes<F>>(weights: &[f32], values: &mut [i8]) -> f32 {
+    fn kernel<V: Lanes<f32>>(weights: &[f32], values: &mut [i8]) -> f32 {
         let mut largest_pair_sum = 0.0_f32;
         for [first, second] in weights.as_chunks().0 {
             largest_pair_sum = largest_pair_sum.max((first + second).abs());
         }
-        quantize_row(weights, largest_pair_sum / MAX_UNROUNDED_PAIR_SUM, 0, values)
+        quantize_row::<V>(weights, largest_pair_sum / MAX_UNROUNDED_PAIR_SUM, 0, values)
     }
 
     let weights = weights.as_standard_layout();
     let mut values = Array2::zeros(weights.dim());
     let mut scales = Vec::with_capacity(weights.nrows());
     for output in 0..weights.nrows() {
-        scales.push(simd!(kernel::<f32>(row(&weights, output), row_mut(&mut values, output))));
+        scales.push(simd!(kernel(row(&weights, output), row_mut(&mut values, output))));
     }
     (values, scales)
 }
@@ -67,11 +69,13 @@ pub(super) fn is_within_bounds(weights: &[i8]) -> bool {
 
 /// Writes `round(x / scale) + offset`, wrapped to a byte, and returns the scale, which is at least
 /// `least_scale`. A row that is not finite gets the scale NaN, and so do its products.
-///
-/// It is plain arithmetic on arrays of a fixed length, which the compiler vectorizes, so the result
-/// does not depend on the width of a register.
 #[inline(always)]
-pub(super) fn quantize_row(x: &[f32], least_scale: f32, offset: u8, values: &mut [i8]) -> f32 {
+pub(super) fn quantize_row<V: Lanes<f32>>(
+    x: &[f32],
+    least_scale: f32,
+    offset: u8,
+    values: &mut [i8],
+) -> f32 {
     /// Adding 1.5 · 2²³ rounds to a whole number, and leaves it in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     /// A row of smaller values becomes 0, since the inverse of its scale could overflow.
@@ -88,7 +92,8 @@ pub(super) fn quantize_row(x: &[f32], least_scale: f32, offset: u8, values: &mut
         return if largest.is_finite() { 0.0 } else { f32::NAN };
     }
 
-    let scale_for_norms = largest * (largest_group_norm(x, 1.0 / largest) / MAX_UNROUNDED_NORM);
+    let relative_norm = largest_group_norm::<V>(x, 1.0 / largest);
+    let scale_for_norms = largest * (relative_norm / MAX_UNROUNDED_NORM);
     let scale = (largest / MAX_VALUE as f32).max(scale_for_norms).max(least_scale);
     let inverse = 1.0 / scale;
     for (value, x) in values.iter_mut().zip(x) {
@@ -100,30 +105,30 @@ pub(super) fn quantize_row(x: &[f32], least_scale: f32, offset: u8, values: &mut
 
 /// The largest norm of a group of `x · factor`. The factor keeps the squares in range.
 #[inline(always)]
-fn largest_group_norm(x: &[f32], factor: f32) -> f32 {
+fn largest_group_norm<V: Lanes<f32>>(x: &[f32], factor: f32) -> f32 {
     let (blocks, rest) = x.as_chunks::<BLOCK>();
-    let mut largest = 0.0_f32;
+    let mut largest = larger_sum_of_squares::<V>(rest, factor);
     for block in blocks {
-        largest = largest.max(larger_sum_of_squares(block, factor));
-    }
-    if !rest.is_empty() {
-        let mut block = [0.0; BLOCK];
-        block[..rest.len()].copy_from_slice(rest);
-        largest = largest.max(larger_sum_of_squares(&block, factor));
+        largest = largest.max(larger_sum_of_squares::<V>(block, factor));
     }
     largest.sqrt()
 }
 
-/// `Σ (x · factor)²` over each of a block's two groups, and of these the larger.
+/// `Σ (x · factor)²` over each of a block's two groups, and of these the larger. The terms are
+/// added in the same order for any width of register.
 #[inline(always)]
-fn larger_sum_of_squares(block: &[f32; BLOCK], factor: f32) -> f32 {
-    let mut sums = [0.0; 8];
-    for eight in block.as_chunks::<8>().0 {
-        for (sum, x) in sums.iter_mut().zip(eight) {
-            *sum += (x * factor) * (x * factor);
+fn larger_sum_of_squares<V: Lanes<f32>>(block: &[f32], factor: f32) -> f32 {
+    const STRIDE: usize = 16;
+
+    let mut sums = [0.0; STRIDE];
+    for lane in (0..STRIDE.min(block.len())).step_by(V::N) {
+        let mut sum = V::of(0.0);
+        for first in (lane..block.len()).step_by(STRIDE) {
+            let x = V::load(&block[first..]) * V::splat(factor);
+            sum = sum + x * x;
         }
+        sum.store(&mut sums[lane..]);
     }
-    let first = (sums[0] + sums[4]) + (sums[1] + sums[5]);
-    let second = (sums[2] + sums[6]) + (sums[3] + sums[7]);
-    first.max(second)
+    let quad: [f32; 4] = from_fn(|i| (sums[i] + sums[i + 8]) + (sums[i + 4] + sums[i + 12]));
+    (quad[0] + quad[1]).max(quad[2] + quad[3])
 }

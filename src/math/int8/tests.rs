@@ -5,6 +5,7 @@ use ndarray::{Array2, ArrayView2, array, s};
 
 use super::quantize::{is_within_bounds, quantize_row};
 use super::*;
+use crate::math::portable::Portable;
 use crate::math::tests::{SHAPES, random};
 use crate::math::{Isa, Start, row, row_mut};
 
@@ -13,7 +14,7 @@ fn exact_product(x: ArrayView2<f32>, weights: &PackedInt8) -> Array2<f32> {
     let mut values = Array2::zeros(x.dim());
     let mut scales = Vec::new();
     for i in 0..x.nrows() {
-        scales.push(quantize_row(row(&x, i), 0.0, 0, row_mut(&mut values, i)));
+        scales.push(quantize_row::<Portable<f32, 4>>(row(&x, i), 0.0, 0, row_mut(&mut values, i)));
     }
     let sums = values.mapv(i64::from).dot(&weights.values().mapv(i64::from).t());
     Array2::from_shape_fn(sums.dim(), |(i, j)| {
@@ -95,7 +96,7 @@ fn an_outlier_gets_all_eight_bits_at_any_magnitude() {
     for magnitude in [1e-28, 1.0, 1e36] {
         let mut values = [0; 5];
         let x = [-127.0, 1.2, 0.0, 60.7, -3.6].map(|x: f32| x * magnitude);
-        let scale = quantize_row(&x, 0.0, 0, &mut values);
+        let scale = quantize_row::<Portable<f32, 4>>(&x, 0.0, 0, &mut values);
         assert_eq!(values, [-127, 1, 0, 61, -4]);
         assert_abs_diff_eq!(scale / magnitude, 1.0, epsilon = 1e-6);
     }
