@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::gold::Encoder;
-use super::spelling::Spelling;
+use super::spelling::{Shape, Spelling};
 use super::{Corpus, MAX_TAGS, Role, Scheme, Span, Tag, Task, spans_of};
 use crate::{Error, Result};
 
@@ -24,17 +24,24 @@ struct Stored {
     tags: Vec<Tag>,
     /// How the training data spelled its tags.
     data: Spelling,
-    /// The model's scheme, unless it has the data's own tags.
+    /// The model's scheme, unless it has the data's own tags. If the task is labels, a scheme means
+    /// that the model reads characters, and finds each word as a span whose type is its label.
     inner: Option<Scheme>,
 }
 
 impl TagSet {
     /// The tags for training on `corpus`: its own, or all those of the scheme `inner`.
     pub fn fit(corpus: &Corpus, inner: Option<Scheme>) -> Result<Self> {
-        let task = corpus.task();
+        let task = corpus.task_as_read();
         let tags = if task == Task::Spans { vec![Tag::OUTSIDE] } else { Vec::new() };
-        let inner = inner.filter(|_| task != Task::Labels);
-        Stored { task, types: Vec::new(), tags, data: corpus.legend.spelling, inner }.grow(corpus)
+        let mut stored = Stored { task, types: Vec::new(), tags, data: corpus.spelling(), inner };
+        if corpus.labels_words() {
+            stored.data = Spelling::new(Scheme::Bioes, Shape::TypeOnly);
+            stored.inner = Some(inner.unwrap_or(Scheme::Bioes));
+        } else if task == Task::Labels {
+            stored.inner = None;
+        }
+        stored.grow(corpus)
     }
 
     /// This set with the same ids, followed by whatever else `corpus` needs.
@@ -45,11 +52,21 @@ impl TagSet {
 
     /// Refuses a corpus of another task.
     pub fn check_task(&self, corpus: &Corpus) -> Result<()> {
-        if corpus.task() == self.task() {
+        let found = if self.labels_words() { corpus.task_as_read() } else { corpus.task() };
+        if found == self.task() {
             return Ok(());
         }
-        let (found, expected) = (corpus.task(), self.task());
-        Err(refusal(corpus, None, format!("its task is {found}, but the model's is {expected}")))
+        Err(refusal(corpus, format!("its task is {found}, but the model's is {}", self.task())))
+    }
+
+    /// Whether its tokens are characters, and its spans are words with their labels.
+    pub fn labels_words(&self) -> bool {
+        self.task() == Task::Labels && self.stored.inner.is_some()
+    }
+
+    /// Whether its spans are words, so that each token is in one.
+    pub fn finds_words(&self) -> bool {
+        self.task() == Task::Segmentation || self.labels_words()
     }
 
     pub fn len(&self) -> usize {
@@ -64,7 +81,7 @@ impl TagSet {
         self.stored.task
     }
 
-    /// The scheme of the model's own tags. For labels it is BIOES, with every tag single.
+    /// The scheme of the model's own tags. For a label a token it is BIOES, with every tag single.
     pub fn scheme(&self) -> Scheme {
         self.stored.scheme()
     }
@@ -72,6 +89,13 @@ impl TagSet {
     /// The entity types, or the labels.
     pub fn types(&self) -> &[String] {
         &self.stored.types
+    }
+
+    /// The first of its types, for a message.
+    pub fn listed_types(&self) -> String {
+        let shown: Vec<_> = self.types().iter().take(50).map(|kind| format!("{kind:?}")).collect();
+        let more = if self.types().len() > shown.len() { " and more" } else { "" };
+        format!("{}{more}", shown.join(", "))
     }
 
     /// The index of a type, in whatever case it is written.
@@ -123,15 +147,16 @@ impl TagSet {
 
     /// A warning about the types of `corpus` that this set lacks, if there are any.
     pub fn unseen_warning(&self, corpus: &Corpus) -> Option<String> {
-        let unseen = types_in_use(corpus)
-            .filter(|name| self.task() != Task::Segmentation && self.find_type(name).is_none());
+        let unseen = types_in_use(corpus).filter(|name| self.find_type(name).is_none());
         let unseen: Vec<_> = unseen.map(|name| name.escape_debug().to_string()).collect();
-        let (file, names) = (corpus.name(), unseen.join(", "));
-        (!unseen.is_empty())
-            .then(|| format!("{file}: training never saw {names}, which will count as missed"))
+        if unseen.is_empty() || self.task() == Task::Segmentation {
+            return None;
+        }
+        let names = unseen.join(", ");
+        Some(format!("{}: training never saw {names}, which will count as missed", corpus.name()))
     }
 
-    /// The spans of a path: entities, words, or one for each token if the task is labels.
+    /// The spans of a path: entities, words, or one for each token if each has a label.
     pub fn spans(&self, path: &[u32]) -> Vec<Span> {
         spans_of(path.iter().map(|&id| self.tags()[id as usize]))
     }
@@ -176,22 +201,21 @@ impl Stored {
             }
         }
         if self.types.is_empty() {
-            return Err(refusal(corpus, None, "nothing is labelled in it to learn from".into()));
+            return Err(refusal(corpus, "nothing is labelled in it to learn from".into()));
         }
-        TagSet::try_from(self).map_err(|message| refusal(corpus, None, message))
+        TagSet::try_from(self).map_err(|message| refusal(corpus, message))
     }
 
     /// For each type of `corpus`, which of `Role::IN_SPAN` it needs a tag for.
     fn roles_needed(&self, corpus: &Corpus) -> Vec<[bool; 4]> {
         let scheme = self.scheme();
-        if self.task != Task::Labels
-            && (self.inner.is_some() || self.task == Task::Segmentation || corpus.is_partial())
-        {
+        let is_partial_spans = self.task == Task::Spans && corpus.is_partial();
+        if self.inner.is_some() || self.task == Task::Segmentation || is_partial_spans {
             let all = Role::IN_SPAN.map(|role| scheme.roles().contains(&role));
             return vec![all; corpus.types().len()];
         }
-        let mut roles =
-            vec![[false, false, false, self.task == Task::Labels]; corpus.types().len()];
+        let always = Role::IN_SPAN.map(|role| role == Role::Single && self.task == Task::Labels);
+        let mut roles = vec![always; corpus.types().len()];
         for sentence in corpus.sentences() {
             let tags = scheme.encode(&corpus.spans(sentence), sentence.len());
             for tag in tags.into_iter().filter(|&tag| tag != Tag::OUTSIDE) {
@@ -215,8 +239,11 @@ impl TryFrom<Stored> for TagSet {
             ));
         }
         let mut ids = vec![[None; 4]; stored.types.len()];
-        for (id, tag) in (0..).zip(&stored.tags).filter(|(_, tag)| tag.role != Role::Outside) {
-            ids.get_mut(tag.label).ok_or("a tag has no type")?[tag.role as usize] = Some(id);
+        for (id, tag) in (0..).zip(&stored.tags) {
+            if tag.role != Role::Outside {
+                let of_type = ids.get_mut(tag.label).ok_or("a tag has no type")?;
+                of_type[tag.role as usize] = Some(id);
+            }
         }
         let spelling = stored.inner.map_or(stored.data, |inner| stored.data.in_scheme(inner));
         let names = stored.tags.iter().map(|&tag| stored.name(&spelling, tag)).collect();
@@ -239,15 +266,16 @@ pub(crate) fn find_type(types: &[String], name: &str) -> Option<usize> {
 /// The types that the sentences have, which in a part of a file may not be all of the file's.
 fn types_in_use(corpus: &Corpus) -> impl Iterator<Item = &String> {
     let mut used = vec![false; corpus.types().len()];
-    let cells = corpus.sentences().iter().flat_map(|sentence| sentence.cells.iter());
-    for tag in cells.flat_map(|&cell| &corpus.legend.cells[cell as usize].tags) {
-        if tag.role != Role::Outside {
-            used[tag.label] = true;
+    for sentence in corpus.sentences() {
+        for tag in (0..sentence.len()).flat_map(|i| corpus.allowed_tags(sentence, i)) {
+            if tag.role != Role::Outside {
+                used[tag.label] = true;
+            }
         }
     }
     corpus.types().iter().zip(used).filter_map(|(name, used)| used.then_some(name))
 }
 
-fn refusal(corpus: &Corpus, line: Option<usize>, message: String) -> Error {
-    Error::Data { file: corpus.name().to_owned(), line, message }
+fn refusal(corpus: &Corpus, message: String) -> Error {
+    Error::data(corpus.name(), None, message)
 }

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayViewMut1, ArrayViewMut2, s};
+use ndarray::{ArrayViewMut1, ArrayViewMut2};
 
 use crate::data::{Role, Tag, TagSet, Task, excerpt};
 
+/// The most tokens that are decoded together, and so the longest span that can be asked for.
+pub(super) const PIECE_TOKENS: usize = 4096;
 const FORBIDDEN: f32 = f32::NEG_INFINITY;
 
 /// What is known of some tokens.
@@ -17,6 +19,12 @@ pub(super) struct Constraint {
     pub weight: Option<f32>,
 }
 
+impl Constraint {
+    pub fn is_span(&self) -> bool {
+        matches!(self.label, Label::Span(_) | Label::AnyWord)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Label {
     /// The tokens are in no span.
@@ -25,32 +33,39 @@ pub(super) enum Label {
     Span(usize),
     /// Each token has this label.
     Each(usize),
+    /// The tokens are one word, whose label is left to the model.
+    AnyWord,
 }
 
 impl Label {
-    /// What a user's name for a label stands for, or why it cannot be used.
-    pub fn named(name: &str, set: &TagSet) -> Result<Self, String> {
-        let types = set.types();
-        let only = (name.is_empty() && types.len() == 1).then_some(0);
-        match (set.find_type(name).or(only), set.task()) {
-            (Some(label), Task::Labels) => Ok(Self::Each(label)),
-            (Some(label), _) => Ok(Self::Span(label)),
-            (None, Task::Spans) if name.eq_ignore_ascii_case("O") => Ok(Self::Outside),
-            (None, _) => {
-                let shown: Vec<_> = types.iter().take(50).map(|kind| format!("{kind:?}")).collect();
-                let more = if types.len() > shown.len() { " and more" } else { "" };
-                let fault = match name {
-                    "" => "has no label".to_owned(),
-                    _ => format!("has the unknown label {}", excerpt(name)),
-                };
-                Err(format!("{fault}; the model has {}{more}", shown.join(", ")))
-            }
+    /// What a user's name for a label stands for, if anything.
+    pub fn find(name: &str, set: &TagSet) -> Option<Self> {
+        let is_only_type = name.is_empty() && set.types().len() == 1;
+        let label = if is_only_type { Some(0) } else { set.find_type(name) };
+        match (label, set.task()) {
+            (Some(label), Task::Labels) if !set.labels_words() => Some(Self::Each(label)),
+            (Some(label), _) => Some(Self::Span(label)),
+            (None, Task::Spans) if name.eq_ignore_ascii_case("O") => Some(Self::Outside),
+            (None, _) if name.is_empty() && set.labels_words() => Some(Self::AnyWord),
+            (None, _) => None,
         }
+    }
+
+    /// The same, or why the name cannot be used.
+    pub fn named(name: &str, set: &TagSet) -> Result<Self, String> {
+        Self::find(name, set).ok_or_else(|| {
+            let fault = match name {
+                "" => "has no label".to_owned(),
+                _ => format!("has the unknown label {}", excerpt(name)),
+            };
+            format!("{fault}; the model has {}", set.listed_types())
+        })
     }
 
     pub fn name(self, set: &TagSet) -> &str {
         match self {
             Self::Outside => "O",
+            Self::AnyWord => "a word",
             Self::Span(label) | Self::Each(label) => &set.types()[label],
         }
     }
@@ -59,8 +74,8 @@ impl Label {
 /// The span among `constraints` that would be broken by a cut before token `t`. Here and below,
 /// constraints are in order, and any two have the same tokens or none in common.
 pub(super) fn span_across(constraints: &[Constraint], t: usize) -> Option<&Range<usize>> {
-    let is_span = |constraint: &&Constraint| matches!(constraint.label, Label::Span(_));
-    touching(constraints, &(t..t)).iter().find(is_span).map(|constraint| &constraint.tokens)
+    let across = touching(constraints, &(t..t));
+    across.iter().find(|constraint| constraint.is_span()).map(|constraint| &constraint.tokens)
 }
 
 /// The constraints that start before `tokens` end, and end after they start.
@@ -77,55 +92,59 @@ pub(super) fn apply(
     constraints: &[Constraint],
     set: &TagSet,
     first: usize,
-    mut emissions: ArrayViewMut2<f32>,
+    emissions: &mut ArrayViewMut2<f32>,
 ) {
     let length = emissions.nrows();
-    let mut before: Option<&Constraint> = None;
+    let mut last_forced: Option<&Constraint> = None;
     for constraint in constraints {
         let Constraint { tokens, label, weight } = constraint;
         let rows = tokens.start.saturating_sub(first)..(tokens.end - first).min(length);
         // In IOB1 a span opens with another tag where it touches one of its type.
-        let touches = before.is_some_and(|c| c.tokens.end == tokens.start && c.label == *label);
-        let id_at = |row: usize| {
-            let tag = match *label {
-                Label::Outside => Tag::OUTSIDE,
-                Label::Each(label) => Tag { role: Role::Single, label },
-                Label::Span(label) => {
-                    let role = Role::at(row == rows.start, row + 1 == rows.end);
-                    Tag { role: set.scheme().role(role, touches && rows.start > 0), label }
-                }
-            };
-            set.id(tag).map(|id| id as usize)
+        let touches_its_type = rows.start > 0
+            && last_forced.is_some_and(|c| c.tokens.end == tokens.start && c.label == *label);
+        let fits = |row: usize, id: usize| {
+            let tag = set.tags()[id];
+            let role = Role::at(row == rows.start, row + 1 == rows.end);
+            let role = set.scheme().role(role, touches_its_type && row == rows.start);
+            match *label {
+                Label::Outside => tag == Tag::OUTSIDE,
+                Label::Each(label) => tag == Tag { role: Role::Single, label },
+                Label::Span(label) => tag == Tag { role, label },
+                Label::AnyWord => tag.role == role,
+            }
         };
+        let ids_at = |row: usize| (0..set.len()).filter(move |&id| fits(row, id));
         if let Some(weight) = weight {
             // The tokens share the bonus, so a path with just this span gains all of it.
-            for (row, id) in rows.clone().filter_map(|row| Some((row, id_at(row)?))) {
-                emissions[[row, id]] += weight / tokens.len() as f32;
+            for row in rows.clone() {
+                for id in ids_at(row) {
+                    emissions[[row, id]] += weight / tokens.len() as f32;
+                }
             }
             continue;
         }
         for row in rows.clone() {
-            let id = id_at(row);
-            forbid(emissions.row_mut(row), |tag| Some(tag) != id);
+            forbid(emissions.row_mut(row), |id| !fits(row, id));
         }
         // Its neighbours must not make the span longer.
-        if let (Some(id), Some(row)) = (id_at(rows.start), rows.start.checked_sub(1)) {
-            forbid(emissions.row_mut(row), |tag| set.continues(tag, id));
+        if rows.start > 0 {
+            for own in ids_at(rows.start) {
+                forbid(emissions.row_mut(rows.start - 1), |id| set.continues(id, own));
+            }
         }
-        if let (Some(id), true) = (id_at(rows.end - 1), rows.end < length) {
-            forbid(emissions.row_mut(rows.end), |tag| set.continues(id, tag));
+        if rows.end < length {
+            for own in ids_at(rows.end - 1) {
+                forbid(emissions.row_mut(rows.end), |id| set.continues(own, id));
+            }
         }
-        before = Some(constraint);
+        last_forced = Some(constraint);
     }
 }
 
-/// Makes a new word start at this row.
-pub(super) fn break_before(row: usize, set: &TagSet, emissions: &mut ArrayViewMut2<f32>) {
-    forbid(emissions.slice_mut(s![row, ..]), |tag| set.tags()[tag].role.joins_left());
-}
-
-fn forbid(mut row: ArrayViewMut1<f32>, is_forbidden: impl Fn(usize) -> bool) {
-    row.indexed_iter_mut()
-        .filter(|(tag, _)| is_forbidden(*tag))
-        .for_each(|(_, score)| *score = FORBIDDEN);
+pub(super) fn forbid(mut row: ArrayViewMut1<f32>, is_forbidden: impl Fn(usize) -> bool) {
+    for (id, score) in row.iter_mut().enumerate() {
+        if is_forbidden(id) {
+            *score = FORBIDDEN;
+        }
+    }
 }

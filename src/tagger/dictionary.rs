@@ -1,26 +1,29 @@
 //! Phrases with labels, and where they match in a text.
 //!
-//! Phrases and texts are cut by the model's tokenizer and folded as for its look-ups. Each token
-//! is then written between two bytes that UTF-8 never has, so a match is always of whole tokens.
+//! Phrases and texts are cut by the model's tokenizer and folded as for its look-ups, so a match is
+//! always of whole tokens.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-
-use super::constraints::{Constraint, Label};
-use super::network::PIECE_TOKENS;
+use super::constraints::{Constraint, Label, PIECE_TOKENS};
+use super::phrase_table::{FoldedTokens, PhraseTable, Sense};
 use crate::data::excerpt;
 use crate::model::Model;
-use crate::text::fold;
-use crate::{Error, Result};
+use crate::text::Simplified;
 
 /// Far more than any emission, and far from what single precision can hold.
 const MAX_WEIGHT: f32 = 10_000.0;
-const OPEN: u8 = 0xfe;
-const CLOSE: u8 = 0xff;
 
 /// An entry of a dictionary, for [`Tagger::with_dictionary`](crate::Tagger::with_dictionary).
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::Entry;
+///
+/// let forced = Entry::new("Blue Harbour").label("ORG");
+/// let favoured = Entry::new("Oslo").label("LOC").weight(2.0);
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     phrase: String,
@@ -34,99 +37,99 @@ impl Entry {
         Self { phrase: phrase.into(), label: String::new(), weight: None }
     }
 
-    /// Sets its type, which only a model of one type, as in segmentation, can do without. `O`
+    /// Sets its type, which only a model of one type, or one that finds words, can do without. `O`
     /// keeps the phrase out of all spans.
     #[must_use]
     pub fn label(self, label: impl Into<String>) -> Self {
         Self { label: label.into(), ..self }
     }
 
-    /// Makes it a bonus and not a rule: this is added to the score of a path that has the span.
-    /// It may be negative, and at most 10,000 either way.
+    /// Makes it a bonus and not a rule. The phrase's tokens share it, so a path that has the span
+    /// gains all of it, and one that agrees in part gains a part. It may be negative, and at most
+    /// 10,000 either way.
     #[must_use]
     pub fn weight(self, weight: f32) -> Self {
         Self { weight: Some(weight), ..self }
     }
 }
 
-/// The labels of a phrase, each with its weight unless it is forced.
-type Senses = Vec<(Label, Option<f32>)>;
-
 pub(super) struct Dictionary {
-    /// The forced phrases and then the weighted, if there are any.
-    tiers: Vec<Tier>,
-}
-
-struct Tier {
-    phrases: AhoCorasick,
-    senses: Vec<Senses>,
+    forced: PhraseTable,
+    weighted: PhraseTable,
+    /// All of the table, as a dictionary is mostly for what training never saw.
+    simplified: Simplified,
+    /// Room for the phrase that is being added.
+    phrase: FoldedTokens,
 }
 
 impl Dictionary {
-    /// From entries with their lines. `refuse` makes an error about a line.
-    pub fn new(
-        model: &Model,
-        entries: impl Iterator<Item = (usize, Result<Entry>)>,
-        refuse: impl Fn(usize, String) -> Error,
-    ) -> Result<Self> {
-        let set = model.tag_set();
-        let mut tiers: [BTreeMap<Vec<u8>, Senses>; 2] = Default::default();
-        for (line, entry) in entries {
-            let Entry { phrase, label, weight } = entry?;
-            let refuse = |fault| refuse(line, format!("the entry {} {fault}", excerpt(&phrase)));
-            let label = Label::named(label.trim(), set).map_err(refuse)?;
-            let text = phrase.trim();
-            let tokens = model.text_rules().tokens(text);
-            if !(1..=PIECE_TOKENS).contains(&tokens.len()) {
-                return Err(refuse(format!("must have from 1 to {PIECE_TOKENS} tokens")));
-            }
-            if weight.is_some_and(|weight| !(-MAX_WEIGHT..=MAX_WEIGHT).contains(&weight)) {
-                return Err(refuse(format!(
-                    "must have a weight from -{MAX_WEIGHT} to {MAX_WEIGHT}"
-                )));
-            }
-            let senses =
-                tiers[usize::from(weight.is_some())].entry(mark(text, &tokens).0).or_default();
-            match senses.iter().find(|(other, _)| weight.is_none() || *other == label) {
-                None => senses.push((label, weight)),
-                Some(&same) if same == (label, weight) => {}
-                Some((_, Some(other))) => {
-                    return Err(refuse(format!("already has the weight {other} for this label")));
-                }
-                Some((other, None)) => {
-                    let (label, other) = (label.name(set), other.name(set));
-                    return Err(refuse(format!(
-                        "is forced to be both {other:?} and {label:?}; give each a weight"
-                    )));
-                }
-            }
+    pub fn new(model: &Model) -> Self {
+        let simplifies = model.text_rules().simplifies();
+        Self {
+            forced: PhraseTable::default(),
+            weighted: PhraseTable::default(),
+            simplified: if simplifies { Simplified::all() } else { Simplified::default() },
+            phrase: FoldedTokens::default(),
         }
-        let tiers = tiers.into_iter().filter(|tier| !tier.is_empty()).map(Tier::new);
-        Ok(Self { tiers: tiers.collect::<Result<_>>()? })
+    }
+
+    /// Adds an entry, or says why it cannot.
+    pub fn add(&mut self, entry: &Entry, model: &Model) -> Result<(), String> {
+        self.try_add(entry, model)
+            .map_err(|fault| format!("the entry {} {fault}", excerpt(&entry.phrase)))
+    }
+
+    fn try_add(&mut self, entry: &Entry, model: &Model) -> Result<(), String> {
+        let set = model.tag_set();
+        let sense = Sense { label: Label::named(entry.label.trim(), set)?, weight: entry.weight };
+        let text = entry.phrase.trim();
+        let tokens = model.text_rules().tokens(text);
+        if !(1..=PIECE_TOKENS).contains(&tokens.len()) {
+            return Err(format!("must have from 1 to {PIECE_TOKENS} tokens"));
+        }
+        if sense.weight.is_some_and(|weight| !(-MAX_WEIGHT..=MAX_WEIGHT).contains(&weight)) {
+            return Err(format!("must have a weight from -{MAX_WEIGHT} to {MAX_WEIGHT}"));
+        }
+        self.phrase.set(text, &tokens, &self.simplified);
+        let table = if sense.weight.is_some() { &mut self.weighted } else { &mut self.forced };
+        let is_rival = |other: &Sense| sense.weight.is_none() || other.label == sense.label;
+        let rival = table.senses(&self.phrase).find(is_rival);
+        match rival {
+            None => table.insert(&self.phrase, sense),
+            Some(same) if same == sense => Ok(()),
+            // A bare word, and the same word with its label, agree.
+            Some(Sense { label: Label::AnyWord, weight: None }) => {
+                table.insert(&self.phrase, sense)
+            }
+            Some(Sense { weight: None, .. }) if sense.label == Label::AnyWord => Ok(()),
+            Some(Sense { weight: Some(other), .. }) => {
+                Err(format!("already has the weight {other} for this label"))
+            }
+            Some(Sense { label: other, .. }) => Err(format!(
+                "is forced to be both {:?} and {:?}; give each a weight",
+                other.name(set),
+                sense.label.name(set)
+            )),
+        }
     }
 
     /// Adds its matches among the tokens that `constraints` leave free, and keeps them in order.
+    /// Forced phrases go first. A match starts and ends only where `is_edge`.
     pub fn add_matches(
         &self,
         text: &str,
         tokens: &[Range<usize>],
+        is_edge: impl Fn(usize) -> bool,
         constraints: &mut Vec<Constraint>,
     ) {
-        let (marked, starts) = mark(text, tokens);
-        for Tier { phrases, senses } in &self.tiers {
-            let taken = constraints.iter().map(|constraint| constraint.tokens.clone());
-            let (mut matches, mut free) = (Vec::new(), 0);
-            for taken in taken.chain(std::iter::once(tokens.len()..tokens.len())) {
-                let gap =
-                    aho_corasick::Input::new(&marked).range(starts[free]..starts[taken.start]);
-                for found in phrases.find_iter(gap) {
-                    let token_at = |byte| starts.partition_point(|&start| start < byte);
-                    let tokens = token_at(found.start())..token_at(found.end());
-                    let constraint =
-                        |&(label, weight)| Constraint { tokens: tokens.clone(), label, weight };
-                    matches.extend(senses[found.pattern()].iter().map(constraint));
+        let mut folded = FoldedTokens::default();
+        folded.set(text, tokens, &self.simplified);
+        for table in [&self.forced, &self.weighted].into_iter().filter(|table| !table.is_empty()) {
+            let mut matches = Vec::new();
+            for free in free_ranges(constraints, tokens.len()) {
+                for (tokens, sense) in table.find(&folded, free, &is_edge) {
+                    matches.push(Constraint { tokens, label: sense.label, weight: sense.weight });
                 }
-                free = taken.end;
             }
             constraints.append(&mut matches);
             constraints.sort_by_key(|constraint| constraint.tokens.start);
@@ -134,26 +137,14 @@ impl Dictionary {
     }
 }
 
-impl Tier {
-    fn new(phrases: BTreeMap<Vec<u8>, Senses>) -> Result<Self> {
-        let automaton = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(phrases.keys())
-            .map_err(|cause| Error::Input(format!("the dictionary is too large: {cause}")))?;
-        Ok(Self { phrases: automaton, senses: phrases.into_values().collect() })
+/// The runs of the first `length` tokens that no constraint has.
+fn free_ranges(constraints: &[Constraint], length: usize) -> Vec<Range<usize>> {
+    let mut free = Vec::new();
+    let mut start = 0;
+    for constraint in constraints {
+        free.push(start..constraint.tokens.start.max(start));
+        start = constraint.tokens.end;
     }
-}
-
-/// The tokens between their marks; and where each starts in that, and then the length.
-fn mark(text: &str, tokens: &[Range<usize>]) -> (Vec<u8>, Vec<usize>) {
-    let mut marked = Vec::with_capacity(text.len() + 2 * tokens.len());
-    let mut starts = Vec::with_capacity(tokens.len() + 1);
-    for token in tokens {
-        starts.push(marked.len());
-        marked.push(OPEN);
-        marked.extend_from_slice(fold(&text[token.clone()]).as_bytes());
-        marked.push(CLOSE);
-    }
-    starts.push(marked.len());
-    (marked, starts)
+    free.push(start..length);
+    free
 }

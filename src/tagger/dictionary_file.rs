@@ -1,67 +1,75 @@
 //! A dictionary as a file: on each line a phrase, its label and any weight.
 //!
-//! Tabs part the fields. A line with no tab is read from its end, as a phrase may hold spaces and
-//! commas but a label is one of the model's: `New York LOC 2.5`, `Washington, D.C.,LOC`.
+//! Tabs part the fields, and then nothing is guessed. A line with no tab is read from its end, as a
+//! phrase may hold spaces and commas but a label is one of the model's: `New York LOC 2.5`,
+//! `Washington, D.C.,LOC`. A model that finds words also takes the lines of jieba's dictionaries.
 
 use super::constraints::Label;
 use super::dictionary::{Dictionary, Entry};
+use crate::Result;
 use crate::data::{Lines, TagSet, excerpt};
 use crate::model::Model;
-use crate::{Error, Result};
+use crate::text::is_unspaced;
 
-/// What a header calls the first column.
-const HEADINGS: [&str; 9] =
+/// What a header calls the first column, and the second.
+const PHRASE_HEADINGS: [&str; 9] =
     ["phrase", "text", "word", "term", "entry", "name", "entity", "词", "词语"];
+const LABEL_HEADINGS: [&str; 6] = ["label", "type", "tag", "weight", "标签", "类型"];
 
 pub(super) fn read(lines: Lines, model: &Model) -> Result<Dictionary> {
-    let (set, file) = (model.tag_set(), lines.name().to_owned());
-    let refuse = |line, message| Error::Data { file: file.clone(), line: Some(line), message };
+    let set = model.tag_set();
+    let mut lines = lines.of_data();
+    let mut dictionary = Dictionary::new(model);
     let mut is_first = true;
-    let entries = (1..).zip(lines.of_data()).filter_map(|(number, line)| {
-        let line = match line {
-            Ok(line) => line,
-            Err(error) => return Some((number, Err(error))),
-        };
+    while let Some(line) = lines.next_line()? {
         let is_comment = line.starts_with("# ") && !line.contains('\t');
         if is_comment || line.chars().all(is_separator) {
-            return None;
+            continue;
         }
-        if std::mem::take(&mut is_first) && is_header(&line, set) {
-            return None;
+        let is_header = is_first && is_header(line, set);
+        is_first = false;
+        if !is_header {
+            let added = entry(line.trim(), set).and_then(|entry| dictionary.add(&entry, model));
+            added.map_err(|message| lines.error(message))?;
         }
-        Some((number, entry(&line, set).map_err(|message| refuse(number, message))))
-    });
-    Dictionary::new(model, entries, refuse)
+    }
+    Ok(dictionary)
 }
 
 fn is_separator(c: char) -> bool {
     c.is_whitespace() || matches!(c, ',' | ';' | '，')
 }
 
+fn is_label(field: &str, set: &TagSet) -> bool {
+    !field.is_empty() && Label::find(field, set).is_some()
+}
+
 fn is_header(line: &str, set: &TagSet) -> bool {
     let mut names = line.split(is_separator).map(unquoted).filter(|name| !name.is_empty());
-    names.next().is_some_and(|first| HEADINGS.contains(&first.to_lowercase().as_str()))
-        && names.next().is_some_and(|second| {
-            let is_heading = |name: &&str| second.eq_ignore_ascii_case(name);
-            ["label", "type", "tag", "weight", "标签", "类型"].iter().any(is_heading)
-                && Label::named(&second, set).is_err()
-        })
+    let (Some(first), Some(second)) = (names.next(), names.next()) else { return false };
+    PHRASE_HEADINGS.contains(&first.to_lowercase().as_str())
+        && LABEL_HEADINGS.contains(&second.to_lowercase().as_str())
+        && !is_label(&second, set)
 }
 
 fn entry(line: &str, set: &TagSet) -> std::result::Result<Entry, String> {
-    let line = line.trim();
-    let fields = if line.contains('\t') { by_tabs(line) } else { from_the_end(line, set)? };
-    let weight = |field: &str| {
-        number(field)
-            .ok_or_else(|| format!("expected a weight such as 2.5, but found {}", excerpt(field)))
+    let fields = if line.contains('\t') {
+        line.split('\t').map(unquoted).filter(|field| !field.is_empty()).collect()
+    } else if let Some(entry) = jieba_entry(line, set) {
+        return entry;
+    } else {
+        fields_from_the_end(line, set)?
     };
     match fields.as_slice() {
         [phrase] => Ok(Entry::new(phrase)),
-        [phrase, field] if number(field).is_some() && Label::named(field, set).is_err() => {
-            Ok(Entry::new(phrase).weight(weight(field)?))
-        }
-        [phrase, label] => Ok(Entry::new(phrase).label(label)),
-        [phrase, label, field] => Ok(Entry::new(phrase).label(label).weight(weight(field)?)),
+        [phrase, second] => match number(second) {
+            Some(weight) if !is_label(second, set) => Ok(Entry::new(phrase).weight(weight)),
+            _ => Ok(Entry::new(phrase).label(second)),
+        },
+        [phrase, label, third] => match number(third) {
+            Some(weight) => Ok(Entry::new(phrase).label(label).weight(weight)),
+            None => Err(format!("expected a weight such as 2.5, but found {}", excerpt(third))),
+        },
         _ => Err(format!(
             "expected a phrase, a label and a weight, but found {} fields",
             fields.len()
@@ -69,36 +77,74 @@ fn entry(line: &str, set: &TagSet) -> std::result::Result<Entry, String> {
     }
 }
 
-fn by_tabs(line: &str) -> Vec<String> {
-    line.split('\t').map(unquoted).filter(|field| !field.is_empty()).collect()
+/// The entry of a line such as `人工智能 3 n`, `人工智能 3` or `人工智能 n`, if it is one: a word,
+/// its frequency and its part of speech. Without both of these, the word must be Chinese.
+fn jieba_entry(line: &str, set: &TagSet) -> Option<std::result::Result<Entry, String>> {
+    let (rest, tag) = split_off(line, |field| {
+        field.len() <= 4 && field.bytes().all(|byte| byte.is_ascii_lowercase())
+    });
+    let (word, frequency) =
+        split_off(rest, |field| field.bytes().all(|byte| byte.is_ascii_digit()));
+    let is_jieba = match (frequency, tag) {
+        (Some(_), Some(_)) => word.contains(is_unspaced) || !word.contains(' '),
+        (None, None) => false,
+        _ => word.contains(is_unspaced),
+    };
+    // `北京 LOC 2` and `Formula 1 org` are lines of our own.
+    let last_field = word.rsplit(is_separator).next().filter(|field| field.len() < word.len());
+    let has_own_label = last_field.is_some_and(|field| is_label(field, set));
+    let label = tag.filter(|tag| is_label(tag, set));
+    if !is_jieba || has_own_label || (label.is_some() && !set.labels_words()) {
+        return None;
+    }
+    if !set.finds_words() {
+        let message = "this looks like a line of jieba's, with a frequency and a part of speech, \
+                       but the model does not find words; write a phrase, a tab and its label";
+        return frequency.and(tag).map(|_| Err(message.to_owned()));
+    }
+    let entry = Entry::new(word).label(label.unwrap_or(""));
+    // To jieba, a frequency of 0 means that it is no word, so that is not forced.
+    let is_removed = frequency.is_some_and(|digits| digits.bytes().all(|digit| digit == b'0'));
+    Some(Ok(if is_removed { entry.weight(0.0) } else { entry }))
 }
 
-fn from_the_end(line: &str, set: &TagSet) -> std::result::Result<Vec<String>, String> {
+/// `line` without its last field after a space, and that field, if it `fits`.
+fn split_off(line: &str, fits: impl Fn(&str) -> bool) -> (&str, Option<&str>) {
+    match line.rsplit_once(' ') {
+        Some((rest, last)) if fits(last) => (rest.trim_end(), Some(last)),
+        _ => (line, None),
+    }
+}
+
+fn fields_from_the_end(line: &str, set: &TagSet) -> std::result::Result<Vec<String>, String> {
     let line = line.trim_end_matches(is_separator);
-    let is_label = |field: &str| !field.is_empty() && Label::named(field, set).is_ok();
     let Some((rest, last)) = split_last(line) else { return Ok(vec![unquoted(line)]) };
-    if is_label(&last) {
+    if is_label(&last, set) {
         return Ok(vec![unquoted(rest), last]);
     }
-    match (number(&last), split_last(rest)) {
-        (Some(_), Some((phrase, label))) if is_label(&label) => {
-            Ok(vec![unquoted(phrase), label, last])
-        }
-        (Some(_), _) => Err(format!(
-            "{} may be a weight or part of the phrase; put a label after the phrase, and part the \
-             fields by tabs",
-            excerpt(&last)
-        )),
-        _ if set.types().len() == 1 && !line.contains([',', ';']) => Ok(vec![unquoted(line)]),
-        _ => Ok(vec![unquoted(rest), last]),
+    if number(&last).is_some() {
+        return match split_last(rest) {
+            Some((phrase, label)) if is_label(&label, set) => {
+                Ok(vec![unquoted(phrase), label, last])
+            }
+            _ => Err(format!(
+                "{} may be a weight or part of the phrase; put a label after the phrase, and part \
+                 the fields by tabs",
+                excerpt(&last)
+            )),
+        };
     }
+    let needs_no_label = set.types().len() == 1 && !line.contains([',', ';']);
+    Ok(if needs_no_label { vec![unquoted(line)] } else { vec![unquoted(rest), last] })
 }
 
 /// What stands before the last field, and that field. Where semicolons part the fields, as in much
 /// of Europe, a comma in the last is a decimal mark.
 fn split_last(line: &str) -> Option<(&str, String)> {
-    let by_semicolon = line.rsplit_once(';').filter(|(_, last)| number(&unquoted(last)).is_some());
-    let (rest, last) = by_semicolon.or_else(|| line.rsplit_once(is_separator))?;
+    let (rest, last) = match line.rsplit_once(';') {
+        Some((rest, last)) if number(&unquoted(last)).is_some() => (rest, last),
+        _ => line.rsplit_once(is_separator)?,
+    };
     Some((rest.trim_end_matches(is_separator), unquoted(last)))
 }
 
@@ -114,11 +160,8 @@ fn unquoted(field: &str) -> String {
 /// A weight, with a decimal point or comma. `1,000` could be either of two, so it is neither.
 fn number(field: &str) -> Option<f32> {
     let is_grouped = field.split_once(',').is_some_and(|(_, rest)| rest.len() == 3);
-    let has_digit = field.contains(|c: char| c.is_ascii_digit());
-    field
-        .replace(',', ".")
-        .replace('\u{2212}', "-")
-        .parse()
-        .ok()
-        .filter(|_| has_digit && !is_grouped)
+    if is_grouped || !field.contains(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    field.replace(',', ".").replace('\u{2212}', "-").parse().ok()
 }

@@ -1,15 +1,11 @@
 //! A model against labelled sentences.
 
-use ndarray::{Array2, ArrayViewMut2};
-
-use super::decode::{Scored, best_path, scored_spans};
-use super::network::{Network, Piece};
-use super::output::Locator;
-use super::passage::Passage;
+use super::compare::{Comparison as Compared, WordBoundaries};
+use super::decode::Scored;
+use super::output::entities_in;
 use super::{Calibration, Confusion, Entity, Tagger};
 use crate::Result;
-use crate::crf::{Emissions, Workspace};
-use crate::data::{Corpus, Gold, Span};
+use crate::data::{Corpus, Span};
 use crate::eval::{Scorer, Scores};
 
 const MISTAKES: usize = 50;
@@ -49,14 +45,6 @@ pub struct Review<'a> {
     pub gold: Vec<Entity<'a>>,
     /// The spans of the best path.
     pub predicted: Vec<Entity<'a>>,
-}
-
-/// A sentence or a piece of one, with gold spans labelled by the types of the corpus.
-#[derive(Default)]
-struct Compared {
-    loss: f64,
-    gold: Vec<Scored>,
-    predicted: Vec<Scored>,
 }
 
 impl Tagger {
@@ -131,38 +119,15 @@ impl Tagger {
         indices.sort_by(|&a, &b| compared[b].loss.total_cmp(&compared[a].loss));
         indices.into_iter().map(move |index| {
             let (sentence, both) = (&corpus.sentences()[index], &compared[index]);
-            let (text, passage) = (sentence.text(), Passage::of(sentence.clone()));
-            let entities = |spans: &[Scored], types| {
-                let mut locator = Locator::new(text);
-                spans.iter().map(|&span| locator.entity(&passage, span, types)).collect()
-            };
-            let gold = entities(&both.gold, corpus.types());
-            let predicted = entities(&both.predicted, self.model().tag_set().types());
+            let text = sentence.text();
+            let gold = entities_in(sentence, &both.gold, corpus.types());
+            let predicted = entities_in(sentence, &both.predicted, self.model().types());
             Review { index, line: sentence.line(), text, loss: both.loss, gold, predicted }
         })
     }
 
     fn compare(&self, corpus: &Corpus) -> Result<Vec<Compared>> {
-        let (set, sentences) = (self.model().tag_set(), corpus.sentences());
-        self.model().check_corpus(corpus)?;
-        let (encoder, labels) = (set.encoder(corpus), set.labels_of(corpus));
-        let gold: Vec<_> = sentences.iter().map(|s| (encoder.gold(s), corpus.spans(s))).collect();
-        let passages: Vec<Passage> = sentences.iter().cloned().map(Passage::of).collect();
-        let passages: Vec<&Passage> = passages.iter().collect();
-        let pieces =
-            self.network.read(&passages, &self.threads, |piece, emissions, workspace| {
-                compare(&self.network, piece, emissions, &gold[piece.index], &labels, workspace)
-            })?;
-        let join = |pieces: Vec<Result<Compared>>| {
-            pieces.into_iter().try_fold(Compared::default(), |mut whole, piece| {
-                let piece = piece?;
-                whole.loss += piece.loss;
-                whole.gold.extend(piece.gold);
-                whole.predicted.extend(piece.predicted);
-                Ok(whole)
-            })
-        };
-        pieces.into_iter().map(join).collect()
+        self.compare_with_gold(corpus, WordBoundaries::for_task(corpus.task()))
     }
 }
 
@@ -171,42 +136,4 @@ fn label_at(spans: &[Scored], other: &Span) -> Option<usize> {
     let found =
         spans.binary_search_by_key(&(other.start, other.end), |(span, _)| (span.start, span.end));
     found.ok().map(|i| spans[i].0.label)
-}
-
-/// `labels` gives the model's type, if it has one, for each type of the corpus.
-fn compare(
-    network: &Network,
-    piece: &Piece,
-    mut emissions: ArrayViewMut2<f32>,
-    (tags, spans): &(Gold, Vec<Span>),
-    labels: &[Option<usize>],
-    workspace: &mut Workspace<f32>,
-) -> Result<Compared> {
-    let (first, end) = (piece.tokens.start, piece.tokens.end);
-    let (best, _) = best_path(network, piece, &mut emissions, 0, workspace)?;
-
-    let mut allowed = Array2::from_elem(emissions.dim(), f32::NEG_INFINITY);
-    for (row, t) in piece.tokens.clone().enumerate() {
-        // A cut in a very long sentence may fall within a gold span, so the tokens at it are free.
-        if (t == first && t > 0) || (t + 1 == end && end < tags.len()) {
-            allowed.row_mut(row).assign(&emissions.row(row));
-        }
-        tags.allowed(t).for_each(|id| allowed[[row, id as usize]] = emissions[[row, id as usize]]);
-    }
-    let log_z_of_gold = network.tempered.log_z(Emissions::new(allowed.view()), workspace);
-
-    let posterior = network.tempered.posterior(Emissions::new(emissions.view()), workspace);
-    let score = |&span: &Span| {
-        let probability = labels[span.label].filter(|_| span.end <= end).map_or(0.0, |label| {
-            let local = Span { start: span.start - first, end: span.end - first, label };
-            network.span_tags.probability(network.model.tag_set(), &posterior, local)
-        });
-        (span, probability)
-    };
-    let own = spans[spans.partition_point(|span| span.start < first)..].iter();
-    Ok(Compared {
-        loss: (posterior.log_z() - log_z_of_gold).max(0.0),
-        gold: own.take_while(|span| span.start < end).map(score).collect(),
-        predicted: scored_spans(network, piece, &posterior, &best.tags),
-    })
 }

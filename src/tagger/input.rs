@@ -10,11 +10,22 @@ use crate::{Error, Result};
 const MAX_NBEST_TOKENS: usize = 4_000_000;
 
 /// Raw text, or a [`Sentence`] of ready tokens, with any spans that are known beforehand.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::{Input, Sentence};
+///
+/// let text = Input::from("Ada left Oslo.").pin(0..3, "PER");
+/// let sentence = Sentence::from_tokens(["She", "came", "back"]);
+/// let tokens = Input::from(&sentence).continuing();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Input<'a> {
     text: &'a str,
     pub(super) sentence: Option<&'a Sentence>,
     pub(super) pins: Vec<Pin>,
+    pub(super) continues_document: bool,
 }
 
 impl<'a> Input<'a> {
@@ -22,7 +33,8 @@ impl<'a> Input<'a> {
     ///
     /// White space at its ends is left out. The label `O` forces the bytes to be in no span, and a
     /// model that labels tokens gives the label to each. For a model of one type, as in
-    /// segmentation, the label may be empty.
+    /// segmentation, the label may be empty. So it may for a model that segments and labels, which
+    /// then picks the word's label.
     #[must_use]
     pub fn pin(mut self, bytes: Range<usize>, label: impl Into<String>) -> Self {
         self.pins.push(Pin { range: bytes, unit: Unit::Bytes, label: label.into() });
@@ -36,6 +48,13 @@ impl<'a> Input<'a> {
         self
     }
 
+    /// Says that, in [`Tagger::tag_many`](crate::Tagger::tag_many), this is of the same document as
+    /// the input before it. A transformer reads the sentences of a document together.
+    #[must_use]
+    pub fn continuing(self) -> Self {
+        Self { continues_document: true, ..self }
+    }
+
     pub(super) fn text(&self) -> &'a str {
         self.text
     }
@@ -43,7 +62,7 @@ impl<'a> Input<'a> {
 
 impl<'a> From<&'a str> for Input<'a> {
     fn from(text: &'a str) -> Self {
-        Self { text, sentence: None, pins: Vec::new() }
+        Self { text, sentence: None, pins: Vec::new(), continues_document: false }
     }
 }
 
@@ -61,11 +80,22 @@ impl<'a> From<&'a String> for Input<'a> {
 
 impl<'a> From<&'a Sentence> for Input<'a> {
     fn from(sentence: &'a Sentence) -> Self {
-        Self { text: sentence.text(), sentence: Some(sentence), pins: Vec::new() }
+        Self {
+            text: sentence.text(),
+            sentence: Some(sentence),
+            pins: Vec::new(),
+            continues_document: false,
+        }
     }
 }
 
 /// How to tag, and what to give beside the entities and their scores.
+///
+/// # Example
+///
+/// ```
+/// let options = bilstm_crf::TagOptions::default().min_score(0.9).nbest(3).tokens(true);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TagOptions {
     pub(super) split: bool,

@@ -1,60 +1,84 @@
 //! A model made ready for inference: text in, spans out.
 
 mod backend;
+mod compare;
 mod constraints;
 mod decode;
 mod dictionary;
 mod dictionary_file;
 mod evaluate;
 mod input;
+mod masks;
 mod nbest;
-mod network;
 mod output;
-mod passage;
+mod phrase_table;
+mod pieces;
 mod pins;
+mod prepared;
+mod recall;
+mod sentences;
 mod span_tags;
 mod statistics;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use ndarray::{Array2, ArrayViewMut2, Axis};
 
 pub(crate) use backend::InferenceBackend;
 pub use dictionary::Entry;
 pub use evaluate::{Evaluation, Review};
 pub use input::{Input, TagOptions};
 pub use output::{Entity, Reading, Tagged, Token};
+pub use recall::Recall;
 pub(crate) use span_tags::SpanTags;
 pub use statistics::{Bin, Calibration, Confusion};
 
+use crate::crf::Workspace;
 use crate::features::batch;
 use crate::threads::Threads;
-use crate::{Device, Error, Lines, Model, Result};
+use crate::{Device, Error, Lines, Model, Result, Sentence};
+use decode::Decoder;
 use dictionary::Dictionary;
-use network::Network;
+use output::Assembly;
+use pieces::{Piece, PieceReader};
+use prepared::PreparedModel;
+use sentences::ConstrainedSentence;
 
 /// Tags text with a model. It never changes, so threads may share it, and cloning it is cheap.
 ///
-/// The result for a text does not depend on what else is tagged with it, or on the threads.
+/// The result for a document does not depend on the threads, or on what else is tagged with it. On
+/// a GPU that holds but for rounding, as the size of a batch picks the kernel of its products.
 ///
 /// # Example
 ///
-/// ```no_run
-/// use bilstm_crf::{Input, TagOptions, Tagger};
+/// ```
+/// # use bilstm_crf::{Config, Corpus, ReadOptions, Trainer};
+/// # let pairs = vec![(["Ada", "left", "Oslo"], ["B-PER", "O", "B-LOC"]); 80];
+/// # let corpus = Corpus::from_pairs(pairs, &ReadOptions::default())?;
+/// # let mut config = Config::default();
+/// # config.set("training.epochs", 8)?;
+/// # let model = Trainer::new(config).train(&corpus, None)?;
+/// use bilstm_crf::{Input, Tagger};
 ///
-/// let tagger = Tagger::load("news.model")?;
-/// for entity in tagger.tag("王明昨天去了苏州。")?.entities {
+/// let tagger = Tagger::new(model)?; // or Tagger::load("news.model")?
+/// for entity in tagger.tag("Ada left Oslo")?.entities {
 ///     println!("{} is {} with probability {:.2}", entity.text, entity.label, entity.score);
 /// }
 ///
-/// let known = Input::from("王明昨天去了苏州。").pin_chars(0..2, "PER");
-/// let readings = tagger.tag_with(known, &TagOptions::default().nbest(3))?.nbest;
+/// let known = Input::from("Ada left Oslo").pin(9..13, "PER");
+/// assert_eq!(tagger.tag(known)?.masked(), "[PER] left [PER]");
 /// # Ok::<(), bilstm_crf::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Tagger {
-    network: Arc<Network>,
+    prepared: Arc<PreparedModel>,
     dictionary: Option<Arc<Dictionary>>,
+    /// What the best path gains for each token with each tag.
+    recall_bonus: Option<Arc<[f32]>>,
+    interrupt: Option<Arc<AtomicBool>>,
     threads: Threads,
 }
 
@@ -74,8 +98,13 @@ impl Tagger {
     ///
     /// If the device, or a library that it needs, is missing.
     pub fn on(model: Model, device: Device) -> Result<Self> {
-        let network = Arc::new(Network::new(model, device)?);
-        Ok(Self { network, dictionary: None, threads: Threads::default() })
+        Ok(Self {
+            prepared: Arc::new(PreparedModel::new(model, device)?),
+            dictionary: None,
+            recall_bonus: None,
+            interrupt: None,
+            threads: Threads::default(),
+        })
     }
 
     /// A tagger on the CPU for the model in this file.
@@ -103,9 +132,10 @@ impl Tagger {
     ///
     /// If an entry is empty, has a label that the model lacks, or contradicts another.
     pub fn with_dictionary(self, entries: impl IntoIterator<Item = Entry>) -> Result<Self> {
-        let entries = entries.into_iter().map(Ok).enumerate();
-        let dictionary =
-            Dictionary::new(self.model(), entries, |_, message| Error::Input(message))?;
+        let mut dictionary = Dictionary::new(self.model());
+        for entry in entries {
+            dictionary.add(&entry, self.model()).map_err(Error::Input)?;
+        }
         Ok(Self { dictionary: Some(Arc::new(dictionary)), ..self })
     }
 
@@ -120,12 +150,43 @@ impl Tagger {
         Ok(Self { dictionary: Some(Arc::new(dictionary)), ..self })
     }
 
-    /// The model that it runs.
-    pub fn model(&self) -> &Model {
-        &self.network.model
+    /// Chooses the best path with a bonus for entities, in place of any earlier one. It applies to
+    /// evaluation too. Scores, marginals and n-best readings stay those of the model.
+    ///
+    /// # Errors
+    ///
+    /// If the model finds no entities, lacks a type that is named, or a bonus is beyond ±1,000.
+    pub fn with_recall(self, recall: &Recall) -> Result<Self> {
+        let bonus = recall.by_tag(self.model().tag_set(), self.model().temperature())?;
+        Ok(Self { recall_bonus: Some(bonus.into()), ..self })
     }
 
-    /// Tags a text of any length, or a [`Sentence`](crate::Sentence) of ready tokens.
+    /// Once `flag` is set, its work stops within a batch, and gives an error for what is left.
+    #[must_use]
+    pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: Some(flag), ..self }
+    }
+
+    /// The model that it runs.
+    pub fn model(&self) -> &Model {
+        &self.prepared.model
+    }
+
+    /// Whether the sentences of a document are each other's context, as for a transformer.
+    pub fn reads_documents(&self) -> bool {
+        self.prepared.backend.has_transformer()
+    }
+
+    /// How many bytes of text are enough to keep one thread, or the GPU, busy for a moment.
+    pub fn batch_bytes(&self) -> usize {
+        match self.prepared.device {
+            _ if self.reads_documents() => 1 << 13,
+            Device::Cpu => 1 << 16,
+            _ => 1 << 20,
+        }
+    }
+
+    /// Tags a text of any length, or a [`Sentence`] of ready tokens.
     ///
     /// # Errors
     ///
@@ -145,7 +206,7 @@ impl Tagger {
         input: impl Into<Input<'a>>,
         options: &TagOptions,
     ) -> Result<Tagged<'a>> {
-        self.tag_group(&[input.into()], options).remove(0)
+        self.tag_group(&[&[input.into()]], options).remove(0)
     }
 
     /// What [`tag_with`](Self::tag_with) gives for each input, but in batches and on all threads.
@@ -155,39 +216,109 @@ impl Tagger {
         options: &TagOptions,
     ) -> Vec<Result<Tagged<'a>>> {
         let inputs: Vec<Input> = inputs.into_iter().map(Into::into).collect();
-        let sizes: Vec<usize> = inputs.iter().map(|input| input.text().len()).collect();
-        let order = Vec::from_iter(0..inputs.len());
-        let groups = batch::group(&order, &sizes, usize::MAX, self.network.group_bytes);
-        let tag = |group: &Vec<usize>| self.tag_group(&inputs[group[0]..][..group.len()], options);
+        let documents: Vec<&[Input]> = inputs.chunk_by(|_, next| next.continues_document).collect();
+        let size = |document: &&[Input]| document.iter().map(|input| input.text().len()).sum();
+        let sizes: Vec<usize> = documents.iter().map(size).collect();
+        let order = Vec::from_iter(0..documents.len());
+        let groups = batch::group(&order, &sizes, usize::MAX, 2 * self.batch_bytes());
+        let tag =
+            |group: &Vec<usize>| self.tag_group(&documents[group[0]..][..group.len()], options);
         self.threads.map(&groups, tag).into_iter().flatten().collect()
     }
 
-    /// Tags inputs whose sentences share batches.
+    /// The network's score of each of [`Model::labels`] at each token, as `[token, tag]`, for a
+    /// [`Crf`](crate::Crf) of your own. The input is read as one sentence, and a model by character
+    /// has a row for each character. No temperature, mask, pin or dictionary is applied.
+    ///
+    /// # Errors
+    ///
+    /// If the model needs extra columns that the input lacks, or the device fails.
+    pub fn emissions<'a>(&self, input: impl Into<Input<'a>>) -> Result<Array2<f32>> {
+        let mut input = input.into();
+        input.pins.clear();
+        let options = TagOptions::default().split(false);
+        let sentences = sentences::cut(&input, self.model(), None, &options)?;
+        let emissions = self.emissions_of(&sentences)?.pop();
+        Ok(emissions.unwrap_or_else(|| Array2::zeros((0, self.model().labels().len()))))
+    }
+
+    /// The same for sentences in the model's own tokens, each read with its document.
+    pub(crate) fn sentence_emissions(&self, sentences: &[Sentence]) -> Result<Vec<Array2<f32>>> {
+        let sentences: Vec<_> = sentences.iter().map(ConstrainedSentence::unconstrained).collect();
+        self.emissions_of(&sentences)
+    }
+
+    fn emissions_of(&self, sentences: &[ConstrainedSentence]) -> Result<Vec<Array2<f32>>> {
+        let sentences = Vec::from_iter(sentences);
+        let pieces = self.map_pieces(&sentences, |_, emissions, _| emissions.to_owned())?;
+        let join = |pieces: Vec<Array2<f32>>| {
+            let mut whole = Array2::zeros((0, self.model().labels().len()));
+            for piece in pieces {
+                whole.append(Axis(0), piece.view()).expect("each has a column for each tag");
+            }
+            whole
+        };
+        Ok(pieces.into_iter().map(join).collect())
+    }
+
+    /// For each sentence, what `work` makes of each of its pieces and their emissions.
+    fn map_pieces<R: Send>(
+        &self,
+        sentences: &[&ConstrainedSentence],
+        work: impl Fn(&Piece, ArrayViewMut2<f32>, &mut Workspace<f32>) -> R + Sync,
+    ) -> Result<Vec<Vec<R>>> {
+        let interrupt = self.interrupt.as_deref();
+        PieceReader::new(&self.prepared, sentences, &self.threads, interrupt)?.map(work)
+    }
+
+    fn decoder(&self) -> Decoder<'_> {
+        Decoder { prepared: &self.prepared, recall_bonus: self.recall_bonus.as_deref() }
+    }
+
+    /// Tags documents whose sentences share batches, and gives a result for each of their inputs.
     fn tag_group<'a>(
         &'a self,
-        inputs: &[Input<'a>],
+        documents: &[&[Input<'a>]],
         options: &TagOptions,
     ) -> Vec<Result<Tagged<'a>>> {
-        let cut = |input| passage::cut(input, self.model(), self.dictionary.as_deref(), options);
-        let passages: Vec<_> = inputs.iter().map(cut).collect();
-        let all: Vec<_> = passages.iter().flatten().flatten().collect();
-        let decoded = self.network.read(&all, &self.threads, |piece, emissions, workspace| {
-            decode::decode(&self.network, piece, emissions, options, workspace)
+        let mut cuts = Vec::with_capacity(documents.len());
+        for (document, inputs) in documents.iter().enumerate() {
+            for input in *inputs {
+                let mut cut =
+                    sentences::cut(input, self.model(), self.dictionary.as_deref(), options);
+                for sentence in cut.iter_mut().flatten() {
+                    sentence.document = document;
+                }
+                cuts.push(cut);
+            }
+        }
+        let all: Vec<&ConstrainedSentence> = cuts.iter().flatten().flatten().collect();
+        let decoder = self.decoder();
+        let decoded = self.map_pieces(&all, |piece, emissions, workspace| {
+            decoder.decode(piece, emissions, options, workspace)
         });
         let mut decoded = match decoded {
             Ok(decoded) => decoded.into_iter(),
-            Err(error) => {
-                return inputs.iter().map(|_| Err(Error::Device(error.to_string()))).collect();
-            }
+            Err(error) => return cuts.iter().map(|_| Err(copy_of(&error))).collect(),
         };
-        let assemble = |(input, passages): (&Input<'a>, Result<Vec<_>>)| {
-            let passages = passages?;
-            let own: Vec<_> = decoded.by_ref().take(passages.len()).collect();
-            let own = own.into_iter().map(|pieces| pieces.into_iter().collect::<Result<Vec<_>>>());
-            let own = own.collect::<Result<Vec<_>>>()?;
-            Ok(output::assemble(input.text(), self.model().tag_set(), &passages, &own, options))
+
+        let set = self.model().tag_set();
+        let assemble = |(input, cut): (&Input<'a>, Result<Vec<ConstrainedSentence>>)| {
+            let sentences = &cut?;
+            // All of its results are taken, even if one is an error.
+            let own: Vec<_> = decoded.by_ref().take(sentences.len()).collect();
+            let own: Result<Vec<Vec<_>>> = own.into_iter().map(Result::from_iter).collect();
+            Ok(Assembly { text: input.text(), set, sentences, decoded: &own?, options }.finish())
         };
-        inputs.iter().zip(passages).map(assemble).collect()
+        documents.iter().copied().flatten().zip(cuts).map(assemble).collect()
+    }
+}
+
+/// An error that ended a whole group, for one of its inputs.
+fn copy_of(error: &Error) -> Error {
+    match error {
+        Error::Input(message) => Error::Input(message.clone()),
+        other => Error::Device(other.to_string()),
     }
 }
 

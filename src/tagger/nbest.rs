@@ -44,14 +44,16 @@ pub(super) fn best_choices(sentences: &[Vec<f64>], count: usize) -> Vec<Choice> 
     for paths in sentences {
         levels.push(extend(&levels[levels.len() - 1], paths, count));
     }
-    let trace_back = |(mut index, last): (usize, &Extension)| {
+    let mut choices = Vec::new();
+    for (mut index, last) in levels[sentences.len()].iter().enumerate() {
         let mut ranks = vec![0; sentences.len()];
         for (rank, level) in ranks.iter_mut().zip(&levels[1..]).rev() {
-            (*rank, index) = (level[index].rank, level[index].earlier);
+            *rank = level[index].rank;
+            index = level[index].earlier;
         }
-        Choice { log_probability: last.log_probability, ranks }
-    };
-    levels[sentences.len()].iter().enumerate().map(trace_back).collect()
+        choices.push(Choice { log_probability: last.log_probability, ranks });
+    }
+    choices
 }
 
 /// The `count` greatest sums of two sorted lists. A pair is queued when the one before it is taken.
@@ -61,13 +63,15 @@ fn extend(readings: &[Extension], paths: &[f64], count: usize) -> Vec<Extension>
         Some(Extension { log_probability, earlier, rank })
     };
     let mut queue = BinaryHeap::from_iter(pair(0, 0));
-    let next_best = || {
-        let best = queue.pop()?;
+    let mut extensions = Vec::new();
+    while extensions.len() < count
+        && let Some(best) = queue.pop()
+    {
         queue.extend(pair(best.earlier, best.rank + 1));
         if best.rank == 0 {
             queue.extend(pair(best.earlier + 1, 0));
         }
-        Some(best)
-    };
-    std::iter::from_fn(next_best).take(count).collect()
+        extensions.push(best);
+    }
+    extensions
 }

@@ -2,13 +2,40 @@
 
 use std::ops::Range;
 
-use super::TagOptions;
 use super::decode::{Decoded, Scored};
+use super::input::TagOptions;
 use super::nbest::best_choices;
-use super::passage::Passage;
-use crate::data::{Span, TagSet, Task};
+use super::sentences::ConstrainedSentence;
+use crate::data::{Sentence, Span, TagSet, Task};
 
 /// The result for one input. It borrows from the input and from the tagger.
+///
+/// Its tokens are the ready ones of the input, or else those that the model cut the text into. For
+/// a model that segments and labels, those are the words that it found.
+///
+/// # Example
+///
+/// ```
+/// # use bilstm_crf::{Config, Corpus, ReadOptions, Tagger, Trainer};
+/// # let pairs = vec![(["Ada", "left", "Oslo"], ["B-PER", "O", "B-LOC"]); 80];
+/// # let corpus = Corpus::from_pairs(pairs, &ReadOptions::default())?;
+/// # let mut config = Config::default();
+/// # config.set("training.epochs", 8)?;
+/// # let tagger = Tagger::new(Trainer::new(config).train(&corpus, None)?)?;
+/// use bilstm_crf::TagOptions;
+///
+/// let options = TagOptions::default().tokens(true).nbest(2);
+/// let tagged = tagger.tag_with("Ada left Oslo", &options)?;
+/// assert_eq!(tagged.masked(), "[PER] left [LOC]");
+///
+/// let entity: &bilstm_crf::Entity = &tagged.entities[1];
+/// assert_eq!((entity.text, entity.label, &entity.chars), ("Oslo", "LOC", &(9..13)));
+/// let token: &bilstm_crf::Token = &tagged.tokens[2];
+/// assert_eq!((token.text, token.tag.as_str()), ("Oslo", "B-LOC"));
+/// let best: &bilstm_crf::Reading = &tagged.nbest[0];
+/// assert!(best.probability > tagged.nbest[1].probability);
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Tagged<'a> {
@@ -26,7 +53,22 @@ pub struct Tagged<'a> {
     pub token_count: usize,
 }
 
+impl Tagged<'_> {
+    /// The text with each entity replaced by its type in brackets, as in `[PER] left [LOC]`.
+    pub fn masked(&self) -> String {
+        let mut masked = String::with_capacity(self.text.len());
+        let mut done = 0;
+        for entity in &self.entities {
+            masked.extend([&self.text[done..entity.range.start], "[", entity.label, "]"]);
+            done = entity.range.end;
+        }
+        masked + &self.text[done..]
+    }
+}
+
 /// A span of the text with a label: an entity, a word, or a token with its part of speech.
+///
+/// [`Tagged`] has an example.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Entity<'a> {
@@ -46,6 +88,8 @@ pub struct Entity<'a> {
 }
 
 /// One tag sequence for a whole input.
+///
+/// [`Tagged`] has an example.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Reading<'a> {
@@ -56,6 +100,8 @@ pub struct Reading<'a> {
 }
 
 /// A token, with its tag on the best path.
+///
+/// [`Tagged`] has an example.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Token<'a> {
@@ -71,118 +117,209 @@ pub struct Token<'a> {
     /// Which sentence of the input it is in, from 0.
     pub sentence: usize,
     /// The probability of each of [`Model::labels`](crate::Model::labels) here, if
-    /// [`TagOptions::marginals`] asked for them.
+    /// [`TagOptions::marginals`] asked for them. For a word that the model read by character, they
+    /// are those of its first character.
     pub marginals: Vec<f32>,
 }
 
-/// Finds tokens in a text. It counts code points as it goes, so they must be asked for in order.
-pub(super) struct Locator<'a> {
+/// Turns bytes of a text into code points. It is quick if they are asked for in order.
+struct CodePoints<'a> {
     text: &'a str,
     bytes: usize,
-    chars: usize,
+    count: usize,
 }
 
-impl<'a> Locator<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Self { text, bytes: 0, chars: 0 }
+impl<'a> CodePoints<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, bytes: 0, count: 0 }
     }
 
-    pub fn entity(&mut self, passage: &Passage, scored: Scored, types: &'a [String]) -> Entity<'a> {
-        let (Span { start, end, label }, score) = scored;
-        let range = passage.bytes(start..end);
-        Entity {
-            text: &self.text[range.clone()],
-            label: &types[label],
-            score,
-            chars: self.chars(&range),
-            range,
-            tokens: passage.first_token + start..passage.first_token + end,
+    fn range(&mut self, bytes: &Range<usize>) -> Range<usize> {
+        self.before(bytes.start)..self.before(bytes.end)
+    }
+
+    fn before(&mut self, byte: usize) -> usize {
+        if byte >= self.bytes {
+            self.count += self.text[self.bytes..byte].chars().count();
+        } else {
+            self.count -= self.text[byte..self.bytes].chars().count();
         }
-    }
-
-    fn chars(&mut self, bytes: &Range<usize>) -> Range<usize> {
-        let [start, end] = [bytes.start, bytes.end].map(|to| {
-            self.chars += self.text[self.bytes..to].chars().count();
-            self.bytes = to;
-            self.chars
-        });
-        start..end
+        self.bytes = byte;
+        self.count
     }
 }
 
-/// The result for `text`, from the pieces of each of its passages.
-pub(super) fn assemble<'a>(
-    text: &'a str,
-    set: &'a TagSet,
-    passages: &[Passage],
-    decoded: &[Vec<Decoded>],
-    options: &TagOptions,
-) -> Tagged<'a> {
-    let by_passage = || passages.iter().zip(decoded);
-    let pieces = || by_passage().flat_map(|(passage, own)| own.iter().map(move |d| (passage, d)));
+/// The entities for these spans of the tokens of `sentence`.
+pub(super) fn entities_in<'a>(
+    sentence: &'a Sentence,
+    spans: &[Scored],
+    types: &'a [String],
+) -> Vec<Entity<'a>> {
+    let mut code_points = CodePoints::new(sentence.text());
+    let entity = |&(Span { start, end, label }, score): &Scored| {
+        let range = sentence.range(start).start..sentence.range(end - 1).end;
+        let chars = code_points.range(&range);
+        let text = &sentence.text()[range.clone()];
+        Entity { text, label: &types[label], score, range, chars, tokens: start..end }
+    };
+    spans.iter().map(entity).collect()
+}
 
-    let best = pieces().map(|(passage, piece)| (passage, piece.spans.as_slice()));
-    let mut entities = entities_of(text, set, best);
-    entities.retain(|entity| entity.score >= options.min_score);
+/// Puts the decoded pieces of the sentences of one input together.
+pub(super) struct Assembly<'a, 'b> {
+    pub text: &'a str,
+    pub set: &'a TagSet,
+    pub sentences: &'b [ConstrainedSentence],
+    /// The pieces of each sentence.
+    pub decoded: &'b [Vec<Decoded>],
+    pub options: &'b TagOptions,
+}
 
-    let mut nbest = Vec::new();
-    if options.nbest > 0 {
-        let paths = pieces().map(|(_, piece)| piece.nbest.iter().map(|path| path.0).collect());
-        for choice in best_choices(&paths.collect::<Vec<_>>(), options.nbest) {
-            let chosen = pieces().zip(choice.ranks);
-            let spans = chosen.map(|((passage, piece), rank)| (passage, &piece.nbest[rank].1[..]));
-            let probability = choice.log_probability.exp();
-            nbest.push(Reading { probability, entities: entities_of(text, set, spans) });
+impl<'a, 'b> Assembly<'a, 'b> {
+    pub fn finish(&self) -> Tagged<'a> {
+        let best = self.pieces().map(|(sentence, piece)| (sentence, piece.spans.as_slice()));
+        let mut entities = self.entities(best);
+        let token_count = if self.set.labels_words() {
+            entities.len()
+        } else {
+            self.sentences.iter().map(ConstrainedSentence::input_token_count).sum()
+        };
+        let mut tagged = Tagged {
+            text: self.text,
+            entities: Vec::new(),
+            nbest: self.nbest(),
+            tokens: Vec::new(),
+            entropy: None,
+            token_count,
+        };
+        if self.options.tokens || self.options.marginals {
+            tagged.tokens = self.tokens();
         }
+        if self.options.entropy {
+            // Sentences are independent, so their entropies add up.
+            tagged.entropy = Some(self.pieces().fold(0.0, |sum, (_, piece)| sum + piece.entropy));
+        }
+        entities.retain(|entity| entity.score >= self.options.min_score);
+        Tagged { entities, ..tagged }
     }
 
-    let token_count = passages.iter().map(|passage| passage.sentence.len()).sum();
-    let mut tokens = Vec::new();
-    if options.tokens || options.marginals {
-        tokens.reserve_exact(token_count);
-        let mut locator = Locator::new(text);
-        for (sentence, (passage, own)) in by_passage().enumerate() {
-            let mut marginals = own.iter().flat_map(|piece| piece.marginals.chunks(set.len()));
-            for (t, tag) in spell(set, own, options.min_score).into_iter().enumerate() {
-                let range = passage.bytes(t..t + 1);
-                let (text, chars) = (&text[range.clone()], locator.chars(&range));
-                let marginals = marginals.next().unwrap_or_default().to_vec();
-                tokens.push(Token { text, tag, range, chars, sentence, marginals });
+    fn pieces(&self) -> impl Iterator<Item = (&'b ConstrainedSentence, &'b Decoded)> + use<'b> {
+        let by_sentence = self.sentences.iter().zip(self.decoded);
+        by_sentence.flat_map(|(sentence, own)| own.iter().map(move |piece| (sentence, piece)))
+    }
+
+    /// The entities of one reading, from its spans in each piece.
+    fn entities(
+        &self,
+        pieces: impl Iterator<Item = (&'b ConstrainedSentence, &'b [Scored])>,
+    ) -> Vec<Entity<'a>> {
+        let mut code_points = CodePoints::new(self.text);
+        let mut entities: Vec<Entity> = Vec::new();
+        for (sentence, spans) in pieces {
+            entities.reserve(spans.len());
+            for &(Span { start, end, label }, score) in spans {
+                let mut range = sentence.bytes(start..end);
+                let mut tokens = sentence.first_token + start..sentence.first_token + end;
+                if let Some(words) = &sentence.words {
+                    // Only where masks cannot keep words whole does this widen or drop a span.
+                    tokens = words.words_of(start..end);
+                    range = sentence.bytes(words.characters_of(tokens.clone()));
+                    if entities.last().is_some_and(|last| tokens.start < last.tokens.end) {
+                        continue;
+                    }
+                } else if self.set.labels_words() {
+                    tokens = entities.len()..entities.len() + 1;
+                }
+                let chars = code_points.range(&range);
+                let text = &self.text[range.clone()];
+                let label = &self.set.types()[label];
+                entities.push(Entity { text, label, score, range, chars, tokens });
             }
         }
+        entities
     }
 
-    // Sentences are independent, so their entropies add up.
-    let entropy =
-        options.entropy.then(|| pieces().fold(0.0, |sum, (_, piece)| sum + piece.entropy));
-    Tagged { text, entities, nbest, tokens, entropy, token_count }
-}
+    fn nbest(&self) -> Vec<Reading<'a>> {
+        if self.options.nbest == 0 {
+            return Vec::new();
+        }
+        let of_piece = |piece: &Decoded| piece.nbest.iter().map(|path| path.0).collect();
+        let log_probabilities: Vec<_> = self.pieces().map(|(_, piece)| of_piece(piece)).collect();
+        let mut readings = Vec::new();
+        for choice in best_choices(&log_probabilities, self.options.nbest) {
+            let chosen = self.pieces().zip(choice.ranks);
+            let spans =
+                chosen.map(|((sentence, piece), rank)| (sentence, &piece.nbest[rank].1[..]));
+            let probability = choice.log_probability.exp();
+            readings.push(Reading { probability, entities: self.entities(spans) });
+        }
+        readings
+    }
 
-fn entities_of<'a, 'p>(
-    text: &'a str,
-    set: &'a TagSet,
-    pieces: impl Iterator<Item = (&'p Passage, &'p [Scored])>,
-) -> Vec<Entity<'a>> {
-    let (mut locator, mut entities) = (Locator::new(text), Vec::new());
-    for (passage, spans) in pieces {
-        entities.extend(spans.iter().map(|&span| locator.entity(passage, span, set.types())));
+    fn tokens(&self) -> Vec<Token<'a>> {
+        let mut code_points = CodePoints::new(self.text);
+        let mut tokens = Vec::new();
+        for (index, (sentence, pieces)) in self.sentences.iter().zip(self.decoded).enumerate() {
+            let marginals = pieces.iter().flat_map(|piece| piece.marginals.chunks(self.set.len()));
+            let marginals: Vec<&[f32]> = marginals.collect();
+            for (own, tag) in self.tagged_tokens(sentence, pieces) {
+                let range = sentence.bytes(own.clone());
+                tokens.push(Token {
+                    text: &self.text[range.clone()],
+                    tag,
+                    chars: code_points.range(&range),
+                    range,
+                    sentence: index,
+                    marginals: marginals.get(own.start).copied().unwrap_or_default().to_vec(),
+                });
+            }
+        }
+        tokens
     }
-    entities
-}
 
-/// The tags of a sentence, without the spans that score too low.
-fn spell(set: &TagSet, pieces: &[Decoded], min_score: f64) -> Vec<String> {
-    let spans = || pieces.iter().flat_map(|piece| &piece.spans);
-    if let [whole] = pieces
-        && spans().all(|&(_, score)| score >= min_score)
-    {
-        return set.spell(&whole.path);
+    /// Each token of the output, as some of the model's tokens, with its tag.
+    fn tagged_tokens(
+        &self,
+        sentence: &ConstrainedSentence,
+        pieces: &[Decoded],
+    ) -> Vec<(Range<usize>, String)> {
+        let mut spans: Vec<Scored> =
+            pieces.iter().flat_map(|piece| &piece.spans).copied().collect();
+        let mut tokens: Vec<Range<usize>> = Vec::new();
+        if let Some(words) = &sentence.words {
+            tokens.extend(words.starts.windows(2).map(|edges| edges[0]..edges[1]));
+            for (span, _) in &mut spans {
+                let Range { start, end } = words.words_of(span.start..span.end);
+                *span = Span { start, end, ..*span };
+            }
+            spans.dedup_by(|(span, _), (before, _)| span.start < before.end);
+        } else if self.set.labels_words() {
+            for (w, (span, _)) in spans.iter_mut().enumerate() {
+                tokens.push(span.start..span.end);
+                *span = Span { start: w, end: w + 1, ..*span };
+            }
+        } else {
+            tokens.extend((0..sentence.tokens.len()).map(|t| t..t + 1));
+            if let [whole] = pieces
+                && spans.iter().all(|&(_, score)| score >= self.options.min_score)
+            {
+                return tokens.into_iter().zip(self.set.spell(&whole.path)).collect();
+            }
+        }
+        let tags = self.spell(&spans, tokens.len());
+        tokens.into_iter().zip(tags).collect()
     }
-    let (kept, dropped): (Vec<Scored>, Vec<Scored>) = spans().partition(|span| span.1 >= min_score);
-    let kept: Vec<Span> = kept.into_iter().map(|(span, _)| span).collect();
-    let mut tags = set.spell_spans(&kept, pieces.iter().map(|piece| piece.path.len()).sum());
-    if set.task() != Task::Spans {
-        dropped.iter().for_each(|(span, _)| tags[span.start..span.end].fill("?".to_owned()));
+
+    /// The tags of `length` tokens with these spans, less those that score too low.
+    fn spell(&self, spans: &[Scored], length: usize) -> Vec<String> {
+        let is_kept = |scored: &&Scored| scored.1 >= self.options.min_score;
+        let kept: Vec<Span> = spans.iter().filter(is_kept).map(|&(span, _)| span).collect();
+        let mut tags = self.set.spell_spans(&kept, length);
+        if self.set.task() != Task::Spans {
+            for (span, _) in spans.iter().filter(|scored| !is_kept(scored)) {
+                tags[span.start..span.end].fill("?".to_owned());
+            }
+        }
+        tags
     }
-    tags
 }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::constraints::{Constraint, Label};
-use super::network::PIECE_TOKENS;
+use super::constraints::{Constraint, Label, PIECE_TOKENS};
 use crate::data::{TagSet, excerpt};
 use crate::text::is_gap;
 use crate::{Error, Result};
@@ -39,20 +38,22 @@ pub(super) fn resolve(
         let refuse = |fault| Error::Input(format!("the pinned span {name} {fault}"));
         let label = Label::named(pin.label.trim(), set).map_err(refuse)?;
         let tokens = covered(text, bytes, tokens).map_err(refuse)?;
-        if tokens.len() > PIECE_TOKENS && matches!(label, Label::Span(_)) {
+        let constraint = Constraint { tokens, label, weight: None };
+        if constraint.is_span() && constraint.tokens.len() > PIECE_TOKENS {
             return Err(refuse(format!("is longer than the limit of {PIECE_TOKENS} tokens")));
         }
-        resolved.push((Constraint { tokens, label, weight: None }, name));
+        resolved.push((constraint, name));
     }
     resolved.sort_by_key(|(constraint, _)| (constraint.tokens.start, constraint.tokens.end));
     resolved.dedup_by(|a, b| a.0 == b.0);
-    if let Some([(a, first), (b, second)]) =
-        resolved.array_windows().find(|[(a, _), (b, _)]| b.tokens.start < a.tokens.end)
-    {
-        let (a, b) = (a.label.name(set), b.label.name(set));
-        return Err(Error::NoPath(format!(
-            "no legal path exists: the pinned spans {first} as {a:?} and {second} as {b:?} overlap"
-        )));
+    for ((a, first), (b, second)) in resolved.iter().zip(resolved.iter().skip(1)) {
+        if b.tokens.start < a.tokens.end {
+            return Err(Error::NoPath(format!(
+                "no legal path exists: the pinned spans {first} as {:?} and {second} as {:?} overlap",
+                a.label.name(set),
+                b.label.name(set)
+            )));
+        }
     }
     Ok(resolved.into_iter().map(|(constraint, _)| constraint).collect())
 }
@@ -61,21 +62,22 @@ impl Pin {
     /// Its bytes in `text`, whose code points start at `offsets`.
     fn bytes(&self, text: &str, offsets: &[usize]) -> Result<Range<usize>> {
         let Range { start, end } = self.range;
-        let (bytes, length, unit) = match self.unit {
-            Unit::Bytes => (Some(start..end), text.len(), "bytes"),
-            Unit::Chars => {
-                let bytes = offsets.get(start).zip(offsets.get(end)).map(|(&a, &b)| a..b);
-                (bytes, offsets.len() - 1, "code points")
-            }
+        let refuse = |fault: &str| Error::Input(format!("the pinned span {start}..{end} {fault}"));
+        let (length, unit) = match self.unit {
+            Unit::Bytes => (text.len(), "bytes"),
+            Unit::Chars => (offsets.len() - 1, "code points"),
         };
-        bytes.filter(|bytes| text.get(bytes.clone()).is_some()).ok_or_else(|| {
-            let fault = match () {
-                () if start > end => "ends before it starts".to_owned(),
-                () if end > length => format!("reaches past the text, which has {length} {unit}"),
-                () => "cuts a character".to_owned(),
-            };
-            Error::Input(format!("the pinned span {start}..{end} {fault}"))
-        })
+        if start > end {
+            return Err(refuse("ends before it starts"));
+        }
+        if end > length {
+            return Err(refuse(&format!("reaches past the text, which has {length} {unit}")));
+        }
+        match self.unit {
+            Unit::Chars => Ok(offsets[start]..offsets[end]),
+            Unit::Bytes if text.get(start..end).is_some() => Ok(start..end),
+            Unit::Bytes => Err(refuse("cuts a character")),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) fn fold(token: &str) -> Cow<'_, str> {
     match token {
         "``" | "''" => "\"".into(),
         _ if token.is_ascii() => token.into(),
+        _ if token.chars().all(|c| matches!(c, '\u{4e00}'..='\u{9fff}')) => token.into(),
         _ if token.chars().all(|c| fold_char(c) == c) && is_nfc(token) => token.into(),
         _ => token.nfc().map(fold_char).collect(),
     }
@@ -31,6 +32,10 @@ pub(crate) fn is_gap(c: char) -> bool {
     c.is_whitespace()
         || c.is_control()
         || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
+}
+
+pub(crate) fn is_line_break(c: char) -> bool {
+    matches!(c, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
 /// Whether it is of a script that puts no spaces between words.

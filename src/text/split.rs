@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::data::Tokenizer;
+use super::characters::is_line_break;
+use super::tokenizer::Tokenizer;
+use super::word_exceptions::is_first_word;
 
 pub(crate) fn is_chinese_stop(token: &str) -> bool {
     matches!(token, "。" | "！" | "？")
@@ -21,44 +23,76 @@ enum Stop {
     Certain,
 }
 
-/// A sentence ends after a stop and any closing quotes or brackets, or at an empty line.
-pub(crate) fn sentence_ends(text: &str, tokens: &[Range<usize>], by: Tokenizer) -> Vec<usize> {
-    let mut ends = Vec::new();
-    let (mut stop, mut in_quotes, mut previous_end) = (Stop::None, false, 0);
-    for (i, range) in tokens.iter().enumerate() {
-        let (gap, token) = (&text[previous_end..range.start], &text[range.clone()]);
-        previous_end = range.end;
-        let own_stop = match token {
-            _ if is_chinese_stop(token) || matches!(token, "।" | "؟" | "۔") => Stop::Certain,
-            "!" | "?" => Stop::Likely,
-            "." if by == Tokenizer::Word => Stop::Likely,
-            _ => Stop::None,
-        };
-        let new_paragraph = gap.len() > 1 && gap.matches('\n').count() > 1;
-        if stop != Stop::None || new_paragraph {
-            let closes = match token {
-                ")" | "]" | "''" | "】" => true,
-                "\"" if by == Tokenizer::Char => in_quotes,
-                "\"" | "'" | "»" => gap.is_empty(),
-                _ => own_stop != Stop::None || is_chinese_closer(token) || token.trim().is_empty(),
-            };
-            let opens = |c: char| {
-                let apart = !gap.is_empty() || (by == Tokenizer::Char && !c.is_ascii());
-                apart && !c.is_lowercase() && !",;:，；：、".contains(c)
-            };
-            if new_paragraph || (!closes && (stop == Stop::Certain || token.starts_with(opens))) {
+pub(super) struct Splitter {
+    pub tokenizer: Tokenizer,
+    /// Whether one line break ends a sentence.
+    pub at_line_breaks: bool,
+    /// Whether a full stop needs no space after it, as in `Berlin.Then`.
+    pub at_glued_stops: bool,
+}
+
+impl Splitter {
+    /// A sentence ends after a stop and any closing quotes or brackets, or at an empty line.
+    pub fn sentence_ends(&self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
+        let at_line_breaks = self.at_line_breaks && text.contains(is_line_break);
+        let mut ends = Vec::new();
+        let mut stop = Stop::None;
+        let mut in_quotes = false;
+        let mut previous = 0..0;
+        for (i, range) in tokens.iter().enumerate() {
+            let gap = &text[previous.end..range.start];
+            let token = &text[range.clone()];
+            let new_paragraph = gap.len() > 1 && gap.matches('\n').count() > 1;
+            let new_line =
+                at_line_breaks && text[previous.start..range.start].contains(is_line_break);
+            if new_paragraph || new_line {
                 ends.push(i);
-            }
-            if new_paragraph || !closes {
+                stop = Stop::None;
+            } else if stop != Stop::None && !self.closes(token, gap, in_quotes) {
+                if stop == Stop::Certain || self.opens(token, gap, &text[previous]) {
+                    ends.push(i);
+                }
                 stop = Stop::None;
             }
+            let own_stop = self.stop_of(token);
+            if own_stop != Stop::None && stop != Stop::Certain {
+                stop = own_stop;
+            }
+            in_quotes ^= token == "\"";
+            previous = range.clone();
         }
-        if own_stop != Stop::None && stop != Stop::Certain {
-            stop = own_stop;
-        }
-        in_quotes ^= token == "\"";
+        ends.push(tokens.len());
+        ends.retain(|&end| end > 0);
+        ends
     }
-    ends.push(tokens.len());
-    ends.retain(|&end| end > 0);
-    ends
+
+    fn stop_of(&self, token: &str) -> Stop {
+        match token {
+            _ if is_chinese_stop(token) => Stop::Certain,
+            "।" | "؟" | "۔" => Stop::Certain,
+            "." if self.tokenizer == Tokenizer::Word => Stop::Likely,
+            _ if token.bytes().all(|byte| matches!(byte, b'!' | b'?')) => Stop::Likely,
+            _ => Stop::None,
+        }
+    }
+
+    /// Whether `token`, after a stop, still belongs to the sentence.
+    fn closes(&self, token: &str, gap: &str, in_quotes: bool) -> bool {
+        match token {
+            ")" | "]" | "''" | "】" => true,
+            "\"" if self.tokenizer == Tokenizer::Char => in_quotes,
+            "\"" | "'" | "»" => gap.is_empty(),
+            _ if is_chinese_closer(token) || token.trim().is_empty() => true,
+            _ => self.stop_of(token) != Stop::None,
+        }
+    }
+
+    /// Whether `token`, after a likely stop, starts a sentence.
+    fn opens(&self, token: &str, gap: &str, previous: &str) -> bool {
+        let Some(first) = token.chars().next() else { return false };
+        let is_apart = !gap.is_empty()
+            || (self.tokenizer == Tokenizer::Char && !first.is_ascii())
+            || (self.at_glued_stops && previous == "." && is_first_word(token));
+        is_apart && !first.is_lowercase() && !",;:，；：、".contains(first)
+    }
 }

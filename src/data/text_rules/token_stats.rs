@@ -1,43 +1,49 @@
 //! What the tokens of a corpus show of the way that its text was cut.
 
-use super::characters::{is_latin, is_unspaced};
-use crate::data::{Corpus, Tokenizer};
+use crate::data::corpus::Corpus;
+use crate::text::tokenizer::Tokenizer;
+use crate::text::{is_latin, is_unspaced};
 
 /// Counts of tokens, by kind.
 #[derive(Default)]
-pub(super) struct Census {
+pub(in crate::data) struct TokenStats {
     tokens: usize,
     spaces: usize,
     /// Those of several characters.
     words: usize,
-    /// Those of one character, and of several, in a script such as Chinese.
+    /// Those of one character, and of several, that start in a script such as Chinese.
     unspaced_characters: usize,
     unspaced_words: usize,
+    /// Those of the latter whose second character is of such a script too, unlike `林0`.
+    pure_unspaced_words: usize,
     /// Those of several Latin letters or digits.
     runs: usize,
     /// Those of one Latin letter or digit that follow another such.
     broken_runs: usize,
 }
 
-impl Census {
+impl TokenStats {
     pub fn of(corpus: &Corpus) -> Self {
-        let mut census = Self { tokens: corpus.token_count(), ..Self::default() };
+        let mut stats = Self { tokens: corpus.token_count(), ..Self::default() };
         for sentence in corpus.sentences() {
             let mut after_letter = false;
             for token in sentence.tokens() {
-                let single = token.chars().nth(1).is_none();
+                let second = token.chars().nth(1);
+                let single = second.is_none();
                 let latin = token.chars().all(is_latin);
                 let unspaced = !latin && token.starts_with(is_unspaced);
-                census.spaces += usize::from(token.trim().is_empty());
-                census.words += usize::from(!single);
-                census.unspaced_characters += usize::from(unspaced && single);
-                census.unspaced_words += usize::from(unspaced && !single);
-                census.runs += usize::from(latin && !single);
-                census.broken_runs += usize::from(latin && single && after_letter);
+                stats.spaces += usize::from(token.trim().is_empty());
+                stats.words += usize::from(!single);
+                stats.unspaced_characters += usize::from(unspaced && single);
+                stats.unspaced_words += usize::from(unspaced && !single);
+                stats.pure_unspaced_words +=
+                    usize::from(unspaced && second.is_some_and(is_unspaced));
+                stats.runs += usize::from(latin && !single);
+                stats.broken_runs += usize::from(latin && single && after_letter);
                 after_letter = latin && single;
             }
         }
-        census
+        stats
     }
 
     /// By character if nearly every token is one, or if most are those of a script such as Chinese.
@@ -58,5 +64,11 @@ impl Census {
     /// Whether a script such as Chinese, if there is any, is cut into characters and not words.
     pub fn parts_characters(&self) -> bool {
         10 * self.unspaced_words <= self.unspaced_characters
+    }
+
+    /// Whether much of it is in a script such as Chinese, and that is cut into words.
+    pub fn has_unspaced_words(&self) -> bool {
+        let unspaced = self.unspaced_characters + self.unspaced_words;
+        3 * unspaced > self.tokens && 10 * self.pure_unspaced_words > self.unspaced_characters
     }
 }

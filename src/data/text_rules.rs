@@ -1,1 +1,0 @@
-//! The rules for cutting text, fitted to a corpus.

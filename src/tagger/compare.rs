@@ -1,0 +1,219 @@
+//! What a model finds in labelled sentences, beside their gold spans.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2};
+
+use super::decode::{Decoder, Scored};
+use super::pieces::Piece;
+use super::recall::Recall;
+use super::sentences::ConstrainedSentence;
+use super::{Tagger, masks};
+use crate::Result;
+use crate::crf::{Emissions, LossWorkspace, SentenceRows, Workspace};
+use crate::data::{Corpus, Gold, Span, SplitWords, Task};
+
+/// Whether a model by character is told where the words of a corpus start.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WordBoundaries {
+    Given,
+    Hidden,
+}
+
+impl WordBoundaries {
+    /// Entities are scored as they would be in raw text. A label is right or wrong for a given word.
+    pub fn for_task(task: Task) -> Self {
+        if task == Task::Labels { Self::Given } else { Self::Hidden }
+    }
+}
+
+/// A labelled sentence beside what the model finds in it. Spans count the tokens of the corpus.
+#[derive(Default)]
+pub(super) struct Comparison {
+    /// Minus the log probability of the gold tags, at the model's temperature.
+    pub loss: f64,
+    /// Labelled by the types of the corpus.
+    pub gold: Vec<Scored>,
+    pub predicted: Vec<Scored>,
+    /// Predictions that no tags of the corpus could spell, as an edge lies within one of its words.
+    /// They are widened to whole words.
+    pub misaligned: Vec<Scored>,
+}
+
+/// The gold of a sentence, in the model's tokens.
+struct GoldSentence<'a> {
+    tags: Gold,
+    spans: Vec<Span>,
+    /// The model's type, if it has one, for each type of the corpus.
+    labels: &'a [Option<usize>],
+}
+
+impl Tagger {
+    /// A comparison for each sentence of `corpus`.
+    pub(super) fn compare_with_gold(
+        &self,
+        corpus: &Corpus,
+        boundaries: WordBoundaries,
+    ) -> Result<Vec<Comparison>> {
+        Ok(self.compare_by(corpus, boundaries, &[self.decoder()])?.remove(0))
+    }
+
+    /// For each of these recall bonuses, a comparison for each sentence. The network runs once.
+    pub(super) fn compare_at_recalls(
+        &self,
+        corpus: &Corpus,
+        bonuses: &[f32],
+    ) -> Result<Vec<Vec<Comparison>>> {
+        let model = self.model();
+        let by_tag = |&bonus: &f32| Recall::all(bonus).by_tag(model.tag_set(), model.temperature());
+        let bonuses = bonuses.iter().map(by_tag).collect::<Result<Vec<_>>>()?;
+        let decoders =
+            bonuses.iter().map(|bonus| Decoder { recall_bonus: Some(bonus), ..self.decoder() });
+        self.compare_by(corpus, WordBoundaries::Hidden, &decoders.collect::<Vec<_>>())
+    }
+
+    /// By decoder, and then by sentence.
+    fn compare_by(
+        &self,
+        corpus: &Corpus,
+        boundaries: WordBoundaries,
+        decoders: &[Decoder],
+    ) -> Result<Vec<Vec<Comparison>>> {
+        let model = self.model();
+        let set = model.tag_set();
+        model.check_corpus(corpus)?;
+        let split = corpus.split_like(model.text_rules());
+        let encoder = set.encoder(&split);
+        let labels = set.labels_of(&split);
+        let mut sentences = Vec::with_capacity(corpus.sentences().len());
+        let mut gold = Vec::with_capacity(corpus.sentences().len());
+        for (original, own) in corpus.sentences().iter().zip(split.sentences()) {
+            let mut sentence = ConstrainedSentence::unconstrained(own);
+            if matches!(split, Cow::Owned(_)) {
+                sentence.words = Some(Box::new(SplitWords::new(original, model.text_rules())));
+            }
+            sentence.masks = match &sentence.words {
+                Some(words) if boundaries == WordBoundaries::Given => {
+                    masks::of_ready_words(words, model)
+                }
+                _ => masks::of_text(own, model, set.labels_words()),
+            };
+            sentences.push(sentence);
+            gold.push(GoldSentence {
+                tags: encoder.gold(own),
+                spans: split.spans(own),
+                labels: &labels,
+            });
+        }
+
+        let pieces =
+            self.map_pieces(&Vec::from_iter(&sentences), |piece, emissions, workspace| {
+                let compare = |decoder: &Decoder| {
+                    compare_piece(decoder, piece, emissions.view(), &gold[piece.index], workspace)
+                };
+                decoders.iter().map(compare).collect::<Result<Vec<_>>>()
+            })?;
+        let mut by_decoder: Vec<Vec<Comparison>> = decoders.iter().map(|_| Vec::new()).collect();
+        for (sentence, pieces) in sentences.iter().zip(pieces) {
+            let mut wholes: Vec<_> = decoders.iter().map(|_| Comparison::default()).collect();
+            for piece in pieces {
+                for (whole, part) in wholes.iter_mut().zip(piece?) {
+                    whole.loss += part.loss;
+                    whole.gold.extend(part.gold);
+                    whole.predicted.extend(part.predicted);
+                }
+            }
+            for (comparisons, mut whole) in by_decoder.iter_mut().zip(wholes) {
+                if let Some(words) = &sentence.words {
+                    whole = whole.in_words(words, set.labels_words());
+                }
+                comparisons.push(whole);
+            }
+        }
+        Ok(by_decoder)
+    }
+}
+
+impl Comparison {
+    /// From spans of characters to spans of words. If they are `labels`, each is just one word.
+    fn in_words(self, words: &SplitWords, labels: bool) -> Self {
+        let widen = |(span, score): Scored| {
+            let Range { start, end } = words.words_of(span.start..span.end);
+            (Span { start, end, ..span }, score)
+        };
+        let gold = self.gold.into_iter().map(widen).collect();
+        let mut comparison = Self { loss: self.loss, gold, ..Self::default() };
+        for (span, score) in self.predicted {
+            let (wide, _) = widen((span, score));
+            let has_whole_words =
+                words.characters_of(wide.start..wide.end) == (span.start..span.end);
+            if has_whole_words && (!labels || wide.end == wide.start + 1) {
+                comparison.predicted.push((wide, score));
+            } else {
+                comparison.misaligned.push((wide, score));
+            }
+        }
+        comparison
+    }
+}
+
+fn compare_piece(
+    decoder: &Decoder,
+    piece: &Piece,
+    unmasked: ArrayView2<f32>,
+    gold: &GoldSentence,
+    workspace: &mut Workspace<f32>,
+) -> Result<Comparison> {
+    let prepared = decoder.prepared;
+    let temperature = prepared.model.temperature();
+    let mut emissions = unmasked.to_owned();
+    let path = decoder.best_path(piece, &mut emissions.view_mut(), workspace)?;
+    emissions /= temperature;
+
+    let allowed = allowed_tags(piece, &gold.tags, emissions.ncols());
+    let loss_of = |emissions: &Array2<f32>| {
+        let allowed = SentenceRows::new(allowed.view());
+        let workspace = &mut LossWorkspace::default();
+        prepared.tempered_crf.sentence_loss(Emissions::new(emissions.view()), allowed, workspace)
+    };
+    let mut loss = loss_of(&emissions);
+    if !loss.is_finite() {
+        // Gold tags override the masks that they break.
+        loss = loss_of(&(&unmasked / temperature));
+    }
+
+    let posterior = prepared.tempered_crf.posterior(Emissions::new(emissions.view()), workspace);
+    let Range { start: first, end } = piece.tokens;
+    let mut scored_gold = Vec::new();
+    let later = &gold.spans[gold.spans.partition_point(|span| span.start < first)..];
+    for &span in later.iter().take_while(|span| span.start < end) {
+        let mut probability = 0.0;
+        if let Some(label) = gold.labels[span.label]
+            && span.end <= end
+        {
+            let local = Span { start: span.start - first, end: span.end - first, label };
+            probability =
+                prepared.span_tags.probability(prepared.model.tag_set(), &posterior, local);
+        }
+        scored_gold.push((span, probability));
+    }
+    let predicted = decoder.scored_spans(piece, &posterior, &path);
+    Ok(Comparison { loss: loss.max(0.0), gold: scored_gold, predicted, misaligned: Vec::new() })
+}
+
+/// Which tags the gold allows each token of the piece.
+fn allowed_tags(piece: &Piece, gold: &Gold, tags: usize) -> Array2<bool> {
+    let Range { start, end } = piece.tokens;
+    let mut allowed = Array2::from_elem((end - start, tags), false);
+    for (mut row, t) in allowed.rows_mut().into_iter().zip(start..end) {
+        // A cut in a very long sentence may fall within a gold span, so the tokens at it are free.
+        if (t == start && t > 0) || (t + 1 == end && end < gold.len()) {
+            row.fill(true);
+        }
+        for id in gold.allowed(t) {
+            row[id as usize] = true;
+        }
+    }
+    allowed
+}

@@ -1,0 +1,214 @@
+//! A hash table of phrases, small enough for millions of them.
+//!
+//! The hash of a phrase is built up token by token, so one pass from a token of a text tries every
+//! length. A second table says how far that pass needs to go. A hit is compared byte for byte.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::constraints::Label;
+use crate::text::{Simplified, fold};
+
+/// The most bytes that the phrases of a table may have in all.
+const MAX_BYTES: usize = 1 << 30;
+/// Ends each token. UTF-8 never has this byte.
+const TOKEN_END: u8 = 0xff;
+
+/// Tokens in the form in which they are compared.
+#[derive(Default)]
+pub(super) struct FoldedTokens {
+    bytes: Vec<u8>,
+    /// Where each token starts in `bytes`, and then their length.
+    starts: Vec<usize>,
+    hashes: Vec<u64>,
+}
+
+impl FoldedTokens {
+    pub fn set(&mut self, text: &str, tokens: &[Range<usize>], simplified: &Simplified) {
+        self.bytes.clear();
+        self.starts.clear();
+        self.hashes.clear();
+        for token in tokens {
+            let token = simplified.apply(&text[token.clone()]);
+            let token = fold(&token);
+            self.starts.push(self.bytes.len());
+            self.hashes.push(FxBuildHasher.hash_one(token.as_bytes()));
+            self.bytes.extend_from_slice(token.as_bytes());
+            self.bytes.push(TOKEN_END);
+        }
+        self.starts.push(self.bytes.len());
+    }
+
+    fn len(&self) -> usize {
+        self.hashes.len()
+    }
+
+    fn bytes(&self, tokens: Range<usize>) -> &[u8] {
+        &self.bytes[self.starts[tokens.start]..self.starts[tokens.end]]
+    }
+
+    fn hash(&self, tokens: Range<usize>) -> u64 {
+        self.hashes[tokens].iter().copied().fold(0, extend_hash)
+    }
+}
+
+fn extend_hash(hash: u64, token: u64) -> u64 {
+    (hash.rotate_left(29) ^ token).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// A label of a phrase, with its weight unless it is forced.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Sense {
+    pub label: Label,
+    pub weight: Option<f32>,
+}
+
+struct Row {
+    phrase: Range<u32>,
+    sense: Sense,
+    /// The row before it that has the same hash.
+    previous: Option<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct PhraseTable {
+    phrases: Vec<u8>,
+    rows: Vec<Row>,
+    /// By the hash of a phrase, its last row.
+    last_rows: FxHashMap<u64, u32>,
+    /// By the hash of two tokens, the length of the longest phrase that starts with them.
+    longest: FxHashMap<u64, u32>,
+}
+
+impl PhraseTable {
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn insert(&mut self, phrase: &FoldedTokens, sense: Sense) -> Result<(), String> {
+        let start = self.phrases.len();
+        if start + phrase.bytes.len() > MAX_BYTES {
+            return Err("takes the dictionary past its limit of 1 GiB".into());
+        }
+        self.phrases.extend_from_slice(&phrase.bytes);
+        let previous = self.last_rows.insert(phrase.hash(0..phrase.len()), self.rows.len() as u32);
+        self.rows.push(Row { phrase: start as u32..self.phrases.len() as u32, sense, previous });
+        if phrase.len() > 1 {
+            let longest = self.longest.entry(phrase.hash(0..2)).or_default();
+            *longest = (*longest).max(phrase.len() as u32);
+        }
+        Ok(())
+    }
+
+    /// The senses of a phrase, the last added first.
+    pub fn senses(&self, phrase: &FoldedTokens) -> impl Iterator<Item = Sense> {
+        self.senses_of(&phrase.bytes, phrase.hash(0..phrase.len()))
+    }
+
+    fn senses_of(&self, phrase: &[u8], hash: u64) -> impl Iterator<Item = Sense> {
+        let row = |index: u32| &self.rows[index as usize];
+        let last = self.last_rows.get(&hash).copied().map(row);
+        let rows = std::iter::successors(last, move |later| later.previous.map(row));
+        let text_of = |row: &Row| &self.phrases[row.phrase.start as usize..row.phrase.end as usize];
+        rows.filter(move |row| text_of(row) == phrase).map(|row| row.sense)
+    }
+
+    /// The leftmost longest matches among these tokens of `text`, once for each of their senses.
+    pub fn find(
+        &self,
+        text: &FoldedTokens,
+        tokens: Range<usize>,
+        is_edge: impl Fn(usize) -> bool,
+    ) -> Vec<(Range<usize>, Sense)> {
+        let mut matches = Vec::new();
+        let mut start = tokens.start;
+        while start < tokens.end {
+            let Some(end) = self.longest_match(text, start..tokens.end, &is_edge) else {
+                start += 1;
+                continue;
+            };
+            let senses = self.senses_of(text.bytes(start..end), text.hash(start..end));
+            matches.extend(senses.map(|sense| (start..end, sense)));
+            start = end;
+        }
+        matches
+    }
+
+    /// The end of the longest phrase that these tokens start with.
+    fn longest_match(
+        &self,
+        text: &FoldedTokens,
+        tokens: Range<usize>,
+        is_edge: impl Fn(usize) -> bool,
+    ) -> Option<usize> {
+        let start = tokens.start;
+        if !is_edge(start) {
+            return None;
+        }
+        let mut length = 1;
+        if tokens.len() > 1
+            && let Some(&longest) = self.longest.get(&text.hash(start..start + 2))
+        {
+            length = tokens.len().min(longest as usize);
+        }
+        let mut hash = 0;
+        let mut longest_end = None;
+        for end in start + 1..=start + length {
+            hash = extend_hash(hash, text.hashes[end - 1]);
+            if self.senses_of(text.bytes(start..end), hash).next().is_some() && is_edge(end) {
+                longest_end = Some(end);
+            }
+        }
+        longest_end
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    fn letters(text: &str) -> FoldedTokens {
+        let mut folded = FoldedTokens::default();
+        let tokens: Vec<_> = (0..text.len()).map(|i| i..i + 1).collect();
+        folded.set(text, &tokens, &Simplified::default());
+        folded
+    }
+
+    #[test]
+    fn matches_are_those_of_trying_every_phrase_at_every_place() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        let mut word = |lengths: Range<usize>| -> String {
+            let length = rng.random_range(lengths);
+            (0..length).map(|_| rng.random_range('a'..='c')).collect()
+        };
+        for _ in 0..200 {
+            let mut phrases: Vec<String> = (0..12).map(|_| word(1..6)).collect();
+            phrases.sort();
+            phrases.dedup();
+            let mut table = PhraseTable::default();
+            for phrase in &phrases {
+                table
+                    .insert(&letters(phrase), Sense { label: Label::Outside, weight: None })
+                    .unwrap();
+            }
+            let text = word(0..40);
+            let mut expected = Vec::new();
+            let mut start = 0;
+            while start < text.len() {
+                let here = phrases.iter().filter(|phrase| text[start..].starts_with(*phrase));
+                let length = here.map(String::len).max().unwrap_or(0);
+                if length > 0 {
+                    expected.push(start..start + length);
+                }
+                start += length.max(1);
+            }
+            let found = table.find(&letters(&text), 0..text.len(), |_| true);
+            assert_eq!(Vec::from_iter(found.into_iter().map(|(tokens, _)| tokens)), expected);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A bonus that trades precision for recall.
+
+use std::str::FromStr;
+
+use crate::data::{Role, TagSet, Task, excerpt};
+use crate::{Error, Result};
+
+const MAX_BONUS: f32 = 1000.0;
+
+/// A bonus on every token inside an entity, for [`Tagger::with_recall`](crate::Tagger::with_recall).
+///
+/// A bonus of `b` makes a path `exp(b)` times as likely to be chosen for each token that it has in
+/// an entity. A negative one trades recall for precision.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::Recall;
+///
+/// assert_eq!("1.5".parse::<Recall>()?, Recall::all(1.5));
+/// assert_eq!("0.5,PER=3".parse::<Recall>()?, Recall::all(0.5).of("PER", 3.0));
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recall {
+    all: f32,
+    by_type: Vec<(String, f32)>,
+}
+
+impl Recall {
+    /// The same bonus for every type.
+    pub fn all(bonus: f32) -> Self {
+        Self { all: bonus, by_type: Vec::new() }
+    }
+
+    /// Gives one type a bonus of its own.
+    #[must_use]
+    pub fn of(mut self, label: impl Into<String>, bonus: f32) -> Self {
+        self.by_type.push((label.into(), bonus));
+        self
+    }
+
+    /// What to add to the emission of each tag, in the scores of a model with this temperature.
+    pub(super) fn by_tag(&self, set: &TagSet, temperature: f32) -> Result<Vec<f32>> {
+        if set.task() != Task::Spans {
+            let task = set.task();
+            let message = format!("a recall bonus is for entities, but the model's task is {task}");
+            return Err(Error::Input(message));
+        }
+        let mut by_type = vec![checked(self.all)?; set.types().len()];
+        for (name, bonus) in &self.by_type {
+            let Some(label) = set.find_type(name) else {
+                return Err(Error::Input(format!(
+                    "the recall bonus is for the unknown type {}; the model has {}",
+                    excerpt(name),
+                    set.listed_types()
+                )));
+            };
+            by_type[label] = checked(*bonus)?;
+        }
+        let bonuses = set.tags().iter().map(|tag| match tag.role {
+            Role::Outside => 0.0,
+            _ => by_type[tag.label] * temperature,
+        });
+        Ok(bonuses.collect())
+    }
+}
+
+fn checked(bonus: f32) -> Result<f32> {
+    if (-MAX_BONUS..=MAX_BONUS).contains(&bonus) {
+        return Ok(bonus);
+    }
+    Err(Error::Input(format!(
+        "the recall bonus is {bonus}, but must be from -{MAX_BONUS} to {MAX_BONUS}"
+    )))
+}
+
+/// Reads `2`, `PER=2,LOC=1` or `0.5,PER=3`.
+impl FromStr for Recall {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut recall = Self::default();
+        for (i, part) in text.split(',').enumerate() {
+            let (label, number) = part.rsplit_once('=').unwrap_or(("", part));
+            let label = label.trim();
+            // A bare number after a comma is most likely the end of one with a decimal comma.
+            let is_misplaced = label.is_empty() && i > 0;
+            let (Ok(bonus), false) = (number.trim().parse(), is_misplaced) else {
+                return Err(Error::Input(format!(
+                    "expected a bonus such as 1.5 or PER=2,LOC=1, but found {}",
+                    excerpt(text)
+                )));
+            };
+            if label.is_empty() {
+                recall.all = checked(bonus)?;
+            } else {
+                recall = recall.of(label, checked(bonus)?);
+            }
+        }
+        Ok(recall)
+    }
+}
