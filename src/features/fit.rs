@@ -42,6 +42,11 @@ impl Features {
 
     /// As [`fit`](Self::fit), with more sources.
     pub fn fit_with(&mut self, corpus: &Corpus, sources: FitSources) -> Result<Fitted> {
+        if self.simplifies() {
+            for gazetteer in &mut self.gazetteers {
+                gazetteer.simplify(&self.rules);
+            }
+        }
         let FeatureCounts { by_input, spellings } =
             FeatureCounts::of(self, corpus, sources.unlabelled)?;
         let mut fitted = Fitted::default();

@@ -51,6 +51,15 @@ impl Gazetteer {
         Ok(phrases.into())
     }
 
+    /// Spells the phrases as the sentences are spelt when they are matched.
+    pub(super) fn simplify(&mut self, rules: &TextRules) {
+        let mut phrases = std::mem::take(&mut self.phrases);
+        for token in phrases.iter_mut().flatten() {
+            *token = rules.simplified(token).into_owned();
+        }
+        *self = phrases.into();
+    }
+
     /// Each token's role in a match. Longer matches go first, and none overlap.
     pub fn roles<'a>(&self, tokens: impl Iterator<Item = &'a str>) -> Vec<Role> {
         let keys: Vec<_> = tokens.map(token_key).collect();

@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::archive::{Archive, Fault};
 use crate::features::Features;
-use crate::transformer::{MatrixUse, PieceCutter, Shape, TensorSource, Transformer, Values};
+use crate::transformer::{PieceCutter, Shape, TensorSource, Transformer, Values};
 
 const SHAPE: &str = "transformer";
 const PREFIX: &str = "transformer.";
@@ -48,7 +48,6 @@ impl TensorSource for Archive<'_> {
         &mut self,
         name: &str,
         shape: [usize; 2],
-        _used_for: MatrixUse,
     ) -> Result<(Array2<i8>, Vec<f32>), Fault> {
         let values = self.take_tensor(&format!("{PREFIX}{name}.weight"), &shape)?;
         let scales = self.finite_floats(&format!("{name}.scale"), &shape[..1])?;

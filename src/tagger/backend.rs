@@ -14,6 +14,7 @@ use crate::math::Packing;
 use crate::model::{Model, ModelSpec, Network, Workspace};
 use crate::nn::Mode;
 use crate::threads::Threads;
+use crate::transformer::Observer;
 use crate::{Device, Result};
 
 /// A model's network, made ready on a device.
@@ -44,17 +45,16 @@ impl InferenceBackend {
         self.spec.features.transformer.is_some()
     }
 
-    /// Runs the transformer, if there is one. Neighbours with equal `documents` are each other's
-    /// context.
+    /// Runs the transformer, if there is one; `None` if `observe` interrupts it. Neighbours with
+    /// equal `documents` are each other's context.
     pub(crate) fn encode(
         &self,
         sentences: &[&Sentence],
         documents: &[usize],
         threads: &Threads,
-    ) -> Result<TokenVectors> {
-        let go_on = &mut |_| ControlFlow::Continue(());
-        let vectors = self.spec.features.encode(sentences, documents, None, threads, go_on)?;
-        Ok(vectors.expect("nothing interrupts it"))
+        observe: Observer,
+    ) -> Result<Option<TokenVectors>> {
+        self.spec.features.encode(sentences, documents, None, threads, observe)
     }
 
     /// A row of tag scores for each token of `sentences`. Each of them is, by `parts`, some tokens
@@ -74,7 +74,9 @@ impl InferenceBackend {
     /// A row of tag scores for each token, with each sentence as a document of its own.
     pub(crate) fn emissions(&self, sentences: &[&Sentence]) -> Result<(Packing, Array2<f32>)> {
         let documents = Vec::from_iter(0..sentences.len());
-        let vectors = self.encode(sentences, &documents, &Threads::default())?;
+        let go_on = &mut |_| ControlFlow::Continue(());
+        let vectors =
+            self.encode(sentences, &documents, &Threads::default(), go_on)?.unwrap_or_default();
         let parts: Vec<_> = sentences.iter().map(|s| 0..s.len()).enumerate().collect();
         self.emissions_with(sentences, &vectors, &parts)
     }

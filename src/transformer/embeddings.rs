@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2};
 
 use super::norm::Norm;
 use super::shape::Shape;
-use super::tensors::{Fault, MatrixUse, Tensor, TensorSource};
+use super::tensors::{Fault, Tensor, TensorSource};
 use crate::config::settings::Precision;
 use crate::math::{add_to, row, row_mut};
 
@@ -30,7 +30,7 @@ impl Embeddings {
         let table = [shape.vocabulary, shape.size];
         let pieces = match precision {
             Precision::Int8 => {
-                let (values, scales) = source.quantized("pieces", table, MatrixUse::Lookup)?;
+                let (values, scales) = source.quantized("pieces", table)?;
                 PieceTable::Int8 { values, scales }
             }
             Precision::F32 => PieceTable::F32(source.matrix("pieces", table)?),

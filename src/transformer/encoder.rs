@@ -13,15 +13,15 @@ use std::cell::RefCell;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
 
 use super::attention::attend;
-use super::dense::Dense;
+use super::dense::{Dense, DenseScratch};
 use super::norm::Norm;
 use super::shape::Shape;
 use super::tensors::{Fault, Tensor, TensorSource};
 use crate::config::settings::Precision;
-use crate::math::{Matrix, QuantizedRows, for_row_blocks};
+use crate::math::{Matrix, for_row_blocks};
 
 /// The rows of one task: enough to repay reading the weights, and few enough to stay in cache.
-const MAX_BLOCK_ROWS: usize = 144;
+const MAX_BLOCK_ROWS: usize = 192;
 const MIN_BLOCK_ROWS: usize = 12;
 const ROWS_A_THREAD: usize = 512;
 
@@ -58,8 +58,8 @@ pub(crate) struct EncoderLayer {
 }
 
 #[derive(Default)]
-struct Scratch {
-    quantized: QuantizedRows,
+pub(super) struct Scratch {
+    dense: DenseScratch,
     intermediate: Matrix<f32>,
     update: Matrix<f32>,
 }
@@ -81,15 +81,14 @@ impl LayerRunner for Encoder {
         for (number, layer) in (1..).zip(&self.layers) {
             for_row_blocks(projected.view_mut(), block, |first, projected| {
                 let x = x.slice(s![first..first + projected.nrows(), ..]);
-                SCRATCH.with_borrow_mut(|scratch| {
-                    layer.query_key_value.forward(x, projected, &mut scratch.quantized);
-                });
+                SCRATCH.with_borrow_mut(|scratch| layer.project(x, projected, scratch));
             });
             attend(projected.view(), lengths, self.shape.heads, attended.view_mut());
-            for_row_blocks(x.view_mut(), block, |first, x| {
+            for_row_blocks(x.view_mut(), block, |first, mut x| {
                 let attended = attended.slice(s![first..first + x.nrows(), ..]);
                 SCRATCH.with_borrow_mut(|scratch| {
-                    layer.after_attention(attended, x, &self.shape, scratch);
+                    layer.add_attention(attended, x.view_mut(), &self.shape, scratch);
+                    layer.add_feed_forward(x, &self.shape, scratch);
                 });
             });
             if number >= self.first_layer {
@@ -109,31 +108,44 @@ fn block_rows(rows: usize) -> usize {
 }
 
 impl EncoderLayer {
-    /// All that follows attention, for a block of rows.
-    fn after_attention(
+    /// Each row's query, key and value.
+    pub(super) fn project(
+        &self,
+        x: ArrayView2<'_, f32>,
+        projected: ArrayViewMut2<'_, f32>,
+        scratch: &mut Scratch,
+    ) {
+        self.query_key_value.forward(x, projected, &mut scratch.dense);
+    }
+
+    /// x = LayerNorm(x + attended W_o)
+    pub(super) fn add_attention(
         &self,
         attended: ArrayView2<'_, f32>,
-        mut x: ArrayViewMut2<'_, f32>,
+        x: ArrayViewMut2<'_, f32>,
         shape: &Shape,
         scratch: &mut Scratch,
     ) {
-        const CONTIGUOUS: &str = "a block of rows is contiguous";
-        let Scratch { quantized, intermediate, update } = scratch;
+        let Scratch { dense, update, .. } = scratch;
+        self.attention_output.forward(attended, update.resize(x.nrows(), shape.size), dense);
+        let x = x.into_slice().expect("a block of rows is contiguous");
+        self.attention_norm.add_and_normalize(x, update.values(), shape.epsilon);
+    }
+
+    /// x = LayerNorm(x + activation(x W_1) W_2)
+    pub(super) fn add_feed_forward(
+        &self,
+        x: ArrayViewMut2<'_, f32>,
+        shape: &Shape,
+        scratch: &mut Scratch,
+    ) {
+        let Scratch { dense, intermediate, update } = scratch;
         let rows = x.nrows();
-
-        self.attention_output.forward(attended, update.resize(rows, shape.size), quantized);
-        let values = x.as_slice_mut().expect(CONTIGUOUS);
-        self.attention_norm.add_and_normalize(values, update.values(), shape.epsilon);
-
-        self.intermediate.forward(
-            x.view(),
-            intermediate.resize(rows, shape.intermediate),
-            quantized,
-        );
+        self.intermediate.forward(x.view(), intermediate.resize(rows, shape.intermediate), dense);
         shape.activation.apply(intermediate.values_mut());
-        self.output.forward(intermediate.view(), update.view_mut(), quantized);
-        let values = x.as_slice_mut().expect(CONTIGUOUS);
-        self.output_norm.add_and_normalize(values, update.values(), shape.epsilon);
+        self.output.forward(intermediate.view(), update.resize(rows, shape.size), dense);
+        let x = x.into_slice().expect("a block of rows is contiguous");
+        self.output_norm.add_and_normalize(x, update.values(), shape.epsilon);
     }
 
     pub(super) fn read(
@@ -144,12 +156,26 @@ impl EncoderLayer {
     ) -> Result<Self, Fault> {
         let Shape { size, intermediate, .. } = *shape;
         let name = |part: &str| format!("layers.{index}.{part}");
-        let mut dense = |part, shape| Dense::read(source, &name(part), shape, precision);
         Ok(Self {
-            query_key_value: dense("query_key_value", [3 * size, size])?,
-            attention_output: dense("attention_output", [size, size])?,
-            intermediate: dense("intermediate", [intermediate, size])?,
-            output: dense("output", [size, intermediate])?,
+            query_key_value: Dense::read_scaled(
+                source,
+                &name("query_key_value"),
+                [3 * size, size],
+                precision,
+            )?,
+            attention_output: Dense::read(
+                source,
+                &name("attention_output"),
+                [size, size],
+                precision,
+            )?,
+            intermediate: Dense::read_scaled(
+                source,
+                &name("intermediate"),
+                [intermediate, size],
+                precision,
+            )?,
+            output: Dense::read(source, &name("output"), [size, intermediate], precision)?,
             attention_norm: Norm::read(source, &name("attention_norm"), size)?,
             output_norm: Norm::read(source, &name("output_norm"), size)?,
         })

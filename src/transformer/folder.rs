@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::safetensors::{TensorFiles, TensorReader};
 use super::shape::{Family, Shape};
-use super::tensors::{Fault, MatrixUse, TensorSource, check_finite};
-use crate::math::{add_to, quantize_weights};
+use super::tensors::{Fault, TensorSource, check_finite};
+use crate::math::add_to;
 
 pub(super) const CONFIG: &str = "config.json";
 const PIECES: &str = "embeddings.word_embeddings.weight";
@@ -125,23 +125,6 @@ impl Folder {
         }
         Ok(values)
     }
-
-    /// Rounds the table of pieces row by row, since in `f32` it can be most of the model.
-    fn quantized_pieces(&self, shape: [usize; 2]) -> Result<(Array2<i8>, Vec<f32>), Fault> {
-        let name = format!("{}{PIECES}", self.prefix);
-        let mut reader = self.checked_reader(&name, &shape)?;
-        let mut values = Vec::with_capacity(shape[0] * shape[1]);
-        let mut scales = Vec::with_capacity(shape[0]);
-        let mut row = vec![0.0; shape[1]];
-        for _ in 0..shape[0] {
-            reader.read(&mut row)?;
-            check_finite(&name, &row)?;
-            let scale = row.iter().fold(f32::MIN_POSITIVE, |max, x| x.abs().max(max)) / 127.0;
-            values.extend(row.iter().map(|x| (x / scale + 0.5_f32.copysign(*x)) as i8));
-            scales.push(scale);
-        }
-        Ok((Array2::from_shape_vec(shape, values).expect("every row was read"), scales))
-    }
 }
 
 impl TensorSource for Folder {
@@ -164,15 +147,24 @@ impl TensorSource for Folder {
         Ok(values)
     }
 
+    /// Rounds row by row, since in `f32` the table of pieces can be most of the model.
     fn quantized(
         &mut self,
         name: &str,
         shape: [usize; 2],
-        used_for: MatrixUse,
     ) -> Result<(Array2<i8>, Vec<f32>), Fault> {
-        match used_for {
-            MatrixUse::Lookup => self.quantized_pieces(shape),
-            MatrixUse::Product => Ok(quantize_weights(self.matrix(name, shape)?.view())),
+        let name = self.tensor_name(&self.modules(name)[0], "weight");
+        let mut reader = self.checked_reader(&name, &shape)?;
+        let mut values = Vec::with_capacity(shape[0] * shape[1]);
+        let mut scales = Vec::with_capacity(shape[0]);
+        let mut row = vec![0.0; shape[1]];
+        for _ in 0..shape[0] {
+            reader.read(&mut row)?;
+            check_finite(&name, &row)?;
+            let scale = row.iter().fold(f32::MIN_POSITIVE, |max, x| x.abs().max(max)) / 127.0;
+            values.extend(row.iter().map(|x| (x / scale + 0.5_f32.copysign(*x)) as i8));
+            scales.push(scale);
         }
+        Ok((Array2::from_shape_vec(shape, values).expect("every row was read"), scales))
     }
 }

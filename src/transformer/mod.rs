@@ -20,6 +20,7 @@ mod safetensors;
 #[cfg(all(test, feature = "transformer"))]
 pub(crate) mod samples;
 mod shape;
+mod smoothing;
 mod tensors;
 #[cfg(all(test, feature = "transformer"))]
 mod tests;
@@ -41,4 +42,4 @@ pub(crate) use progress::Observer;
 pub use progress::Preparation;
 pub(crate) use safetensors::TensorFiles;
 pub(crate) use shape::Shape;
-pub(crate) use tensors::{MatrixUse, TensorSource, Values};
+pub(crate) use tensors::{TensorSource, Values};

@@ -11,6 +11,7 @@ use super::folder::Folder;
 use super::hub::{fault_in, locate};
 use super::pieces::PieceCutter;
 use super::shape::Shape;
+use super::smoothing::Sample;
 use super::tensors::{Fault, Tensor, TensorSource};
 use super::windows::{PieceSequence, Window};
 use crate::config::settings::{self, Precision};
@@ -30,6 +31,7 @@ pub(crate) struct Transformer {
 impl Transformer {
     /// Reads the folder or the cached model that `settings` name. Nothing is downloaded.
     pub fn open(settings: &settings::Transformer, by_character: bool) -> Result<Self> {
+        let settings::Transformer { precision, context, .. } = *settings;
         let path = locate(&settings.path)?;
         let in_folder = |fault| fault_in(&path, fault);
         let mut folder = Folder::open(&path).map_err(in_folder)?;
@@ -37,11 +39,23 @@ impl Transformer {
         let layers = shape.pick_layers(settings.first_layer, settings.last_layer, by_character);
         let (first_layer, last_layer) = layers.map_err(Error::Config)?.into_inner();
         let cutter = PieceCutter::read(&path, shape.vocabulary).map_err(in_folder)?;
-        let settings = settings::Transformer { first_layer, last_layer, ..settings.clone() };
-        Self::read(&mut folder, shape, cutter, &settings).map_err(in_folder)
+        let embeddings = Embeddings::read(&mut folder, &shape, precision).map_err(in_folder)?;
+
+        let mut sample = Sample::new(&cutter, &embeddings, &shape);
+        let mut layers = Vec::with_capacity(last_layer);
+        for index in 0..last_layer {
+            let layer = EncoderLayer::read(&mut folder, index, &shape, Precision::F32);
+            let mut layer = layer.map_err(in_folder)?;
+            if precision == Precision::Int8 {
+                sample.quantize(&mut layer, &shape);
+            }
+            layers.push(layer);
+        }
+        let encoder = Encoder { shape, first_layer, layers };
+        Ok(Self { cutter, embeddings, encoder, precision, context })
     }
 
-    /// `settings` must name both layers.
+    /// Reads what [`tensors`](Self::tensors) gave. `settings` must name both layers.
     pub fn read(
         source: &mut dyn TensorSource,
         shape: Shape,
@@ -62,7 +76,6 @@ impl Transformer {
         Ok(Self { cutter, embeddings, encoder, precision, context })
     }
 
-    /// All that [`read`](Self::read) takes from its source.
     pub fn tensors(&self) -> Vec<Tensor<'_>> {
         let mut tensors = Vec::new();
         self.embeddings.list(&mut tensors);

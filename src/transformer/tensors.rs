@@ -8,23 +8,12 @@ use ndarray::Array2;
 /// What is wrong with a file, without its name.
 pub(crate) type Fault = String;
 
-/// What a matrix is used for, which decides how it is rounded to int8.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum MatrixUse {
-    Product,
-    Lookup,
-}
-
 pub(crate) trait TensorSource {
     fn floats(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, Fault>;
 
     /// The matrix `{name}.weight` in int8, and the scale of each row.
-    fn quantized(
-        &mut self,
-        name: &str,
-        shape: [usize; 2],
-        used_for: MatrixUse,
-    ) -> Result<(Array2<i8>, Vec<f32>), Fault>;
+    fn quantized(&mut self, name: &str, shape: [usize; 2])
+    -> Result<(Array2<i8>, Vec<f32>), Fault>;
 
     fn finite_floats(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, Fault> {
         let values = self.floats(name, shape)?;

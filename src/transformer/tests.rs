@@ -146,6 +146,31 @@ fn each_layer_of_each_family_equals_the_plain_version() {
 }
 
 #[test]
+fn an_outlying_dimension_does_not_swamp_the_others_in_int8() {
+    let mut model = RandomModel::new("bert");
+    model.tensors.get_mut("embeddings.LayerNorm.bias").unwrap()[[5]] = 100.0;
+    // As in a trained model, the weights that read it are small.
+    for module in &layer_modules("bert", 0)[..3] {
+        let weight = model.tensors.get_mut(&format!("{module}.weight")).unwrap();
+        weight.index_axis_mut(Axis(1), 5).mapv_inplace(|x| x / 100.0);
+    }
+    let folder = saved(&model);
+    let [rounded, exact] = [Precision::Int8, Precision::F32].map(|precision| {
+        let transformer = open(folder.path(), 1, 1, precision).unwrap();
+        let x = transformer.embeddings.forward(&random_ids(20), &[20]);
+        let mut projected = Array2::zeros((20, 3 * SIZE));
+        transformer.encoder.layers[0].project(
+            x.view(),
+            projected.view_mut(),
+            &mut Default::default(),
+        );
+        projected.mapv(f64::from)
+    });
+    // Steps of 100 / 127 on inputs of about 1 would give 0.98.
+    assert!(cosine(&rounded, &exact) > 0.999);
+}
+
+#[test]
 fn activations_equal_their_formulas() {
     let by_tanh = |x: f64| {
         x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())

@@ -177,6 +177,7 @@ fn a_faulty_model_folder_is_refused_with_its_cause() {
     let bytes = fs::read(&weights).unwrap();
     fs::write(&weights, &bytes[..bytes.len() - 20]).unwrap();
     assert_refused(read(folder.path()), "cut short");
+    fs::write(&weights, &bytes).unwrap();
     fs::write(folder.path().join("vocab.txt"), "a\n".repeat(7)).unwrap();
     assert_refused(read(folder.path()), "6 vectors for 7 lines");
     fs::write(&weights, "a pointer to a large file").unwrap();
