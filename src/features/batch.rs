@@ -9,7 +9,7 @@ use crate::nn::Lookup;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Batch {
     pub packing: Packing,
-    /// One for each of [`Architecture::all_tables`](super::Architecture::all_tables). The rows of
+    /// One for each of `Architecture::all_tables`. The rows of
     /// the character table's are those of `words`; the others' are those of `packing`.
     pub lookups: Vec<Lookup>,
     /// Present if the architecture has a character encoder.
@@ -37,7 +37,8 @@ pub(crate) fn group(
     sentences: usize,
     tokens: usize,
 ) -> Vec<Vec<usize>> {
-    let (mut batches, mut filled) = (Vec::<Vec<usize>>::new(), 0);
+    let mut batches: Vec<Vec<usize>> = Vec::new();
+    let mut filled = 0;
     for &i in order {
         filled += lengths[i];
         match batches.last_mut() {

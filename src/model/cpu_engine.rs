@@ -1,62 +1,73 @@
 //! Training on the CPU.
 
+use std::collections::BTreeMap;
+
 use ndarray::Array2;
 
+use super::architecture::{Architecture, Table};
 use super::engine::{Engine, Optimizer, State, Step};
-use super::optimizer::Slot;
+use super::network::{Network, Workspace};
+use super::optimizer::Trained;
 use crate::Result;
 use crate::features::Batch;
-use crate::model::architecture::Table;
-use crate::model::{Architecture, Network, TensorSpec, Weights, Workspace};
-use crate::nn::Mode;
+use crate::nn::{Mode, Weights};
 
 pub(crate) struct CpuEngine {
     network: Network<f32>,
     workspace: Workspace<f32>,
-    tensors: Vec<TensorSpec>,
     /// The name of the sparse features' tensor.
     sparse: Option<String>,
     optimizer: Optimizer,
+    /// As in [`State::moments`].
     moments: Vec<Weights>,
     loss: f64,
 }
 
 impl CpuEngine {
     pub(crate) fn new(architecture: &Architecture, optimizer: Optimizer, state: State) -> Self {
-        let (tensors, mut moments) = (architecture.tensors(), state.moments);
-        let zeros = |spec: &TensorSpec| (spec.name.clone(), Array2::zeros(spec.dim()));
-        moments
-            .resize_with(optimizer.rule.moments(), || Weights(tensors.iter().map(zeros).collect()));
+        let mut moments = state.moments;
+        moments.resize_with(optimizer.rule.moments(), || Weights::zeros(&architecture.tensors()));
         Self {
             network: Network::new(architecture, &state.weights, Mode::Training),
             workspace: Workspace::default(),
             sparse: architecture.sparse.as_ref().map(Table::tensor_name),
-            tensors,
             optimizer,
             moments,
             loss: 0.0,
         }
     }
-}
 
-impl Engine for CpuEngine {
-    fn train(&mut self, batch: &Batch, step: Step) -> Result<()> {
-        self.loss += self.network.learn(batch, Some(step.key), step.scale, &mut self.workspace);
-
-        let mut moments = self.moments.iter_mut().map(|all| all.0.iter_mut().map(|(_, one)| one));
-        let (m, mut v) = (moments.next().expect("each rule has an m"), moments.next());
-        let all = self.tensors.iter().zip(self.network.parameters()).zip(m);
-        let slots = all.filter_map(|((spec, parameter), m)| {
-            let v = v.as_mut().and_then(Iterator::next);
-            let rate = match spec.table {
+    /// Changes the weights by their gradients.
+    fn update(&mut self, step: Step) {
+        let mut moments: BTreeMap<&str, Vec<&mut Array2<f32>>> = BTreeMap::new();
+        for (name, moment) in self.moments.iter_mut().flat_map(|all| &mut all.0) {
+            moments.entry(name).or_default().push(moment);
+        }
+        let mut trained = Vec::new();
+        for parameter in self.network.parameters() {
+            let spec = &parameter.spec;
+            if spec.frozen {
+                continue;
+            }
+            let learning_rate = match spec.table {
                 true if self.sparse.as_ref() == Some(&spec.name) => step.sparse_rate,
                 true => step.table_rate,
                 false => step.rate,
             };
-            (!spec.frozen).then_some(Slot { parameter, rate, m, v })
-        });
-        self.optimizer.update(slots.collect(), step);
-        self.network.prepare();
+            let mut own = moments.remove(spec.name.as_str()).unwrap_or_default().into_iter();
+            let m = own.next().expect("each rule has an m");
+            trained.push(Trained { parameter, learning_rate, m, v: own.next() });
+        }
+        self.optimizer.update(trained, step.number);
+        self.network.pack_weights();
+    }
+}
+
+impl Engine for CpuEngine {
+    fn train(&mut self, batch: &Batch, step: Step) -> Result<()> {
+        let workspace = &mut self.workspace;
+        self.loss += self.network.forward_backward(batch, Some(step.key), step.scale, workspace);
+        self.update(step);
         Ok(())
     }
 
@@ -66,7 +77,7 @@ impl Engine for CpuEngine {
 
     fn loss(&mut self, batch: &Batch) -> Result<f64> {
         let emissions = self.network.forward(batch, None, &mut self.workspace);
-        Ok(self.network.chain().loss(&batch.packing, emissions.view(), batch.allowed.view()))
+        Ok(self.network.head.loss(batch, emissions.view()))
     }
 
     fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>> {
@@ -75,8 +86,8 @@ impl Engine for CpuEngine {
     }
 
     fn weights(&mut self) -> Result<Weights> {
-        let named = self.tensors.iter().zip(self.network.parameters());
-        Ok(Weights(named.map(|(spec, tensor)| (spec.name.clone(), tensor.value.clone())).collect()))
+        let parameters = self.network.parameters().into_iter();
+        Ok(Weights(parameters.map(|one| (one.spec.name.clone(), one.value.clone())).collect()))
     }
 
     fn moments(&mut self) -> Result<Vec<Weights>> {

@@ -21,7 +21,7 @@ pub(crate) trait Engine: Send {
 
     fn weights(&mut self) -> Result<Weights>;
 
-    /// The optimizer's memory, as in [`State::moments`].
+    /// The optimizer state, as in [`State::moments`].
     fn moments(&mut self) -> Result<Vec<Weights>>;
 }
 
@@ -77,7 +77,7 @@ impl Rule {
     /// With PyTorch's constants.
     pub(crate) const ADAM: Self = Self::Adam { beta1: 0.9, beta2: 0.999, epsilon: 1e-8 };
 
-    /// How many values it remembers for each weight.
+    /// How many values of optimizer state it keeps for each weight.
     pub(crate) fn moments(self) -> usize {
         match self {
             Self::Adam { .. } => 2,

@@ -1,25 +1,36 @@
 //! The model file. `docs/model-file.md` describes it.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::archive::{Archive, Fault, Kind};
-use super::{Architecture, Config, Model, ModelSpec};
-use crate::features::{Features, Source, Vocabulary, key};
-use crate::{Error, Result};
+use half::bf16;
+use ndarray::Array2;
 
+use super::archive::{Archive, Fault, Kind};
+use super::quantize::is_quantizable;
+use super::{Architecture, Model, ModelSpec, transformer_file};
+use crate::config::Settings;
+use crate::data::TagSet;
+use crate::features::{Features, Source, Vocabulary, key};
+use crate::nn::{QuantizedMatrix, QuantizedWeights, TensorSpec};
+use crate::{Config, Error};
+
+const TEMPERATURES: RangeInclusive<f32> = 1e-3..=1e3;
+const MAX_TOKEN_SIZE: usize = 1 << 16;
 const KIND: Kind = Kind { name: "bilstm-crf model", version: Model::FORMAT_VERSION };
 
 impl Model {
     /// The version of the files that [`save`](Self::save) writes. All earlier ones can be loaded.
     pub const FORMAT_VERSION: u32 = 2;
 
-    /// Reads a model file.
+    /// Reads a model from a file or a pipe.
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, or is cut, altered, foreign or of a newer format.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+    /// If the file cannot be read, or is cut, altered, foreign, at odds with itself or of a newer
+    /// format.
+    pub fn load(path: impl AsRef<Path>) -> crate::Result<Self> {
         Archive::load(path.as_ref(), KIND, Self::decode)
     }
 
@@ -28,7 +39,7 @@ impl Model {
     /// # Errors
     ///
     /// If they are cut, altered, foreign or of a newer format.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+    pub fn from_bytes(bytes: &[u8]) -> crate::Result<Self> {
         let model = Archive::read(bytes, Some(bytes.len() as u64), KIND).and_then(Self::decode);
         model.map_err(|message| Error::Model { path: "model".into(), message })
     }
@@ -38,7 +49,7 @@ impl Model {
     /// # Errors
     ///
     /// If it cannot be written whole. Any earlier file at `path` is then left as it was.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+    pub fn save(&self, path: impl AsRef<Path>) -> crate::Result<()> {
         self.encode().save(path.as_ref())
     }
 
@@ -58,8 +69,13 @@ impl Model {
         archive.checksum()
     }
 
-    pub(crate) fn encode(&self) -> Archive<'_> {
-        let ModelSpec { config, features, tags, architecture } = &*self.spec;
+    /// Whether the format has room for its metadata.
+    pub(super) fn fits_in_a_file(&self) -> bool {
+        self.encode_metadata().fits()
+    }
+
+    fn encode_metadata(&self) -> Archive<'_> {
+        let ModelSpec { config, features, tags, .. } = &*self.spec;
         let mut archive = Archive::new(KIND);
         archive.metadata.insert("config".into(), config.to_toml());
         archive.put("labels", &tags.names());
@@ -69,44 +85,118 @@ impl Model {
         archive.put("gazetteers", &features.gazetteers);
         archive.put("columns", &features.columns);
         archive.put("temperature", &self.temperature);
-        archive.put_weights("", &architecture.tensors(), &self.weights);
-        for (source, vocabulary) in features.inputs.iter().filter(|(s, _)| *s != Source::Tokens) {
-            let keys = vocabulary.keys();
-            archive.put_tensor(&format!("{}.keys", source.name()), &[keys.len()], keys);
-        }
         archive
     }
 
-    fn decode(mut archive: Archive<'_>) -> std::result::Result<Self, Fault> {
+    pub(crate) fn encode(&self) -> Archive<'_> {
+        let ModelSpec { features, architecture, quantized, .. } = &*self.spec;
+        let mut archive = self.encode_metadata();
+        put_keys(&mut archive, features);
+        transformer_file::put(features, &mut archive);
+
+        let mut floats = architecture.tensors();
+        if self.is_quantized() {
+            archive.put("quantized", &true);
+            for spec in floats.extract_if(.., |spec| is_quantizable(spec)) {
+                put_quantized(&mut archive, &spec, &quantized[&spec.name]);
+            }
+        }
+        archive.put_weights("", &floats, &self.weights);
+        archive
+    }
+
+    fn decode(mut archive: Archive<'_>) -> Result<Self, Fault> {
         let config = Config::from_toml(archive.metadata.get("config").ok_or("it has no config")?)
             .map_err(|error| format!("its config is not valid: {error}"))?;
-        let columns = usize::from(archive.get::<u16>("columns")?);
-        let mut features = Features::new(
-            config.settings(),
-            archive.get("text_rules")?,
-            archive.get("gazetteers")?,
-            columns,
-        );
-        features.tokens = archive.get("tokens")?;
-        for (source, vocabulary) in &mut features.inputs {
-            *vocabulary = Vocabulary::new(match source {
-                Source::Tokens => features.tokens.iter().map(|token| key(token)).collect(),
-                _ => archive.take_list(&format!("{}.keys", source.name()))?,
-            });
+        let tags: TagSet = archive.get("tag_set")?;
+        if archive.get::<Vec<String>>("labels")? != tags.names() {
+            return Err("its labels contradict its tag_set".into());
         }
-        let tags = archive.get("tag_set")?;
-        let token_size =
-            archive.shape("embedding.weight").and_then(<[_]>::last).map_or(1, |&size| size.max(1));
-        let architecture = Architecture::new(&features, token_size.min(1 << 16), &tags)?;
-        let weights = archive.take_weights("", &architecture.tensors())?;
         let temperature: f32 = archive.get("temperature")?;
-        if features.tokens.is_empty()
-            || !weights.is_finite()
-            || !(1e-3..=1e3).contains(&temperature)
-        {
+        if !TEMPERATURES.contains(&temperature) {
+            return Err(format!("its temperature of {temperature} is none that training gives"));
+        }
+        let features = take_features(&mut archive, config.settings())?;
+        let token_size = archive.shape("embedding.weight").and_then(<[_]>::last).copied();
+        let token_size = token_size.unwrap_or(1).clamp(1, MAX_TOKEN_SIZE);
+        let architecture = Architecture::new(&features, token_size, &tags)?;
+
+        let mut floats = architecture.tensors();
+        let mut quantized = QuantizedWeights::new();
+        if archive.metadata.contains_key("quantized") && archive.get("quantized")? {
+            for spec in floats.extract_if(.., |spec| is_quantizable(spec)) {
+                quantized.insert(spec.name.clone(), Arc::new(take_quantized(&mut archive, &spec)?));
+            }
+        }
+        let weights = archive.take_weights("", &floats)?;
+        archive.check_all_taken()?;
+        if !weights.is_finite() {
             return Err("it holds values that no training gives".into());
         }
-        let spec = Arc::new(ModelSpec { config, features, tags, architecture });
-        Ok(Self { spec, weights: Arc::new(weights), temperature })
+
+        let spec = ModelSpec { config, features, tags, architecture, quantized };
+        spec.check_config(&weights)?;
+        Ok(Self { spec: Arc::new(spec), weights: Arc::new(weights), temperature })
     }
+}
+
+fn put_keys<'a>(archive: &mut Archive<'a>, features: &'a Features) {
+    for (source, vocabulary) in &features.inputs {
+        if *source != Source::Tokens {
+            let keys = vocabulary.keys();
+            archive.put_tensor(&format!("{}.keys", source.name()), &[keys.len()], keys);
+        }
+    }
+}
+
+fn take_features(archive: &mut Archive<'_>, settings: Settings) -> Result<Features, Fault> {
+    let rules = archive.get("text_rules")?;
+    let gazetteers = archive.get("gazetteers")?;
+    let columns = usize::from(archive.get::<u16>("columns")?);
+    let mut features = Features::new(settings, rules, gazetteers, columns);
+    features.tokens = archive.get("tokens")?;
+    if features.tokens.is_empty() {
+        return Err("its tokens lack the unknown one".into());
+    }
+    for (source, vocabulary) in &mut features.inputs {
+        let keys = match source {
+            Source::Tokens => features.tokens.iter().map(|token| key(token)).collect(),
+            _ => archive.take_list(&format!("{}.keys", source.name()))?,
+        };
+        if keys.is_empty() {
+            return Err(format!("its tensor {}.keys is empty", source.name()));
+        }
+        *vocabulary = Vocabulary::new(keys);
+    }
+    transformer_file::take(&mut features, archive)?;
+    Ok(features)
+}
+
+fn put_quantized<'a>(archive: &mut Archive<'a>, spec: &TensorSpec, matrix: &'a QuantizedMatrix) {
+    let values = matrix.values.as_slice().expect("weights are in row order");
+    archive.put_tensor(&spec.name, &spec.shape, values);
+    let name = format!("{}_scale", spec.name);
+    if spec.table {
+        let scales: Vec<_> = matrix.scales.iter().copied().map(bf16::from_f32).collect();
+        archive.put_tensor(&name, &spec.shape[..1], scales);
+    } else {
+        archive.put_tensor(&name, &spec.shape[..1], &matrix.scales[..]);
+    }
+}
+
+fn take_quantized(archive: &mut Archive<'_>, spec: &TensorSpec) -> Result<QuantizedMatrix, Fault> {
+    let values = archive.take_tensor(&spec.name, &spec.shape)?;
+    let values = Array2::from_shape_vec(spec.dim(), values).expect("the shapes are equal");
+    let name = format!("{}_scale", spec.name);
+    let scales: Vec<f32> = if spec.table {
+        archive.take_tensor(&name, &spec.shape[..1])?.into_iter().map(bf16::to_f32).collect()
+    } else {
+        archive.take_tensor(&name, &spec.shape[..1])?
+    };
+    let matrix = QuantizedMatrix { values, scales };
+    let is_finite = matrix.scales.iter().all(|scale| (128.0 * scale).is_finite());
+    if !is_finite || !spec.table && matrix.packed().is_none() {
+        return Err(format!("its tensor {} holds values that no quantization gives", spec.name));
+    }
+    Ok(matrix)
 }

@@ -1,16 +1,25 @@
 //! The model that training starts from.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ndarray::s;
 
-use super::{Architecture, Config, Model, ModelSpec, Weights};
+use super::{Architecture, Model, ModelSpec, Weights};
 use crate::config::Settings;
 use crate::config::settings::InnerScheme;
-use crate::data::{Corpus, Scheme, TagSet};
-use crate::features::{Features, Fitted, Gazetteer};
+use crate::data::{Corpus, Scheme, Sentence, TagSet};
+use crate::features::{Features, FitSources, Fitted, Gazetteer, TeacherTable};
+use crate::nn::QuantizedWeights;
 use crate::text::TextRules;
-use crate::{Error, Result};
+use crate::{Config, Error, Result};
+
+const TOKEN_TABLE: &str = "embedding.weight";
+
+/// What a student has beside its labelled corpus.
+pub(crate) struct Student<'a> {
+    pub teacher: &'a Model,
+    pub unlabelled: &'a mut (dyn Iterator<Item = Result<Sentence>> + Send),
+}
 
 impl Model {
     /// A model for `corpus` with random weights, but for any pretrained vectors. `config` is resolved.
@@ -19,59 +28,128 @@ impl Model {
         rules: TextRules,
         corpus: &Corpus,
     ) -> Result<(Self, Fitted)> {
+        let scheme = match config.settings().head.scheme {
+            InnerScheme::Bioes => Some(Scheme::Bioes),
+            InnerScheme::Bio => Some(Scheme::Bio),
+            InnerScheme::Data => None,
+        };
+        let tags = TagSet::fit(corpus, scheme)?;
+        let sources = FitSources { read_vectors: true, ..FitSources::default() };
+        Self::from_sources(config, rules, tags, corpus, sources)
+    }
+
+    /// As [`untrained`](Self::untrained), with the teacher's tags, text rules and token vectors, and
+    /// with vocabularies that cover the unlabelled text too.
+    pub(crate) fn student(
+        mut config: Config,
+        corpus: &Corpus,
+        student: Student,
+    ) -> Result<(Self, Fitted)> {
+        let teacher = student.teacher;
+        let scheme = match teacher.spec.features.settings.head.scheme {
+            InnerScheme::Bioes => "bioes",
+            InnerScheme::Bio => "bio",
+            InnerScheme::Data => "data",
+        };
+        config.set("head.scheme", scheme)?;
+
+        let unlabelled = Mutex::new(student.unlabelled);
+        let visit_unlabelled = |visit: &mut dyn FnMut(&Sentence)| {
+            for sentence in &mut **unlabelled.lock().expect("no visit has panicked") {
+                visit(&sentence?);
+            }
+            Ok(())
+        };
+        let weights = teacher.float_weights();
+        let has_tokens = teacher.spec.architecture.token_size() > 0;
+        let embedding = has_tokens.then(|| weights.get(TOKEN_TABLE).view());
+        let sources = FitSources {
+            read_vectors: true,
+            unlabelled: Some(&visit_unlabelled),
+            teacher: Some(TeacherTable { features: &teacher.spec.features, embedding }),
+        };
+        let rules = teacher.text_rules().clone();
+        Self::from_sources(config, rules, teacher.spec.tags.clone(), corpus, sources)
+    }
+
+    pub(crate) fn grown(&self, config: Config, corpus: &Corpus) -> Result<(Self, Fitted)> {
+        self.grow(config, self.text_rules().clone(), corpus)
+    }
+
+    /// This model with random rows added for the new tokens, features and tags of `corpus`.
+    pub(crate) fn grow(
+        &self,
+        config: Config,
+        rules: TextRules,
+        corpus: &Corpus,
+    ) -> Result<(Self, Fitted)> {
+        let tags = self.spec.tags.grow(corpus)?;
+        let mut features =
+            Features { settings: config.settings(), rules, ..self.spec.features.clone() };
+        let fitted = features.fit(corpus, false)?;
+        let token_size = self.spec.architecture.token_size();
+        let mut model = Self::random(config, features, tags, token_size, corpus)?;
+        let weights = Arc::make_mut(&mut model.weights);
+        for (name, old) in &self.float_weights().0 {
+            weights.get_mut(name).slice_mut(s![..old.nrows(), ..old.ncols()]).assign(old);
+        }
+        Ok((model, fitted))
+    }
+
+    fn from_sources(
+        mut config: Config,
+        rules: TextRules,
+        tags: TagSet,
+        corpus: &Corpus,
+        sources: FitSources,
+    ) -> Result<(Self, Fitted)> {
         let settings = config.settings();
         if settings.vectors.frozen && !settings.has_vectors() {
             return Err(Error::Config(
                 "vectors.frozen is set, but there are no vectors: give them with --vectors".into(),
             ));
         }
-        let tags = TagSet::fit(
-            corpus,
-            match settings.head.scheme {
-                InnerScheme::Bioes => Some(Scheme::Bioes),
-                InnerScheme::Bio => Some(Scheme::Bio),
-                InnerScheme::Data => None,
-            },
-        )?;
         let gazetteers = settings.gazetteers.paths.iter().map(|path| Gazetteer::read(path, &rules));
-        let (gazetteers, columns) =
-            (gazetteers.collect::<Result<_>>()?, columns_read(&settings, corpus));
+        let gazetteers = gazetteers.collect::<Result<_>>()?;
+        let columns = columns_read(&settings, corpus);
         let mut features = Features::new(settings, rules, gazetteers, columns);
-        let mut fitted = features.fit(corpus, true)?;
+        features.open_transformer(&mut config)?;
+        let mut fitted = features.fit_with(corpus, sources)?;
 
-        let size =
-            fitted.vectors.as_ref().map_or(features.settings.tokens.size, |v| v.values.ncols());
-        let mut model = Self::random(config, features, tags, size)?;
+        let token_size = match &fitted.vectors {
+            Some(vectors) => vectors.values.ncols(),
+            None => features.settings.tokens.size,
+        };
+        let mut model = Self::random(config, features, tags, token_size, corpus)?;
         if let Some(vectors) = &mut fitted.vectors {
-            let table = Arc::make_mut(&mut model.weights).get_mut("embedding.weight");
+            let table = Arc::make_mut(&mut model.weights).get_mut(TOKEN_TABLE);
             let values = std::mem::take(&mut vectors.values);
-            vectors.rows.iter().for_each(|&(to, from)| table.row_mut(to).assign(&values.row(from)));
+            for &(to, from) in &vectors.rows {
+                table.row_mut(to).assign(&values.row(from));
+            }
         }
         Ok((model, fitted))
     }
 
-    /// This model with random rows added for the new tokens, features and tags of `corpus`.
-    pub(crate) fn grown(&self, config: Config, corpus: &Corpus) -> Result<(Self, Fitted)> {
-        let tags = self.spec.tags.grow(corpus)?;
-        let mut features = Features { settings: config.settings(), ..self.spec.features.clone() };
-        let fitted = features.fit(corpus, false)?;
-        let size = self.spec.architecture.tables.first().map_or(0, |table| table.size);
-        let mut model = Self::random(config, features, tags, size)?;
-        for ((_, new), (_, old)) in
-            Arc::make_mut(&mut model.weights).0.iter_mut().zip(&self.weights.0)
-        {
-            new.slice_mut(s![..old.nrows(), ..old.ncols()]).assign(old);
-        }
-        Ok((model, fitted))
-    }
-
-    fn random(config: Config, features: Features, tags: TagSet, token_size: usize) -> Result<Self> {
+    /// It refuses, before any training, a model that could not be trained, saved or loaded again.
+    fn random(
+        config: Config,
+        features: Features,
+        tags: TagSet,
+        token_size: usize,
+        corpus: &Corpus,
+    ) -> Result<Self> {
         let architecture =
             Architecture::new(&features, token_size, &tags).map_err(Error::Config)?;
-        let weights = Arc::new(Weights::random(&architecture, features.settings.training.seed));
-        let spec = Arc::new(ModelSpec { config, features, tags, architecture });
-        let model = Self { spec, weights, temperature: 1.0 };
-        if !model.encode().fits() {
+        architecture.check_memory(&features.settings.training, corpus)?;
+        let weights = Weights::random(&architecture, features.settings.training.seed);
+        let quantized = QuantizedWeights::new();
+        let spec = ModelSpec { config, features, tags, architecture, quantized };
+        spec.check_config(&weights)
+            .map_err(|fault| Error::Config(format!("the model cannot be built: {fault}")))?;
+
+        let model = Self { spec: Arc::new(spec), weights: Arc::new(weights), temperature: 1.0 };
+        if !model.fits_in_a_file() {
             return Err(Error::Config(
                 "the tokens and gazetteers pass the 90 MB that a model file can hold of them"
                     .into(),

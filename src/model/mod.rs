@@ -1,45 +1,76 @@
-//! A model: its configuration, the wiring of its layers, and its file.
+//! A model: the network that its configuration describes, and its file.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `architecture`, `layer`, `head`, `wiring` | The network as plain data, made from the settings |
+//! | `network`, `inputs` | Its forward and backward passes on the CPU |
+//! | `engine`, `cpu_engine`, `optimizer` | A training step |
+//! | `initial`, `memory` | The model that training starts from |
+//! | `archive`, `file`, `consistency`, `transformer_file` | The model file |
+//! | `quantize` | A model in int8 |
 
 pub(crate) mod architecture;
 pub(crate) mod archive;
+mod consistency;
 pub(crate) mod cpu_engine;
 pub(crate) mod engine;
 mod file;
+mod head;
 mod initial;
+mod inputs;
+mod layer;
+mod memory;
 mod network;
 mod optimizer;
+mod quantize;
 #[cfg(test)]
 pub(crate) mod samples;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod transformer_file;
-mod weights;
 mod wiring;
 
+use std::path::Path;
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array1, Array2};
 
 pub(crate) use architecture::Architecture;
+pub(crate) use initial::Student;
 pub(crate) use network::{Network, Workspace};
-pub(crate) use weights::{TensorSpec, Weights};
 
-use crate::Config;
 use crate::crf::CrfParams;
 use crate::data::{Corpus, ReadOptions, Sentence, TagSet, Task, counted};
 use crate::features::Features;
+use crate::nn::QuantizedWeights;
+pub(crate) use crate::nn::{TensorSpec, Weights};
 use crate::text::TextRules;
-use crate::{Error, Result};
+use crate::{Config, Error, Result};
 use architecture::Head;
 
 /// A trained tagger, as its file holds it: settings, vocabularies, labels and weights.
 ///
 /// A [`Trainer`](crate::Trainer) makes one, and a [`Tagger`](crate::Tagger) runs it. Cloning it is
 /// cheap, and displaying it gives an outline of its layers.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::Model;
+///
+/// let model = Model::load("tests/models/v1-words.model")?;
+/// assert_eq!(model.types(), ["LOC", "PER"]);
+/// assert!(model.to_string().contains("BiLSTM of 4, CRF over 9 tags"));
+///
+/// let copy = Model::from_bytes(&model.to_bytes())?;
+/// assert_eq!(copy.transitions(), model.transitions());
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Model {
     pub(crate) spec: Arc<ModelSpec>,
+    /// Every tensor that is not in [`ModelSpec::quantized`].
     pub(crate) weights: Arc<Weights>,
     pub(crate) temperature: f32,
 }
@@ -50,6 +81,8 @@ pub(crate) struct ModelSpec {
     pub features: Features,
     pub tags: TagSet,
     pub architecture: Architecture,
+    /// Empty unless the model is quantized.
+    pub quantized: QuantizedWeights,
 }
 
 impl Model {
@@ -86,13 +119,32 @@ impl Model {
     /// The score of each step from one of [`labels`](Self::labels) to another, as `[from, to]`.
     /// A forbidden step has minus infinity.
     pub fn transitions(&self) -> Array2<f32> {
-        ArrayView2::to_owned(&self.chain(1.0).transitions())
+        self.chain(1.0).transitions().to_owned()
+    }
+
+    /// The score of each of [`labels`](Self::labels) at the start of a sentence, or minus infinity.
+    pub fn start_scores(&self) -> Array1<f32> {
+        self.chain(1.0).start
+    }
+
+    /// The score of each of [`labels`](Self::labels) at the end of a sentence, or minus infinity.
+    pub fn end_scores(&self) -> Array1<f32> {
+        self.chain(1.0).end
     }
 
     /// `options`, set to read a file to test this model on. Texts are cut just as in tagging, and
     /// a span that the cuts make unreachable counts as missed.
     pub fn test_options(&self, options: ReadOptions) -> ReadOptions {
         options.for_model(self.task(), self.text_rules(), true)
+    }
+
+    /// Reads a labelled file to test this model on, with [`test_options`](Self::test_options).
+    ///
+    /// # Errors
+    ///
+    /// As for [`Corpus::read`].
+    pub fn read_corpus(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Corpus> {
+        Corpus::read(path, &self.test_options(options.clone()))
     }
 
     pub(crate) fn tag_set(&self) -> &TagSet {

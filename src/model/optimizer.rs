@@ -3,17 +3,19 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::engine::{Optimizer, Rule, Step};
-use crate::math::{Float, Lanes, for_each_vector, simd};
+use super::engine::{Optimizer, Rule};
+use crate::math::{Float, Lanes, for_each_vector, prefetch, simd};
 use crate::nn::Parameter;
 
 /// The values that one thread takes at a time.
 const CHUNK: usize = 1 << 14;
+/// A table's rows lie far apart, so each is asked for this many rows before its turn.
+const ROWS_AHEAD: usize = 8;
 
-/// A tensor that is not frozen, with its rate and the optimizer's memory of it.
-pub(super) struct Slot<'a> {
+/// A tensor that is not frozen, with its learning rate and its optimizer state.
+pub(super) struct Trained<'a> {
     pub parameter: &'a mut Parameter<f32>,
-    pub rate: f32,
+    pub learning_rate: f32,
     pub m: &'a mut Array2<f32>,
     pub v: Option<&'a mut Array2<f32>>,
 }
@@ -24,29 +26,43 @@ struct Update {
     optimizer: Optimizer,
     /// What clipping multiplies the gradient by.
     shrink: f32,
-    rate: f32,
+    learning_rate: f32,
     corrections: [f32; 2],
 }
 
+/// The same run of a tensor's weights and moments. SGD's `v` is empty.
+struct Run<'a, F> {
+    w: &'a mut [F],
+    m: &'a mut [F],
+    v: &'a mut [F],
+}
+
+impl<'a> Run<'a, f32> {
+    /// Removes the first `count` values, and returns them.
+    fn split_off(&mut self, count: usize) -> Self {
+        let first = |values: &mut &'a mut [f32]| values.split_off_mut(..count).unwrap_or_default();
+        Self { w: first(&mut self.w), m: first(&mut self.m), v: first(&mut self.v) }
+    }
+}
+
 impl Optimizer {
-    pub(super) fn update(self, slots: Vec<Slot<'_>>, step: Step) {
-        let shrink =
-            if self.clip > 0.0 { (self.clip / (norm(&slots) + 1e-6)).min(1.0) } else { 1.0 };
-        let corrections = self.rule.corrections(step.number);
-        slots.into_par_iter().with_max_len(1).for_each(|Slot { parameter, rate, m, v }| {
-            let update = Update { optimizer: self, shrink, rate, corrections };
-            let Parameter { value, gradient, rows } = parameter;
-            let (size, g) = (value.ncols(), gradient.values());
-            let (w, m, v) = (flat(value), flat(m), v.map(flat).unwrap_or_default());
-            if let Some(rows) = rows {
-                return simd!(update_rows::<f32>(update, size, rows, g, w, m, v));
+    /// `step` is counted from 1.
+    pub(super) fn update(self, tensors: Vec<Trained<'_>>, step: u64) {
+        let mut shrink = 1.0;
+        if self.clip > 0.0 {
+            shrink = (self.clip / (gradient_norm(&tensors) + 1e-6)).min(1.0);
+        }
+        let corrections = self.rule.corrections(step);
+        tensors.into_par_iter().with_max_len(1).for_each(|tensor| {
+            let Trained { parameter, learning_rate, m, v } = tensor;
+            let Parameter { value, gradient, rows, .. } = parameter;
+            let update = Update { optimizer: self, shrink, learning_rate, corrections };
+            let size = value.ncols();
+            let all = Run { w: flat(value), m: flat(m), v: v.map(flat).unwrap_or_default() };
+            match rows {
+                Some(rows) => update_table(update, rows, size, gradient.values(), all),
+                None => update_all(update, gradient.values(), all),
             }
-            let mut v = v.chunks_mut(CHUNK);
-            let chunks = g.chunks(CHUNK).zip(w.chunks_mut(CHUNK)).zip(m.chunks_mut(CHUNK));
-            let chunks = chunks.map(|((g, w), m)| (g, w, m, v.next().unwrap_or_default()));
-            Vec::from_iter(chunks).into_par_iter().for_each(|(g, w, m, v)| {
-                simd!(update_rows::<f32>(update, g.len(), &[0], g, w, m, v))
-            });
         });
     }
 }
@@ -56,7 +72,7 @@ fn flat(matrix: &mut Array2<f32>) -> &mut [f32] {
 }
 
 /// ‖g‖, summed in an order that the number of threads cannot change.
-fn norm(slots: &[Slot<'_>]) -> f32 {
+fn gradient_norm(tensors: &[Trained<'_>]) -> f32 {
     #[inline(always)]
     fn squares<F: Float, V: Lanes<F>>(values: &[F]) -> f64 {
         let mut sum = V::of(0.0);
@@ -66,40 +82,76 @@ fn norm(slots: &[Slot<'_>]) -> f32 {
         }
         sum.reduce_sum().wide()
     }
-    let chunks = slots.iter().flat_map(|slot| slot.parameter.gradient.values().chunks(CHUNK));
-    let sums = Vec::from_iter(chunks).into_par_iter().map(|chunk| simd!(squares::<f32>(chunk)));
-    sums.collect::<Vec<_>>().iter().sum::<f64>().sqrt() as f32
+
+    let gradients = tensors.iter().map(|tensor| tensor.parameter.gradient.values());
+    let chunks: Vec<_> = gradients.flat_map(|gradient| gradient.chunks(CHUNK)).collect();
+    let sums: Vec<_> = chunks.into_par_iter().map(|chunk| simd!(squares::<f32>(chunk))).collect();
+    sums.iter().sum::<f64>().sqrt() as f32
 }
 
-/// Updates these rows of `w`, `m` and `v`, from one row of `g` each. What is too small to matter
-/// becomes 0, before it becomes subnormal and slow.
+fn update_all(update: Update, gradient: &[f32], mut all: Run<f32>) {
+    let chunks: Vec<_> = gradient.chunks(CHUNK).map(|g| (g, all.split_off(g.len()))).collect();
+    chunks.into_par_iter().for_each(|(g, run)| simd!(update_rows::<f32>(update, &[(0, g)], run)));
+}
+
+/// Updates `rows` from one row of `gradient` each. Each thread takes a range of the table.
+fn update_table(update: Update, rows: &[u32], size: usize, gradient: &[f32], mut all: Run<f32>) {
+    // The ranges hold about equally many of a sample of the rows.
+    let tasks = (gradient.len() / CHUNK).clamp(1, rayon::current_num_threads());
+    let mut sample: Vec<u32> = rows.iter().copied().step_by(rows.len() / 256 + 1).collect();
+    sample.sort_unstable();
+    let mut ends: Vec<_> = (1..tasks).map(|i| sample[i * sample.len() / tasks] as usize).collect();
+    ends.push(all.w.len() / size);
+
+    let mut ranges = Vec::with_capacity(tasks);
+    let mut start = 0;
+    for end in ends {
+        ranges.push((start..end, all.split_off((end - start) * size)));
+        start = end;
+    }
+    ranges.into_par_iter().for_each(|(range, run)| {
+        let mut own = Vec::with_capacity(rows.len());
+        for (&row, g) in rows.iter().zip(gradient.chunks_exact(size)) {
+            if range.contains(&(row as usize)) {
+                own.push(((row as usize - range.start) * size, g));
+            }
+        }
+        simd!(update_rows::<f32>(update, &own, run));
+    });
+}
+
+/// Each of `rows` is where it starts in `run`, and its gradient. What is too small to matter becomes
+/// 0, before it becomes subnormal and slow.
 #[inline(always)]
-fn update_rows<F: Float, V: Lanes<F>>(
-    Update { optimizer, shrink, rate, corrections }: Update,
-    size: usize,
-    rows: &[u32],
-    g: &[F],
-    w: &mut [F],
-    m: &mut [F],
-    v: &mut [F],
-) {
-    let (rate, one) = (V::of(rate.into()), V::of(1.0));
-    let (shrink, decay) = (V::of(shrink.into()), V::of(optimizer.decay.into()));
-    let (correct_m, correct_v) = (V::of(corrections[0].into()), V::of(corrections[1].into()));
-    for (&row, g) in rows.iter().zip(g.chunks_exact(size)) {
-        let first = row as usize * size;
+fn update_rows<F: Float, V: Lanes<F>>(update: Update, rows: &[(usize, &[F])], run: Run<F>) {
+    let Run { w, m, v } = run;
+    let one = V::of(1.0);
+    let learning_rate = V::of(update.learning_rate.into());
+    let shrink = V::of(update.shrink.into());
+    let decay = V::of(update.optimizer.decay.into());
+    let correct_m = V::of(update.corrections[0].into());
+    let correct_v = V::of(update.corrections[1].into());
+    for (i, &(first, g)) in rows.iter().enumerate() {
+        if let Some(&(ahead, g)) = rows.get(i + ROWS_AHEAD) {
+            for values in [&*w, &*m, &*v] {
+                prefetch(values.get(ahead..ahead + g.len()).unwrap_or_default());
+            }
+        }
         for_each_vector(
-            size,
+            g.len(),
             V::N,
             #[inline(always)]
             |range| {
                 let at = first + range.start..first + range.end;
-                let (w, m) = (&mut w[at.clone()], &mut m[at.clone()]);
+                let w = &mut w[at.clone()];
+                let m = &mut m[at.clone()];
                 let g = (V::load(&g[range]) * shrink + decay * V::load(w)).flush(1e-15);
-                let (mean, change);
-                match optimizer.rule {
+                let mean;
+                let change;
+                match update.optimizer.rule {
                     Rule::Adam { beta1, beta2, epsilon } => {
-                        let (beta1, beta2) = (V::of(beta1.into()), V::of(beta2.into()));
+                        let beta1 = V::of(beta1.into());
+                        let beta2 = V::of(beta2.into());
                         let square = beta2 * V::load(&v[at.clone()]) + (one - beta2) * g * g;
                         mean = beta1 * V::load(m) + (one - beta1) * g;
                         change = mean * correct_m
@@ -112,7 +164,7 @@ fn update_rows<F: Float, V: Lanes<F>>(
                     }
                 }
                 mean.flush(1e-25).store(m);
-                (V::load(w) - rate * change).store(w);
+                (V::load(w) - learning_rate * change).store(w);
             },
         );
     }
@@ -121,29 +173,39 @@ fn update_rows<F: Float, V: Lanes<F>>(
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;
-    use ndarray::array;
+    use ndarray::{Array2, array};
 
     use super::*;
     use crate::math::Isa;
+    use crate::nn::{Initial, StoredWeights, TensorSpec, Weights};
 
-    /// Two steps, with the gradients (3, -4) and then (0, 1), on the last row of a table.
-    fn two_steps(optimizer: Optimizer) -> Array2<f32> {
-        let mut parameter = Parameter::new(array![[7.0, 7.0], [1.0, 1.0]]);
-        let (mut m, mut v) = (Array2::zeros((2, 2)), Array2::zeros((2, 2)));
-        parameter.rows = Some(vec![1]);
-        for (number, gradient) in [(1, array![[3.0, -4.0]]), (2, array![[0.0, 1.0]])] {
-            parameter.gradient.resize(1, 2).assign(&gradient);
-            let step =
-                Step { number, key: 0, scale: 1.0, rate: 0.0, table_rate: 0.0, sparse_rate: 0.0 };
-            let slot = Slot { parameter: &mut parameter, rate: 0.1, m: &mut m, v: Some(&mut v) };
-            optimizer.update(vec![slot], step);
+    /// A step at a learning rate of 0.1 for each gradient, on these rows of a table.
+    fn steps(
+        optimizer: Optimizer,
+        table: Array2<f32>,
+        rows: Vec<u32>,
+        gradients: &[Array2<f32>],
+    ) -> Array2<f32> {
+        let mut m = Array2::zeros(table.dim());
+        let mut v = Array2::zeros(table.dim());
+        let spec = TensorSpec::new("table", table.shape(), Initial::Constant(0.0));
+        let mut table = StoredWeights::new(&Weights(vec![("table".into(), table)])).parameter(spec);
+        table.rows = Some(rows);
+        for (step, gradient) in (1..).zip(gradients) {
+            table.gradient.resize(gradient.nrows(), gradient.ncols()).assign(gradient);
+            let trained =
+                Trained { parameter: &mut table, learning_rate: 0.1, m: &mut m, v: Some(&mut v) };
+            optimizer.update(vec![trained], step);
         }
-        parameter.value
+        table.value
+    }
+
+    fn sgd(momentum: f32, clip: f32, decay: f32) -> Optimizer {
+        Optimizer { rule: Rule::Sgd { momentum }, clip, decay }
     }
 
     #[test]
     fn each_rule_gives_the_values_worked_out_by_hand() {
-        let sgd = |momentum, clip, decay| Optimizer { rule: Rule::Sgd { momentum }, clip, decay };
         let adam = Optimizer { rule: Rule::ADAM, clip: 0.0, decay: 0.0 };
         let cases = [
             (sgd(0.0, 0.0, 0.0), [0.7, 1.3]),
@@ -153,9 +215,26 @@ mod tests {
             // The second changes are (0.27 / 0.19) / √(0.008991 / 0.001999) and its like.
             (adam, [0.9 - 0.067_006, 1.1 + 0.046_947]),
         ];
+        let gradients = [array![[3.0, -4.0]], array![[0.0, 1.0]]];
         for (optimizer, expected) in cases {
-            let expected = array![[7.0, 7.0], expected];
-            Isa::on_each(|_| assert_abs_diff_eq!(two_steps(optimizer), expected, epsilon = 1e-5));
+            Isa::on_each(|_| {
+                let found = steps(optimizer, array![[7.0, 7.0], [1.0, 1.0]], vec![1], &gradients);
+                assert_abs_diff_eq!(found, array![[7.0, 7.0], expected], epsilon = 1e-5);
+            });
         }
+    }
+
+    #[test]
+    fn threads_that_share_a_table_update_each_row_once() {
+        let rows: Vec<u32> = (0..5000).map(|i| i * 7919 % 9001).collect();
+        let gradient = Array2::from_shape_fn((rows.len(), 17), |(i, j)| (i + j) as f32);
+        let mut expected = Array2::zeros((9001, 17));
+        for (&row, gradient) in rows.iter().zip(gradient.rows()) {
+            expected.row_mut(row as usize).scaled_add(-0.1, &gradient);
+        }
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+        let zeros = Array2::zeros(expected.dim());
+        let found = threads.install(|| steps(sgd(0.0, 0.0, 0.0), zeros, rows, &[gradient]));
+        assert_eq!(found, expected);
     }
 }

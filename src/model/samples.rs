@@ -16,12 +16,16 @@ pub(crate) fn table(name: &str, rows: usize, size: usize, slots: usize) -> Table
 
 /// Builds a stack whose widths agree.
 pub(crate) struct Layers {
-    name: &'static str,
+    name: String,
     width: usize,
     list: Vec<Layer>,
 }
 
 impl Layers {
+    fn new(name: &str, width: usize) -> Self {
+        Self { name: name.into(), width, list: Vec::new() }
+    }
+
     fn then(mut self, layer: impl FnOnce(String, usize) -> Layer) -> Self {
         let layer = layer(format!("{}{}", self.name, self.list.len()), self.width);
         self.width = layer.outputs(self.width);
@@ -46,6 +50,15 @@ impl Layers {
         self.then(|name, inputs| Layer::Convolution { name, inputs, outputs, width })
     }
 
+    pub(crate) fn layer_norm(self) -> Self {
+        self.then(|name, size| Layer::LayerNorm { name, size })
+    }
+
+    /// `inner` must end as wide as it starts.
+    pub(crate) fn residual(self, inner: impl FnOnce(Self) -> Self) -> Self {
+        self.then(|name, width| Layer::Residual(inner(Self::new(&format!("{name}."), width)).list))
+    }
+
     pub(crate) fn recurrent(self, cell: Cell, hidden: usize, directions: usize) -> Self {
         self.then(|name, inputs| {
             Layer::Recurrent(Recurrent { name, level: 0, cell, inputs, hidden, directions })
@@ -57,7 +70,7 @@ pub(crate) fn characters(
     pooling: Pooling,
     layers: impl FnOnce(Layers) -> Layers,
 ) -> Option<CharacterEncoder> {
-    let layers = layers(Layers { name: "spelling", width: 5, list: Vec::new() }).list;
+    let layers = layers(Layers::new("spelling", 5)).list;
     Some(CharacterEncoder { table: table("characters", 11, 5, 1), layers, pooling })
 }
 
@@ -80,20 +93,25 @@ pub(crate) fn architecture(
     tags: usize,
     layers: impl FnOnce(Layers) -> Layers,
 ) -> Architecture {
-    let mut architecture = Architecture {
-        tables,
-        characters,
-        dense: 0,
-        layers: Vec::new(),
-        sparse: None,
-        head: head(tags),
-    };
-    let none = Layers { name: "layer", width: architecture.inputs(), list: Vec::new() };
-    architecture.layers = layers(none).linear(tags).list;
+    with_dense(tables, characters, 0, tags, layers)
+}
+
+/// As [`architecture`], with dense vectors of this width among the inputs.
+pub(crate) fn with_dense(
+    tables: Vec<Table>,
+    characters: Option<CharacterEncoder>,
+    dense: usize,
+    tags: usize,
+    layers: impl FnOnce(Layers) -> Layers,
+) -> Architecture {
+    let head = head(tags);
+    let mut architecture =
+        Architecture { tables, characters, dense, layers: Vec::new(), sparse: None, head };
+    architecture.layers = layers(Layers::new("layer", architecture.inputs())).linear(tags).list;
     architecture
 }
 
-/// Random ids, and a random legal path as gold. With `partial`, other tags are allowed too.
+/// Random inputs, and a random legal path as gold. With `partial`, other tags are allowed too.
 pub(crate) fn batch(
     architecture: &Architecture,
     lengths: &[usize],
@@ -102,39 +120,53 @@ pub(crate) fn batch(
 ) -> Batch {
     let rng = &mut ChaCha8Rng::seed_from_u64(seed);
     let packing = Packing::new(lengths.iter().copied());
-    let lookup = |rng: &mut ChaCha8Rng, count, rows: usize| {
-        let mut lookup =
-            Lookup::new((0..count).map(|_| rng.random_range(0..rows as u32)).collect());
-        lookup.group();
-        lookup
-    };
+    let tokens = packing.rows();
     let words = architecture.characters.as_ref().map(|_| {
-        let count = packing.rows().div_ceil(2);
+        let count = tokens.div_ceil(2);
         let spellings = Packing::new((0..count).map(|_| rng.random_range(1..7)));
-        Words { packing: spellings, of_tokens: lookup(rng, packing.rows(), count) }
+        Words { packing: spellings, of_tokens: random_lookup(tokens, count, rng) }
     });
-    let lookups = architecture.all_tables().map(|table| {
-        let spells =
-            architecture.characters.as_ref().is_some_and(|encoder| encoder.table == *table);
-        let rows = if spells { words.as_ref().unwrap().packing.rows() } else { packing.rows() };
-        lookup(rng, rows * table.slots, table.rows)
-    });
-    let lookups = lookups.collect();
+    let mut lookups = Vec::new();
+    for table in &architecture.tables {
+        lookups.push(random_lookup(tokens * table.slots, table.rows, rng));
+    }
+    if let (Some(encoder), Some(words)) = (&architecture.characters, &words) {
+        lookups.push(random_lookup(words.packing.rows(), encoder.table.rows, rng));
+    }
+    if let Some(table) = &architecture.sparse {
+        lookups.push(random_lookup(tokens * table.slots, table.rows, rng));
+    }
+    let allowed = random_gold(&architecture.head, &packing, partial, rng);
+    let dense =
+        Array2::from_shape_simple_fn((tokens, architecture.dense), || rng.random_range(-1.0..1.0));
+    Batch { packing, lookups, words, dense, allowed, teacher: None }
+}
 
-    let Head { tags, can_follow, can_start, can_end, .. } = &architecture.head;
-    let mut allowed =
-        Array2::from_shape_simple_fn((packing.rows(), *tags), || partial && rng.random());
+/// `count` ids of a table of so many `rows`.
+fn random_lookup(count: usize, rows: usize, rng: &mut impl Rng) -> Lookup {
+    let mut lookup = Lookup::new((0..count).map(|_| rng.random_range(0..rows as u32)).collect());
+    lookup.group();
+    lookup
+}
+
+fn random_gold(head: &Head, packing: &Packing, partial: bool, rng: &mut impl Rng) -> Array2<bool> {
+    let shape = (packing.rows(), head.tags);
+    let mut allowed = Array2::from_shape_simple_fn(shape, || partial && rng.random());
     for (rank, &length) in packing.lengths().iter().enumerate() {
-        let mut before = None;
+        let mut previous = 0;
         for (t, row) in packing.rows_of(rank).enumerate() {
-            let tag = rng.random_range(0..*tags);
-            let is_legal = before
-                .map_or(can_start[tag], |from: usize| can_follow[from * tags + tag])
-                && (t + 1 < length || can_end[tag]);
-            allowed[[row, *before.insert(if is_legal { tag } else { 0 })]] = true;
+            let drawn = rng.random_range(0..head.tags);
+            let can_arrive = match t {
+                0 => head.can_start[drawn],
+                _ => head.can_follow[previous * head.tags + drawn],
+            };
+            let can_leave = t + 1 < length || head.can_end[drawn];
+            let tag = if can_arrive && can_leave { drawn } else { 0 };
+            allowed[[row, tag]] = true;
+            previous = tag;
         }
     }
-    Batch { packing, lookups, words, allowed, ..Batch::default() }
+    allowed
 }
 
 pub(crate) fn tokens() -> Vec<Table> {

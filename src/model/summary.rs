@@ -1,50 +1,48 @@
-//! A model in a few lines.
+//! A model in a few lines, from the network that was built.
 
 use std::fmt;
 
 use super::Model;
-use crate::config::settings::{CharacterKind, EncoderKind, HeadKind};
+use super::architecture::Table;
+use super::layer::describe_stack;
 use crate::data::{Task, counted, printable};
 use crate::features::Source;
 
 impl Model {
-    fn inputs(&self) -> Vec<String> {
-        let (features, architecture) = (&self.spec.features, &self.spec.architecture);
-        let characters = &features.settings.characters;
-        let describe = |((source, _), table): (&(Source, _), &super::architecture::Table)| {
-            let (rows, size) = (table.rows - 1, table.size);
-            match source {
-                Source::Tokens => format!("{} of size {size}", counted(rows, "token")),
-                Source::Bigrams => format!("{} of size {size}", counted(rows, "bigram")),
-                Source::Capitals => format!("capitalisation of size {size}"),
-                Source::Gazetteer(i) => format!("gazetteer {} of size {size}", i + 1),
-                Source::Column(c) => format!("column {} of size {size}", c + 2),
-                Source::Characters if characters.kind == CharacterKind::Lstm => {
-                    format!("a character BiLSTM of {}", characters.hidden)
-                }
-                Source::Characters => format!("a character CNN of {}", characters.hidden),
-                Source::Sparse => counted(rows, "sparse feature"),
-            }
-        };
-        features.inputs.iter().zip(architecture.all_tables()).map(describe).collect()
+    fn describe_inputs(&self) -> Vec<String> {
+        let tables = self.spec.architecture.all_tables();
+        let inputs = self.spec.features.inputs.iter().zip(tables);
+        let mut described: Vec<String> =
+            inputs.map(|((source, _), table)| self.describe_input(*source, table)).collect();
+        if let Some(transformer) = &self.spec.features.transformer {
+            described.push(transformer.to_string());
+        }
+        described
     }
 
-    fn layers(&self) -> Vec<String> {
-        let settings = &self.spec.features.settings;
-        let (encoder, head) = (&settings.encoder, &settings.head);
-        let mut layers = Vec::new();
-        if !self.spec.architecture.layers.is_empty() {
-            let both = encoder.bidirectional && encoder.kind != EncoderKind::Cnn;
-            let kind = format!("{:?}", encoder.kind).to_uppercase();
-            let depth =
-                if encoder.layers > 1 { format!("{} x ", encoder.layers) } else { "".into() };
-            let name =
-                format!("{depth}{}{kind} of {}", if both { "Bi" } else { "" }, encoder.hidden);
-            layers.extend((encoder.kind != EncoderKind::None).then_some(name));
-            layers.extend((head.hidden > 0).then(|| format!("tanh of {}", head.hidden)));
+    fn describe_input(&self, source: Source, table: &Table) -> String {
+        // One row is the unknown one.
+        let known = table.rows - 1;
+        let size = table.size;
+        match source {
+            Source::Tokens => format!("{} of size {size}", counted(known, "token")),
+            Source::Bigrams => format!("{} of size {size}", counted(known, "bigram")),
+            Source::Capitals => format!("capitalisation of size {size}"),
+            Source::Gazetteer(i) => format!("gazetteer {} of size {size}", i + 1),
+            Source::Column(c) => format!("column {} of size {size}", c + 2),
+            Source::Characters => {
+                let encoder = self.spec.architecture.characters.as_ref().expect("it has the table");
+                format!("a character {}", describe_stack(&encoder.layers, size).join(" and "))
+            }
+            Source::Sparse => counted(known, "sparse feature"),
         }
-        let kind = if head.kind == HeadKind::Crf { "CRF" } else { "softmax" };
-        layers.push(format!("{kind} over {}", counted(self.labels().len(), "tag")));
+    }
+
+    fn describe_layers(&self) -> Vec<String> {
+        let architecture = &self.spec.architecture;
+        let mut layers = describe_stack(&architecture.layers, architecture.inputs());
+        let head = if architecture.head.frozen { "softmax" } else { "CRF" };
+        layers.push(format!("{head} over {}", counted(architecture.head.tags, "tag")));
         layers
     }
 }
@@ -55,18 +53,28 @@ impl fmt::Display for Model {
         if self.task() != Task::Segmentation {
             write!(f, "\ntypes:   {}", printable(&self.types().join(" ")))?;
         }
-        write!(f, "\ninputs:  {}", self.inputs().join(", "))?;
+        write!(f, "\ninputs:  {}", self.describe_inputs().join(", "))?;
         let parameters = counted(self.spec.architecture.parameters(), "parameter");
-        write!(f, "\nlayers:  {}; {parameters} in all", self.layers().join(", "))
+        write!(f, "\nlayers:  {}; {parameters} in all", self.describe_layers().join(", "))?;
+        if self.is_quantized() {
+            write!(f, ", quantized to int8")?;
+        }
+        if let Some(transformer) = &self.spec.features.transformer {
+            write!(
+                f,
+                ", beside the transformer's {}",
+                counted(transformer.parameters(), "frozen parameter")
+            )?;
+        }
+        Ok(())
     }
 }
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Model");
-        fields
-            .field("inputs", &self.inputs())
-            .field("layers", &self.layers())
+        f.debug_struct("Model")
+            .field("inputs", &self.describe_inputs())
+            .field("layers", &self.describe_layers())
             .finish_non_exhaustive()
     }
 }

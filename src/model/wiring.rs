@@ -1,9 +1,10 @@
 //! From settings to an architecture.
 
-use super::Architecture;
-use super::architecture::{Cell, CharacterEncoder, Head, Layer, Pooling, Recurrent, Table};
+use super::architecture::{
+    Architecture, Cell, CharacterEncoder, Head, Layer, Pooling, Recurrent, Table,
+};
 use crate::config::Settings;
-use crate::config::settings::{CharacterKind, EncoderKind, HeadKind};
+use crate::config::settings::{CharacterKind, Encoder, EncoderKind, HeadKind};
 use crate::data::TagSet;
 use crate::features::{Features, Source};
 
@@ -17,14 +18,13 @@ impl Architecture {
         tags: &TagSet,
     ) -> Result<Self, String> {
         let settings = &features.settings;
-        let head = head(settings, tags);
         let mut wired = Self {
             tables: Vec::new(),
             characters: None,
-            dense: 0,
+            dense: features.dense_size(),
             layers: Vec::new(),
             sparse: None,
-            head,
+            head: head(settings, tags),
         };
         for &(source, ref vocabulary) in &features.inputs {
             let table = |size| Table {
@@ -49,38 +49,46 @@ impl Architecture {
         if wired.inputs() > 0 {
             wired.layers = layers(settings, wired.inputs(), tags.len());
         } else if wired.sparse.is_none() {
-            return Err(
-                "the model has no inputs: set tokens.size, characters.kind or sparse.context"
-                    .into(),
-            );
+            let advice = "set tokens.size, characters.kind or sparse.context";
+            return Err(format!("the model has no inputs: {advice}"));
         }
-        match wired.parameters() {
-            count if count > MAX_PARAMETERS => Err(format!(
-                "the model would have {count} parameters, and the limit is {MAX_PARAMETERS}; lower a size, or raise a min_count"
-            )),
-            _ => Ok(wired),
+        let count = wired.parameters();
+        if count > MAX_PARAMETERS {
+            return Err(format!(
+                "the model would have {count} parameters, and the limit is {MAX_PARAMETERS}; lower \
+                 a size, or raise a min_count"
+            ));
         }
+        Ok(wired)
     }
 
-    pub(crate) fn parameters(&self) -> usize {
-        self.tensors().iter().map(|spec| spec.shape.iter().product::<usize>()).sum()
+    /// The width of the token table, or 0 if there is none.
+    pub(super) fn token_size(&self) -> usize {
+        let tokens = self.tables.iter().find(|table| table.name == Source::Tokens.name());
+        tokens.map_or(0, |table| table.size)
     }
 }
 
 /// Layers in the making, and the width of the last one's output.
-struct Wire {
+struct StackBuilder {
     layers: Vec<Layer>,
     width: usize,
 }
 
-impl Wire {
+impl StackBuilder {
+    fn new(inputs: usize) -> Self {
+        Self { layers: Vec::new(), width: inputs }
+    }
+
     fn push(&mut self, layer: Layer) {
         self.width = layer.outputs(self.width);
         self.layers.push(layer);
     }
 
     fn dropout(&mut self, rate: f64, salt: usize) {
-        self.layers.extend((rate > 0.0).then_some(Layer::Dropout { rate, salt: salt as u64 }));
+        if rate > 0.0 {
+            self.push(Layer::Dropout { rate, salt: salt as u64 });
+        }
     }
 
     fn recurrent(
@@ -91,8 +99,9 @@ impl Wire {
         hidden: usize,
         directions: usize,
     ) {
-        let (name, inputs) = (name.into(), self.width);
-        self.push(Layer::Recurrent(Recurrent { name, level, cell, inputs, hidden, directions }));
+        let inputs = self.width;
+        let layer = Recurrent { name: name.into(), level, cell, inputs, hidden, directions };
+        self.push(Layer::Recurrent(layer));
     }
 
     fn convolution(&mut self, name: String, outputs: usize, width: usize) {
@@ -105,46 +114,65 @@ impl Wire {
 }
 
 fn characters(settings: &Settings, table: Table) -> CharacterEncoder {
-    let (settings, mut wire) =
-        (&settings.characters, Wire { layers: Vec::new(), width: table.size });
-    wire.dropout(settings.dropout, 0);
+    let settings = &settings.characters;
+    let mut stack = StackBuilder::new(table.size);
+    stack.dropout(settings.dropout, 0);
     let pooling = if settings.kind == CharacterKind::Lstm {
-        wire.recurrent("character_lstm", 0, Cell::Lstm, settings.hidden, 2);
+        stack.recurrent("character_lstm", 0, Cell::Lstm, settings.hidden, 2);
         Pooling::Ends
     } else {
-        wire.convolution("character_cnn".into(), settings.hidden, settings.width);
+        stack.convolution("character_cnn".into(), settings.hidden, settings.width);
         Pooling::Max
     };
-    CharacterEncoder { table, layers: wire.layers, pooling }
+    CharacterEncoder { table, layers: stack.layers, pooling }
 }
 
 fn layers(settings: &Settings, inputs: usize, tags: usize) -> Vec<Layer> {
-    let (encoder, mut wire) = (&settings.encoder, Wire { layers: Vec::new(), width: inputs });
-    let (hidden, directions) = (encoder.hidden, 1 + usize::from(encoder.bidirectional));
-    wire.dropout(encoder.input_dropout, 1);
-    for level in 0..encoder.layers {
-        match encoder.kind {
-            EncoderKind::None => break,
-            EncoderKind::Lstm => wire.recurrent("lstm", level, Cell::Lstm, hidden, directions),
-            EncoderKind::Gru => wire.recurrent("gru", level, Cell::Gru, hidden, directions),
-            EncoderKind::Rnn => wire.recurrent("rnn", level, Cell::Rnn, hidden, directions),
-            EncoderKind::Cnn => {
-                wire.convolution(format!("cnn.{level}"), hidden, encoder.width);
-                wire.push(Layer::Relu);
-            }
+    let encoder = &settings.encoder;
+    let mut stack = StackBuilder::new(inputs);
+    stack.dropout(encoder.input_dropout, 1);
+    let levels = if encoder.kind == EncoderKind::None { 0 } else { encoder.layers };
+    for level in 0..levels {
+        let block = encoder_block(encoder, level, stack.width);
+        if encoder.residual && block.width == stack.width {
+            stack.push(Layer::Residual(block.layers));
+        } else {
+            block.layers.into_iter().for_each(|layer| stack.push(layer));
         }
-        wire.dropout(encoder.dropout, 2 + level);
+        if encoder.layer_norm {
+            stack.push(Layer::LayerNorm { name: format!("layer_norm.{level}"), size: stack.width });
+        }
+        stack.dropout(encoder.dropout, 2 + level);
     }
     if settings.head.hidden > 0 {
-        wire.linear("hidden", settings.head.hidden);
-        wire.push(Layer::Tanh);
+        stack.linear("hidden", settings.head.hidden);
+        stack.push(Layer::Tanh);
     }
-    wire.linear("linear", tags);
-    wire.layers
+    stack.linear("linear", tags);
+    stack.layers
+}
+
+/// One level of the encoder.
+fn encoder_block(encoder: &Encoder, level: usize, inputs: usize) -> StackBuilder {
+    let mut block = StackBuilder::new(inputs);
+    let hidden = encoder.hidden;
+    let directions = if encoder.bidirectional { 2 } else { 1 };
+    match encoder.kind {
+        EncoderKind::None => {}
+        EncoderKind::Lstm => block.recurrent("lstm", level, Cell::Lstm, hidden, directions),
+        EncoderKind::Gru => block.recurrent("gru", level, Cell::Gru, hidden, directions),
+        EncoderKind::Rnn => block.recurrent("rnn", level, Cell::Rnn, hidden, directions),
+        EncoderKind::Cnn => {
+            block.convolution(format!("cnn.{level}"), hidden, encoder.width);
+            block.push(Layer::Relu);
+        }
+    }
+    block
 }
 
 fn head(settings: &Settings, tags: &TagSet) -> Head {
-    let (n, frozen) = (tags.len(), settings.head.kind == HeadKind::Softmax);
+    let n = tags.len();
+    let frozen = settings.head.kind == HeadKind::Softmax;
     let free = frozen || !settings.head.constrained;
     Head {
         tags: n,

@@ -2,8 +2,7 @@
 
 use ndarray::{ArrayView2, ArrayViewMut2, Zip};
 
-use super::layer::beside;
-use super::{Layer, Pass, Tape};
+use super::layer::{Layer, Module, Pass, matching_rows};
 use crate::math::{Float, Lanes, row, row_mut, simd};
 
 #[derive(Clone, Copy)]
@@ -26,9 +25,13 @@ fn activate<F: Float, V: Lanes<F>>(kind: Activation, x: ArrayView2<F>, mut y: Ar
     }
 }
 
+impl<F: Float> Module<F> for Activation {}
+
 impl<F: Float> Layer<F> for Activation {
-    fn forward(&self, pass: Pass, x: ArrayView2<F>, y: ArrayViewMut2<F>, _: &mut Tape<F>) {
-        pass.for_blocks(y, |first, y| simd!(activate::<F>(*self, beside(x, first, &y), y)));
+    type Saved = ();
+
+    fn forward(&self, pass: Pass, x: ArrayView2<F>, y: ArrayViewMut2<F>, _: &mut ()) {
+        pass.for_blocks(y, |first, y| simd!(activate::<F>(*self, matching_rows(x, first, &y), y)));
     }
 
     fn backward(
@@ -38,10 +41,12 @@ impl<F: Float> Layer<F> for Activation {
         y: ArrayView2<F>,
         dy: ArrayView2<F>,
         dx: ArrayViewMut2<F>,
-        _: &mut Tape<F>,
+        _: &mut (),
     ) {
         pass.for_blocks(dx, |first, dx| {
-            let all = Zip::from(beside(y, first, &dx)).and(beside(dy, first, &dx)).and(dx);
+            let y = matching_rows(y, first, &dx);
+            let dy = matching_rows(dy, first, &dx);
+            let all = Zip::from(y).and(dy).and(dx);
             match self {
                 Self::Tanh => all.for_each(|&y, &dy, dx| *dx = dy * (F::one() - y * y)),
                 Self::Relu => {

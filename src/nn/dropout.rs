@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayView2, ArrayViewMut2};
 
-use super::{Layer, Pass, Tape};
+use super::layer::{Layer, Module, Pass};
 use crate::math::{Float, Lanes, row, row_mut, simd};
 
 /// ```text
@@ -19,15 +19,20 @@ pub(crate) struct Dropout {
 
 impl Dropout {
     fn apply<F: Float>(&self, pass: Pass, from: ArrayView2<F>, mut to: ArrayViewMut2<F>) {
-        let Some(key) = pass.key.map(|key| dropout_key(key, self.salt)) else {
+        let Some(seed) = pass.dropout_seed else {
             return to.assign(&from);
         };
-        pass.for_blocks(to, |first, to| simd!(thin::<F>(key, self.rate, first, from, to)));
+        let key = dropout_key(seed, self.salt);
+        pass.for_blocks(to, |first, to| simd!(apply_dropout::<F>(key, self.rate, first, from, to)));
     }
 }
 
+impl<F: Float> Module<F> for Dropout {}
+
 impl<F: Float> Layer<F> for Dropout {
-    fn forward(&self, pass: Pass, x: ArrayView2<F>, y: ArrayViewMut2<F>, _: &mut Tape<F>) {
+    type Saved = ();
+
+    fn forward(&self, pass: Pass, x: ArrayView2<F>, y: ArrayViewMut2<F>, _: &mut ()) {
         self.apply(pass, x, y);
     }
 
@@ -38,7 +43,7 @@ impl<F: Float> Layer<F> for Dropout {
         _: ArrayView2<F>,
         dy: ArrayView2<F>,
         dx: ArrayViewMut2<F>,
-        _: &mut Tape<F>,
+        _: &mut (),
     ) {
         self.apply(pass, dy, dx);
     }
@@ -46,19 +51,19 @@ impl<F: Float> Layer<F> for Dropout {
 
 /// Fills `to` from the rows of `from` that start at `first`.
 #[inline(always)]
-fn thin<F: Float, V: Lanes<F>>(
+fn apply_dropout<F: Float, V: Lanes<F>>(
     key: u64,
     rate: f64,
     first: usize,
     from: ArrayView2<F>,
     mut to: ArrayViewMut2<F>,
 ) {
-    let (threshold, gain) = ((rate * 4_294_967_296.0) as u32, F::of(1.0 / (1.0 - rate)));
+    let threshold = (rate * 4_294_967_296.0) as u32;
+    let gain = F::of(1.0 / (1.0 - rate));
     for i in 0..to.nrows() {
         let start = (first + i) * from.ncols();
-        for (j, (to, &from)) in
-            row_mut(&mut to, i).iter_mut().zip(row(&from, first + i)).enumerate()
-        {
+        let values = row_mut(&mut to, i).iter_mut().zip(row(&from, first + i));
+        for (j, (to, &from)) in values.enumerate() {
             let keep = hash(key, (start as u32).wrapping_add(j as u32)) >= threshold;
             *to = from * if keep { gain } else { F::zero() };
         }

@@ -2,68 +2,76 @@
 
 use ndarray::{ArrayView2, ArrayViewMut2};
 
-use super::layer::beside;
-use super::{Layer, Mode, Parameter, Pass, Tape};
-use crate::math::{Float, Packed, Start, transposed_product};
+use super::layer::{Layer, Module, Pass, matching_rows};
+use super::parameter::{Parameter, StoredWeights};
+use super::weight_matrix::WeightMatrix;
+use super::weights::{Initial, TensorSpec};
+use crate::math::{Float, Start, transposed_product};
 
 /// ```text
 /// y = x Wᵀ + b        dx = dy W        dW = dyᵀ x        db = Σ rows of dy
 /// ```
 pub(crate) struct Linear<F> {
-    /// `[outputs, inputs]`
-    pub(super) weight: Parameter<F>,
+    pub(super) weight: WeightMatrix<F>,
     pub(super) bias: Parameter<F>,
-    /// Wᵀ
-    forward: Packed<F>,
-    /// W
-    backward: Packed<F>,
+}
+
+impl Linear<()> {
+    /// W and b.
+    pub(crate) fn tensors(name: &str, inputs: usize, outputs: usize) -> [TensorSpec; 2] {
+        let initial = Initial::for_fan_in(inputs);
+        [
+            TensorSpec::new(format!("{name}.weight"), &[outputs, inputs], initial),
+            TensorSpec::new(format!("{name}.bias"), &[outputs], initial),
+        ]
+    }
 }
 
 impl<F: Float> Linear<F> {
-    pub(crate) fn new(weight: Parameter<F>, bias: Parameter<F>) -> Self {
-        Self { weight, bias, forward: Packed::default(), backward: Packed::default() }
+    pub(crate) fn new([weight, bias]: [TensorSpec; 2], stored: StoredWeights<F>) -> Self {
+        Self { weight: WeightMatrix::new(stored.parameter(weight)), bias: stored.parameter(bias) }
+    }
+
+    pub(super) fn inputs(&self) -> usize {
+        self.weight.parameter.spec.dim().1
     }
 
     /// `y = x Wᵀ + b`, on this thread.
-    pub(super) fn apply(&self, x: ArrayView2<'_, F>, y: ArrayViewMut2<'_, F>) {
-        self.forward.multiply(x, y, Start::Bias(self.bias.values()));
-    }
-
-    /// `dx = start + dy W`, on this thread.
-    pub(super) fn input_gradient(
-        &self,
-        dy: ArrayView2<'_, F>,
-        dx: ArrayViewMut2<'_, F>,
-        start: Start<'_, F>,
-    ) {
-        self.backward.multiply(dy, dx, start);
+    pub(super) fn apply(&self, x: ArrayView2<F>, y: ArrayViewMut2<F>) {
+        self.weight.forward.multiply(x, y, Start::Bias(self.bias.values()));
     }
 
     /// `dW = dyᵀ x` and `db = Σ rows of dy`, on all threads.
-    pub(super) fn set_gradients(&mut self, x: ArrayView2<'_, F>, dy: ArrayView2<'_, F>) {
-        let (weight, bias) = (self.weight.new_gradient(), self.bias.new_gradient());
-        transposed_product(dy, x, weight.view_mut(), bias.values_mut());
+    pub(super) fn set_gradients(&mut self, x: ArrayView2<F>, dy: ArrayView2<F>) {
+        let d_weight = self.weight.parameter.new_gradient();
+        let d_bias = self.bias.new_gradient();
+        transposed_product(dy, x, d_weight.view_mut(), d_bias.values_mut());
+    }
+}
+
+impl<F: Float> Module<F> for Linear<F> {
+    fn outputs(&self, _inputs: usize) -> usize {
+        self.bias.value.len()
+    }
+
+    fn parameters(&mut self) -> Vec<&mut Parameter<F>> {
+        vec![&mut self.weight.parameter, &mut self.bias]
+    }
+
+    fn matrices(&mut self) -> Vec<&mut WeightMatrix<F>> {
+        vec![&mut self.weight]
+    }
+
+    fn limit_input_gradient(&mut self, columns: usize) {
+        self.weight.gradient_columns = columns;
     }
 }
 
 impl<F: Float> Layer<F> for Linear<F> {
-    fn outputs(&self, _inputs: usize) -> usize {
-        self.weight.value.nrows()
-    }
+    type Saved = ();
 
-    fn parameters(&mut self) -> Vec<&mut Parameter<F>> {
-        vec![&mut self.weight, &mut self.bias]
-    }
-
-    fn prepare(&mut self, mode: Mode) {
-        self.forward.pack(self.weight.value.t());
-        if mode == Mode::Training {
-            self.backward.pack(self.weight.value.view());
-        }
-    }
-
-    fn forward(&self, pass: Pass, x: ArrayView2<F>, y: ArrayViewMut2<F>, _: &mut Tape<F>) {
-        pass.for_blocks(y, |first, y| self.apply(beside(x, first, &y), y));
+    fn forward(&self, pass: Pass, x: ArrayView2<F>, y: ArrayViewMut2<F>, _: &mut ()) {
+        pass.for_blocks(y, |first, y| self.apply(matching_rows(x, first, &y), y));
     }
 
     fn backward(
@@ -73,11 +81,11 @@ impl<F: Float> Layer<F> for Linear<F> {
         _: ArrayView2<F>,
         dy: ArrayView2<F>,
         dx: ArrayViewMut2<F>,
-        _: &mut Tape<F>,
+        _: &mut (),
     ) {
         self.set_gradients(x, dy);
         pass.for_blocks(dx, |first, dx| {
-            self.input_gradient(beside(dy, first, &dx), dx, Start::Zero)
+            self.weight.input_gradient(matching_rows(dy, first, &dx), dx, Start::Zero)
         });
     }
 }

@@ -31,7 +31,8 @@ impl Lookup {
     pub(crate) fn group(&mut self) {
         let mut group_of_id =
             FxHashMap::with_capacity_and_hasher(self.ids.len(), Default::default());
-        let (mut ids, mut starts) = (Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut starts = Vec::new();
         let mut group_at = Vec::with_capacity(self.ids.len());
         for &id in &self.ids {
             let group = *group_of_id.entry(id).or_insert_with(|| {

@@ -1,23 +1,27 @@
-//! A tensor that training changes.
+//! A tensor inside a layer, and where it comes from.
+
+use std::sync::Arc;
 
 use ndarray::Array2;
 
+use super::quantized::{QuantizedMatrix, QuantizedWeights};
+use super::weights::{TensorSpec, Weights};
 use crate::math::{Float, Matrix};
 
 /// A tensor and its gradient. A vector is held as one row.
 pub(crate) struct Parameter<F> {
+    pub spec: TensorSpec,
+    /// Empty if it is quantized.
     pub value: Array2<F>,
+    pub quantized: Option<Arc<QuantizedMatrix>>,
     /// Each backward pass replaces it.
     pub gradient: Matrix<F>,
-    /// For a table: the rows of `value` that the rows of `gradient` belong to. The others' is 0.
+    /// For a table: the row of `value` that each row of `gradient` belongs to. The gradient of
+    /// every other row is 0.
     pub rows: Option<Vec<u32>>,
 }
 
 impl<F: Float> Parameter<F> {
-    pub(crate) fn new(value: Array2<F>) -> Self {
-        Self { value, gradient: Matrix::default(), rows: None }
-    }
-
     pub(crate) fn values(&self) -> &[F] {
         self.value.as_slice().expect("parameters are in row-major order")
     }
@@ -26,5 +30,32 @@ impl<F: Float> Parameter<F> {
     pub(crate) fn new_gradient(&mut self) -> &mut Matrix<F> {
         self.gradient.resize(self.value.nrows(), self.value.ncols());
         &mut self.gradient
+    }
+}
+
+/// The weights of a whole network, from which each layer takes its own by name.
+#[derive(Clone, Copy)]
+pub(crate) struct StoredWeights<'a, F> {
+    floats: &'a Weights<F>,
+    quantized: Option<&'a QuantizedWeights>,
+}
+
+impl<'a, F: Float> StoredWeights<'a, F> {
+    pub(crate) fn new(floats: &'a Weights<F>) -> Self {
+        Self { floats, quantized: None }
+    }
+
+    /// Each tensor is in one of the two.
+    pub(crate) fn quantized(floats: &'a Weights<F>, quantized: &'a QuantizedWeights) -> Self {
+        Self { floats, quantized: Some(quantized) }
+    }
+
+    pub(crate) fn parameter(&self, spec: TensorSpec) -> Parameter<F> {
+        let quantized = self.quantized.and_then(|all| all.get(&spec.name)).cloned();
+        let value = match quantized {
+            Some(_) => Array2::default((0, 0)),
+            None => self.floats.get(&spec.name).clone(),
+        };
+        Parameter { spec, value, quantized, gradient: Matrix::default(), rows: None }
     }
 }

@@ -1,100 +1,165 @@
-//! A recurrent layer: the matrix products around a cell, in one direction or both.
+//! A recurrent layer, in one direction or both.
 
-use std::marker::PhantomData;
-use std::ops::Range;
-
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use super::cell::Cell;
-use super::layer::beside;
-use super::sweep::{Blocks, Sweep};
+use super::gru::Gru;
+use super::layer::{Layer, Mode, Module, Pass, matching_rows};
+use super::linear::Linear;
+use super::lstm::Lstm;
+use super::parameter::{Parameter, StoredWeights};
+use super::recurrent_tagging::{TaggingMemory, tag};
+use super::rnn::Rnn;
+use super::stack::AnyLayer;
+use super::step::Tape;
+use super::through_time::Direction;
 use super::token_table::TokenTable;
-use super::{Layer, Linear, Mode, Parameter, Pass, Tape};
+use super::weight_matrix::WeightMatrix;
+use super::weights::{Initial, TensorSpec};
 use crate::math::{Float, Matrix, Packing, Start};
 
-/// In tagging, the input product is made for about this many rows at a time, so it stays in cache.
-const ROWS_AHEAD: usize = 48;
-/// Columns added to the tape, so that its rows fall into different cache sets.
-const SKEW: usize = 16;
-
-/// `y` is the forward direction's `h`, then the reverse one's.
-pub(crate) struct Recurrent<F, C> {
-    directions: Vec<Direction<F, C>>,
+/// The description of one level of a recurrent stack.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RecurrentSpec {
+    pub name: String,
+    pub level: usize,
+    pub cell: CellKind,
+    pub inputs: usize,
+    pub hidden: usize,
+    pub directions: usize,
 }
 
-struct Direction<F, C> {
-    /// `W_ih` and `b_ih`
-    input: Linear<F>,
-    /// `W_hh` and `b_hh`
-    recurrent: Linear<F>,
-    reverse: bool,
-    table: Option<TokenTable<F>>,
-    cell: PhantomData<C>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CellKind {
+    Lstm,
+    Gru,
+    Rnn,
+}
+
+impl CellKind {
+    /// The number of blocks of `hidden` rows in each weight.
+    pub(crate) fn gates(self) -> usize {
+        match self {
+            Self::Lstm => Lstm::GATES,
+            Self::Gru => Gru::GATES,
+            Self::Rnn => Rnn::GATES,
+        }
+    }
+}
+
+impl RecurrentSpec {
+    /// PyTorch's names for `W_ih`, `W_hh`, `b_ih` and `b_hh` of direction 0 or 1.
+    pub(crate) fn tensor_names(&self, direction: usize) -> [String; 4] {
+        let suffix = ["", "_reverse"][direction];
+        ["weight_ih", "weight_hh", "bias_ih", "bias_hh"]
+            .map(|kind| format!("{}.{kind}_l{}{suffix}", self.name, self.level))
+    }
+
+    fn direction_tensors(&self, direction: usize) -> [TensorSpec; 4] {
+        let gates = self.cell.gates() * self.hidden;
+        let initial = Initial::for_fan_in(self.hidden);
+        let [w_ih, w_hh, b_ih, b_hh] = self.tensor_names(direction);
+        [
+            TensorSpec::new(w_ih, &[gates, self.inputs], initial),
+            TensorSpec::new(w_hh, &[gates, self.hidden], initial),
+            TensorSpec::new(b_ih, &[gates], initial),
+            TensorSpec::new(b_hh, &[gates], initial),
+        ]
+    }
+
+    pub(crate) fn tensors(&self) -> Vec<TensorSpec> {
+        (0..self.directions).flat_map(|direction| self.direction_tensors(direction)).collect()
+    }
+
+    pub(crate) fn build<F: Float>(&self, stored: StoredWeights<F>) -> Box<dyn AnyLayer<F>> {
+        match self.cell {
+            CellKind::Lstm => Box::new(Recurrent::<F, Lstm>::new(self, stored)),
+            CellKind::Gru => Box::new(Recurrent::<F, Gru>::new(self, stored)),
+            CellKind::Rnn => Box::new(Recurrent::<F, Rnn>::new(self, stored)),
+        }
+    }
+}
+
+/// `y` is the forward direction's `h`, then the reverse one's.
+struct Recurrent<F, C> {
+    directions: Vec<Direction<F, C>>,
+    hidden: usize,
+    /// For tagging: one for each direction, or none.
+    token_tables: Vec<TokenTable<F>>,
+}
+
+#[derive(Default)]
+struct Saved<F> {
+    /// One for each direction, laid out as [`Tape`] says.
+    tapes: [Matrix<F>; 2],
+    tagging: TaggingMemory<F>,
 }
 
 impl<F: Float, C: Cell> Recurrent<F, C> {
-    /// Takes `W_ih`, `W_hh`, `b_ih` and `b_hh` for each direction.
-    pub(crate) fn new(directions: impl Iterator<Item = [Parameter<F>; 4]>) -> Self {
-        let directions = directions.enumerate().map(|(i, [w_ih, w_hh, b_ih, b_hh])| Direction {
-            input: Linear::new(w_ih, b_ih),
-            recurrent: Linear::new(w_hh, b_hh),
-            reverse: i == 1,
-            table: None,
-            cell: PhantomData,
+    fn new(spec: &RecurrentSpec, stored: StoredWeights<F>) -> Self {
+        let directions = (0..spec.directions).map(|direction| {
+            let [w_ih, w_hh, b_ih, b_hh] = spec.direction_tensors(direction);
+            let input = Linear::new([w_ih, b_ih], stored);
+            let recurrent = Linear::new([w_hh, b_hh], stored);
+            Direction::new(input, recurrent, direction == 1)
         });
-        Self { directions: directions.collect() }
-    }
-
-    fn hidden(&self) -> usize {
-        self.directions[0].hidden()
+        Self { directions: directions.collect(), hidden: spec.hidden, token_tables: Vec::new() }
     }
 
     /// How many sentences one thread takes through time. Sentences do not meet, so it changes no sum.
-    fn team_size(&self, packing: &Packing) -> usize {
-        let teams = rayon::current_num_threads().div_ceil(self.directions.len());
-        packing.sentences().div_ceil(teams).max(4)
+    fn sentences_per_thread(&self, packing: &Packing) -> usize {
+        let threads = rayon::current_num_threads().div_ceil(self.directions.len());
+        packing.sentences().div_ceil(threads).max(4)
+    }
+}
+
+impl<F: Float, C: Cell> Module<F> for Recurrent<F, C> {
+    fn outputs(&self, _inputs: usize) -> usize {
+        self.directions.len() * self.hidden
+    }
+
+    fn parameters(&mut self) -> Vec<&mut Parameter<F>> {
+        let mut all = Vec::new();
+        for Direction { input, recurrent, .. } in &mut self.directions {
+            all.extend([&mut input.weight.parameter, &mut recurrent.weight.parameter]);
+            all.extend([&mut input.bias, &mut recurrent.bias]);
+        }
+        all
+    }
+
+    fn matrices(&mut self) -> Vec<&mut WeightMatrix<F>> {
+        let directions = self.directions.iter_mut();
+        directions.flat_map(|one| [&mut one.input.weight, &mut one.recurrent.weight]).collect()
+    }
+
+    fn tabulate(&mut self, embedding: &Parameter<F>) {
+        let tables = self.directions.iter().map(|one| TokenTable::new(embedding, &one.input));
+        self.token_tables = tables.collect::<Option<_>>().unwrap_or_default();
+    }
+
+    fn limit_input_gradient(&mut self, columns: usize) {
+        for direction in &mut self.directions {
+            direction.input.limit_input_gradient(columns);
+        }
     }
 }
 
 impl<F: Float, C: Cell> Layer<F> for Recurrent<F, C> {
-    fn outputs(&self, _inputs: usize) -> usize {
-        self.directions.len() * self.hidden()
-    }
+    type Saved = Saved<F>;
 
-    fn parameters(&mut self) -> Vec<&mut Parameter<F>> {
-        let directions = self.directions.iter_mut();
-        directions
-            .flat_map(|Direction { input, recurrent, .. }| {
-                [&mut input.weight, &mut recurrent.weight, &mut input.bias, &mut recurrent.bias]
-            })
-            .collect()
-    }
-
-    fn prepare(&mut self, mode: Mode) {
-        let linears = self.directions.iter_mut().flat_map(|d| [&mut d.input, &mut d.recurrent]);
-        match mode {
-            Mode::Training => Vec::from_iter(linears).into_par_iter().for_each(|l| l.prepare(mode)),
-            Mode::Tagging => linears.for_each(|linear| linear.prepare(mode)),
-        }
-    }
-
-    fn tabulate(&mut self, table: ArrayView2<F>) {
-        for direction in &mut self.directions {
-            direction.table = Some(TokenTable::new(table, &direction.input));
-        }
-    }
-
-    fn forward(&self, pass: Pass, x: ArrayView2<F>, mut y: ArrayViewMut2<F>, tape: &mut Tape<F>) {
-        let halves = y.axis_chunks_iter_mut(Axis(1), self.hidden());
-        let parts = self.directions.iter().zip(halves).zip(tape);
+    fn forward(&self, pass: Pass, x: ArrayView2<F>, mut y: ArrayViewMut2<F>, saved: &mut Saved<F>) {
+        let halves = self.directions.iter().zip(y.axis_chunks_iter_mut(Axis(1), self.hidden));
         if pass.mode == Mode::Tagging {
-            return parts.for_each(|((direction, y), tape)| direction.tag(pass, x, y, tape));
+            for (i, (direction, y)) in halves.enumerate() {
+                tag(direction, self.token_tables.get(i), pass, x, y, &mut saved.tagging);
+            }
+            return;
         }
-        let team = self.team_size(pass.packing);
-        Vec::from_iter(parts)
-            .into_par_iter()
-            .for_each(|((direction, y), tape)| direction.forward(pass, team, x, y, tape));
+        let share = self.sentences_per_thread(pass.packing);
+        let jobs: Vec<_> = halves.zip(&mut saved.tapes).collect();
+        jobs.into_par_iter()
+            .for_each(|((direction, y), tape)| direction.forward(pass, share, x, y, tape));
     }
 
     fn backward(
@@ -104,106 +169,23 @@ impl<F: Float, C: Cell> Layer<F> for Recurrent<F, C> {
         _: ArrayView2<F>,
         dy: ArrayView2<F>,
         dx: ArrayViewMut2<F>,
-        tape: &mut Tape<F>,
+        saved: &mut Saved<F>,
     ) {
-        let (team, hidden) = (self.team_size(pass.packing), self.hidden());
-        let halves = dy.axis_chunks_iter(Axis(1), hidden);
-        Vec::from_iter(self.directions.iter_mut().zip(halves).zip(&mut *tape))
-            .into_par_iter()
-            .for_each(|((direction, dy), tape)| direction.backward(pass, team, x, dy, tape));
+        let share = self.sentences_per_thread(pass.packing);
+        let halves = self.directions.iter_mut().zip(dy.axis_chunks_iter(Axis(1), self.hidden));
+        let jobs: Vec<_> = halves.zip(&mut saved.tapes).collect();
+        jobs.into_par_iter()
+            .for_each(|((direction, dy), tape)| direction.backward(pass, share, x, dy, tape));
 
-        // dx = Σ over directions of d_input W_ih
+        // dx = Σ over the directions of d_input W_ih
+        let tapes = &saved.tapes;
         pass.for_blocks(dx, |first, mut dx| {
-            for (direction, tape) in self.directions.iter().zip(&*tape) {
-                let d_input = tape.view().slice_move(s![.., ..C::GATES * hidden]);
+            for (direction, tape) in self.directions.iter().zip(tapes) {
+                let rows = matching_rows(tape.view(), first, &dx);
+                let d_input = Tape::<C>::d_input(rows, self.hidden);
                 let start = if direction.reverse { Start::Keep } else { Start::Zero };
-                direction.input.input_gradient(beside(d_input, first, &dx), dx.view_mut(), start);
+                direction.input.weight.input_gradient(d_input, dx.view_mut(), start);
             }
         });
-    }
-}
-
-impl<F: Float, C: Cell> Direction<F, C> {
-    fn hidden(&self) -> usize {
-        self.recurrent.weight.value.ncols()
-    }
-
-    /// The steps of `range`, in the order that this direction reads them.
-    fn order(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> + use<F, C> {
-        let (reverse, ends) = (self.reverse, range.start + range.end);
-        range.map(move |t| if reverse { ends - 1 - t } else { t })
-    }
-
-    fn forward(
-        &self,
-        pass: Pass,
-        team: usize,
-        x: ArrayView2<F>,
-        y: ArrayViewMut2<F>,
-        tape: &mut Matrix<F>,
-    ) {
-        let mut tape = tape.resize(x.nrows(), Blocks::<C>::COUNT * self.hidden() + SKEW);
-        let input = tape.slice_mut(s![.., ..C::GATES * self.hidden()]);
-        pass.for_blocks(input, |first, input| self.input.apply(beside(x, first, &input), input));
-
-        let teams = pass
-            .packing
-            .split_by_sentence(tape, team)
-            .into_par_iter()
-            .zip(pass.packing.split_by_sentence(y, team));
-        teams.with_max_len(1).for_each(|(mut tape, mut y)| {
-            let mut sweep = Sweep::<F, C>::new(&self.recurrent, y[0].nrows());
-            for t in self.order(0..y.len()) {
-                sweep.forward::<true>(tape[t].view_mut(), y[t].view_mut());
-            }
-        });
-    }
-
-    fn backward(
-        &mut self,
-        pass: Pass,
-        team: usize,
-        x: ArrayView2<F>,
-        dy: ArrayView2<F>,
-        tape: &mut Matrix<F>,
-    ) {
-        let teams =
-            pass.packing.split_by_sentence(tape.view_mut(), team).into_par_iter().enumerate();
-        teams.with_max_len(1).for_each(|(i, mut tape)| {
-            let mut sweep = Sweep::<F, C>::new(&self.recurrent, tape[0].nrows());
-            for t in self.order(0..tape.len()).rev() {
-                let dy = beside(dy, pass.packing.row(i * team, t), &tape[t]);
-                sweep.backward(tape[t].view_mut(), dy);
-            }
-        });
-
-        let (tape, hidden) = (tape.view(), self.hidden());
-        let blocks = |first, count| tape.slice(s![.., first * hidden..(first + count) * hidden]);
-        let previous_h = blocks(Blocks::<C>::PREVIOUS_H, 1);
-        rayon::join(
-            || self.input.set_gradients(x, blocks(0, C::GATES)),
-            || self.recurrent.set_gradients(previous_h, blocks(Blocks::<C>::D_RECURRENT, C::GATES)),
-        );
-    }
-
-    /// As `forward`, on this thread and with no tape.
-    fn tag(&self, pass: Pass, x: ArrayView2<F>, mut y: ArrayViewMut2<F>, input: &mut Matrix<F>) {
-        let (packing, offsets) = (pass.packing, pass.packing.offsets());
-        let mut sweep = Sweep::<F, C>::new(&self.recurrent, packing.sentences());
-        let stride = ROWS_AHEAD.div_ceil(packing.sentences().max(1));
-        for run in self.order(0..packing.steps().div_ceil(stride)) {
-            let steps = run * stride..packing.steps().min((run + 1) * stride);
-            let rows = offsets[steps.start]..offsets[steps.end];
-            let mut input = input.resize(rows.len(), C::GATES * self.hidden());
-            let x = x.slice(s![rows.clone(), ..]);
-            match &self.table {
-                Some(table) => table.apply(&pass.tokens[rows.clone()], x, input.view_mut()),
-                None => self.input.apply(x, input.view_mut()),
-            }
-            for step in self.order(steps).map(|t| packing.step(t)) {
-                let input = input.slice_mut(s![step.start - rows.start..step.end - rows.start, ..]);
-                sweep.forward::<false>(input, y.slice_mut(s![step, ..]));
-            }
-        }
     }
 }

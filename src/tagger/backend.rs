@@ -12,7 +12,6 @@ use crate::data::Sentence;
 use crate::features::{Batch, TokenVectors, batch};
 use crate::math::Packing;
 use crate::model::{Model, ModelSpec, Network, Workspace};
-use crate::nn::Mode;
 use crate::threads::Threads;
 use crate::transformer::Observer;
 use crate::{Device, Result};
@@ -33,10 +32,9 @@ thread_local!(static WORKSPACE: RefCell<Workspace<f32>> = RefCell::default());
 impl InferenceBackend {
     pub(crate) fn new(model: &Model, device: Device) -> Result<Self> {
         let architecture = &model.spec.architecture;
-        let weights = &*model.weights;
         let backend = match device {
-            Device::Cpu => Backend::Cpu(Network::new(architecture, weights, Mode::Tagging).into()),
-            gpu => Backend::Gpu(GpuNetwork::on(gpu, architecture, weights)?.into()),
+            Device::Cpu => Backend::Cpu(model.tagging_network().into()),
+            gpu => Backend::Gpu(GpuNetwork::on(gpu, architecture, &model.float_weights())?.into()),
         };
         Ok(Self { spec: Arc::clone(&model.spec), backend })
     }

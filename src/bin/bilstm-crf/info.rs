@@ -24,7 +24,8 @@ Examples:
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let model = Model::load(&arguments.model)?;
-    let (tags, temperature) = (model.labels().join(" "), model.temperature());
+    let tags = model.labels().join(" ");
+    let temperature = model.temperature();
     let outline = format!("{model}\ntags:    {tags}\nscores:  at a temperature of {temperature}");
     let comments: String = outline.lines().map(|line| format!("# {line}\n")).collect();
     let text = format!("{comments}\n{}", model.config().to_toml());

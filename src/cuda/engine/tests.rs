@@ -68,7 +68,7 @@ fn assert_matches_f64(architecture: &Architecture, lengths: &[usize]) {
 
         let step = step(1);
         engine.train(&batch, step).unwrap();
-        let loss = reference.learn(&batch, Some(step.key), step.scale.into(), workspace);
+        let loss = reference.forward_backward(&batch, Some(step.key), step.scale.into(), workspace);
         assert_loss(engine.take_loss().unwrap(), loss);
         assert_eq!(engine.take_loss().unwrap(), 0.0);
 

@@ -1,0 +1,119 @@
+//! A matrix of weights, packed for the products `x Wᵀ` and `dy W`, in floats or in 8-bit integers.
+
+use std::cell::RefCell;
+
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+
+use super::parameter::Parameter;
+use crate::math::{Float, Packed, PackedInt8, QuantizedRows, Start};
+
+/// Rows that are quantized at a time, so that they stay in cache.
+const BLOCK_ROWS: usize = 48;
+
+pub(crate) struct WeightMatrix<F> {
+    /// `[outputs, inputs]`
+    pub(super) parameter: Parameter<F>,
+    /// Wᵀ
+    pub(super) forward: Product<F>,
+    /// The first `gradient_columns` columns of W.
+    backward: Packed<F>,
+    /// How many columns of `dx` are wanted.
+    pub(super) gradient_columns: usize,
+}
+
+impl<F: Float> WeightMatrix<F> {
+    pub(super) fn new(parameter: Parameter<F>) -> Self {
+        let (_, inputs) = parameter.spec.dim();
+        let forward = Product::Float(Packed::default());
+        Self { parameter, forward, backward: Packed::default(), gradient_columns: inputs }
+    }
+
+    pub(crate) fn pack_for_forward(&mut self) {
+        if let Product::Float(packed) = &mut self.forward {
+            packed.pack(self.parameter.value.t());
+        }
+    }
+
+    pub(crate) fn pack_for_backward(&mut self) {
+        if self.gradient_columns > 0 {
+            self.backward.pack(self.parameter.value.slice(s![.., ..self.gradient_columns]));
+        }
+    }
+
+    /// `dx = start + dy W`, on this thread. The columns that are not wanted become 0.
+    pub(super) fn input_gradient(&self, dy: ArrayView2<F>, dx: ArrayViewMut2<F>, start: Start<F>) {
+        let (wanted, mut unwanted) = dx.split_at(Axis(1), self.gradient_columns);
+        if !wanted.is_empty() {
+            self.backward.multiply(dy, wanted, start);
+        }
+        if !unwanted.is_empty() && !matches!(start, Start::Keep) {
+            unwanted.fill(F::zero());
+        }
+    }
+}
+
+impl WeightMatrix<f32> {
+    /// As `pack_for_forward`, for a quantized matrix.
+    pub(crate) fn pack_int8(&mut self) {
+        let quantized = self.parameter.quantized.as_ref().expect("the matrix is quantized");
+        let packed = quantized.packed().expect("it was checked when it was read");
+        self.forward = Product::Int8(Box::new(packed));
+    }
+}
+
+/// The right-hand side of `x Wᵀ`.
+pub(super) enum Product<F> {
+    Float(Packed<F>),
+    /// Behind a trait because only `f32` has it.
+    Int8(Box<dyn Int8Product<F>>),
+}
+
+impl<F: Float> Product<F> {
+    /// `weights` is `[outputs, inputs]`.
+    pub fn float(weights: ArrayView2<F>) -> Self {
+        let mut packed = Packed::default();
+        packed.pack(weights.t());
+        Self::Float(packed)
+    }
+
+    /// `y = start + x Wᵀ`, on this thread. A row of `y` does not depend on the other rows.
+    pub fn multiply(&self, x: ArrayView2<F>, y: ArrayViewMut2<F>, start: Start<F>) {
+        match self {
+            Self::Float(weights) => weights.multiply(x, y, start),
+            Self::Int8(weights) => weights.quantize_and_multiply(x, y, start),
+        }
+    }
+}
+
+pub(super) trait Int8Product<F>: Send + Sync {
+    fn quantize_and_multiply(&self, x: ArrayView2<F>, y: ArrayViewMut2<F>, start: Start<F>);
+
+    /// The products by the inputs before `input`, and by the rest, if the weights can be cut there.
+    fn split_at(&self, input: usize) -> Option<[Product<F>; 2]>;
+}
+
+impl Int8Product<f32> for PackedInt8 {
+    fn quantize_and_multiply(
+        &self,
+        x: ArrayView2<f32>,
+        mut y: ArrayViewMut2<f32>,
+        start: Start<f32>,
+    ) {
+        thread_local!(static QUANTIZED: RefCell<QuantizedRows> = RefCell::default());
+        QUANTIZED.with_borrow_mut(|quantized| {
+            let x_blocks = x.axis_chunks_iter(Axis(0), BLOCK_ROWS);
+            for (x, y) in x_blocks.zip(y.axis_chunks_iter_mut(Axis(0), BLOCK_ROWS)) {
+                quantized.quantize(x);
+                self.multiply(quantized, y, start);
+            }
+        });
+    }
+
+    fn split_at(&self, input: usize) -> Option<[Product<f32>; 2]> {
+        let values = self.values();
+        let (first, rest) = values.view().split_at(Axis(1), input);
+        let first = Self::new(first, self.scales())?;
+        let rest = Self::new(rest, self.scales())?;
+        Some([Product::Int8(Box::new(first)), Product::Int8(Box::new(rest))])
+    }
+}
