@@ -9,7 +9,7 @@
 //!
 //! With one allowed tag a token, log Z' is that path's score, and γ' and ξ' are 0 or 1.
 
-use ndarray::{ArrayView2, ArrayViewMut2};
+use ndarray::{ArrayView2, ArrayViewMut2, Zip};
 use rayon::prelude::*;
 
 use super::batch::{CrfGradients, ScoreSums, SentenceOutput, sum_over_sentences};
@@ -154,10 +154,21 @@ pub(super) fn differentiate<F: Float>(
     // dEₜ = γₜ - γ'ₜ
     let marginals = model.marginals();
     for (t, d_emissions) in out.rows.iter_mut().enumerate() {
-        target.write_marginals(t, d_emissions);
-        for (d, &gamma) in d_emissions.iter_mut().zip(row(&marginals, t)) {
-            let target_gamma = *d;
-            *d = weight * (gamma - target_gamma);
+        let gamma = row(&marginals, t);
+        match target {
+            Target::Path(path) => {
+                for (d, &gamma) in d_emissions.iter_mut().zip(gamma) {
+                    *d = weight * gamma;
+                }
+                let gold = path[t] as usize;
+                d_emissions[gold] = weight * (gamma[gold] - F::one());
+            }
+            Target::Distribution(target) => {
+                Zip::from(&mut **d_emissions)
+                    .and(gamma)
+                    .and(target.marginals().row(t))
+                    .for_each(|d, &gamma, &target_gamma| *d = weight * (gamma - target_gamma));
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use super::backend::{Batch, check_device};
 use crate::crf::{CrfGradients, CrfParams, Gold, MAX_NBEST, Path, inputs};
 use crate::math::Float;
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Result, Scheme};
 
 /// A linear-chain conditional random field, for emissions from any source.
 ///
@@ -28,7 +28,7 @@ use crate::{Device, Error, Result};
 /// use bilstm_crf::ndarray::array;
 /// use bilstm_crf::{Crf, Gold, Scheme};
 ///
-/// let crf = Crf::<f32>::zeros(3)?.constrained(Scheme::Bio.rule(&["O", "B-X", "I-X"])?);
+/// let crf = Crf::<f32>::zeros(3)?.with_scheme(Scheme::Bio, &["O", "B-X", "I-X"])?;
 /// let emissions = array![[2.0, 1.0, 0.0], [0.0, 0.0, 5.0]];
 /// assert_eq!(crf.decode(&[emissions.view()])?[0].tags, [1, 2]);
 ///
@@ -135,7 +135,7 @@ impl<F: Float> Crf<F> {
     }
 
     /// Forbids each step `(from, to)` that `allows` does not. `None` is the edge of the sentence.
-    /// [`Scheme::rule`](crate::Scheme::rule) gives such a function.
+    /// [`Scheme::rule`] gives such a function.
     #[must_use]
     pub fn constrained(self, allows: impl Fn(Option<usize>, Option<usize>) -> bool) -> Self {
         let CrfParams { mut transitions, mut start, mut end, .. } = self.params;
@@ -154,6 +154,16 @@ impl<F: Float> Crf<F> {
         }
         let params = CrfParams::new(transitions.view(), start.view(), end.view());
         Self { params, device: self.device }
+    }
+
+    /// Forbids each step that `scheme` does not allow between tags with these names.
+    ///
+    /// # Errors
+    ///
+    /// If there is not a name for each tag, or one is neither `O` nor a tag of the scheme.
+    pub fn with_scheme<T: AsRef<str>>(self, scheme: Scheme, names: &[T]) -> Result<Self> {
+        inputs::check_count("names of tags", self.tags(), names.len())?;
+        Ok(self.constrained(scheme.rule(names)?))
     }
 
     /// Moves it to a device. A method says so if it always runs on the CPU.

@@ -1,18 +1,26 @@
 //! Counts matches, a sentence at a time.
 
-use super::{Matching, Scores, TypeScores};
+use std::collections::BTreeMap;
+
+use super::bootstrap::Intervals;
+use super::counts::Counts;
+use super::outcome::{GoldSpans, Outcome, Outcomes};
+use super::sample::Sample;
+use super::scores::{Scores, TypeScores};
 use crate::data::{Corpus, Scheme, Sentence, Span, Tag, TagSet, Task, find_type, spans_of};
 
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    gold: usize,
-    predicted: usize,
-    correct: usize,
-    tokens: usize,
-    correct_tokens: usize,
+/// What to make of tags that break their scheme. [`Scores::compare`] has an example.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Matching {
+    /// As `conlleval`: a tag that continues no span opens one.
+    #[default]
+    Lenient,
+    /// A span counts only if it is written just as the scheme of the gold would write it.
+    Strict,
 }
 
-/// Scores predictions against the sentences of one corpus.
+/// Scores predictions against the sentences of one corpus, which must be added in order.
 pub(crate) struct Scorer<'a> {
     corpus: &'a Corpus,
     /// The types of the corpus, then those that only the predictions have.
@@ -20,120 +28,183 @@ pub(crate) struct Scorer<'a> {
     /// For each predicted type, its index in `types`.
     labels: Vec<usize>,
     by_type: Vec<Counts>,
+    /// The tokens that the gold puts in no span.
     outside: Counts,
+    by_sentence: Vec<Counts>,
+}
+
+/// The spans of a sentence, and the same as a tag for each token.
+struct Labelling {
+    spans: Vec<Span>,
+    tags: Vec<Tag>,
 }
 
 impl<'a> Scorer<'a> {
     /// For predictions whose labels index `predicted_types`.
     pub fn new(corpus: &'a Corpus, predicted_types: &[String]) -> Self {
         let mut types = corpus.types().to_vec();
-        let mut index = |name: &String, in_any_case: bool| {
-            let found = find_type(&types, name).filter(|&i| in_any_case || types[i] == *name);
-            found.unwrap_or_else(|| {
-                types.push(name.clone());
-                types.len() - 1
-            })
-        };
-        // Case is overlooked unless the predictions themselves tell two types apart by it.
-        let alone = |name: &String| {
-            predicted_types.iter().filter(|other| other.eq_ignore_ascii_case(name)).count() == 1
-        };
-        let labels = match corpus.task() {
-            Task::Segmentation => vec![0; predicted_types.len()],
-            _ => predicted_types.iter().map(|name| index(name, alone(name))).collect(),
-        };
-        let missed: Vec<_> = corpus.unreachable().iter().map(|name| index(name, false)).collect();
-        types.resize(types.len().max(1), String::new());
-        let mut by_type = vec![Counts::default(); types.len()];
-        missed.into_iter().for_each(|label| by_type[label].gold += 1);
-        Self { corpus, types, labels, by_type, outside: Counts::default() }
+        let mut labels = vec![0; predicted_types.len()];
+        if corpus.task() != Task::Segmentation {
+            for (label, name) in labels.iter_mut().zip(predicted_types) {
+                // Case is overlooked unless the predictions themselves tell two types apart by it.
+                let alike = predicted_types.iter().filter(|other| other.eq_ignore_ascii_case(name));
+                *label = index_of(&mut types, name, alike.count() == 1);
+            }
+        }
+        let unreachable: Vec<usize> =
+            corpus.unreachable().iter().map(|name| index_of(&mut types, name, false)).collect();
+
+        let mut by_type = vec![Counts::default(); types.len().max(1)];
+        for label in unreachable {
+            by_type[label].gold += 1;
+        }
+        types.resize(by_type.len(), String::new());
+        Self { corpus, types, labels, by_type, outside: Counts::default(), by_sentence: Vec::new() }
     }
 
-    /// Adds a sentence of the corpus and the spans, in order, that were predicted for it.
-    pub fn add(&mut self, sentence: &Sentence, predicted: &[Span]) {
-        let gold = self.corpus.spans(sentence);
-        let predicted: Vec<_> =
-            predicted.iter().map(|&span| Span { label: self.labels[span.label], ..span }).collect();
+    /// Adds a sentence and the spans, in order, that were predicted for it. `misaligned` are those
+    /// that start or end inside a token, by the tokens that they touch.
+    pub fn add(
+        &mut self,
+        sentence: &Sentence,
+        predicted: &[Span],
+        misaligned: &[Span],
+    ) -> Outcomes {
         let scheme = self.corpus.scheme().unwrap_or(Scheme::Bioes);
-        let tags = [&gold, &predicted].map(|spans| scheme.encode(spans, sentence.len()));
-        self.count(sentence, [gold, predicted], tags);
+        let labelling =
+            |spans: Vec<Span>| Labelling { tags: scheme.encode(&spans, sentence.len()), spans };
+        let gold = labelling(self.corpus.spans(sentence));
+        let predicted = labelling(self.relabel(predicted));
+        self.count(sentence, gold, predicted, &self.relabel(misaligned))
     }
 
-    /// Adds a sentence of the corpus and the tags, legal or not, that were predicted for it.
+    /// Adds a sentence and the tags, legal or not, that were predicted for it.
     pub(super) fn add_tags(&mut self, sentence: &Sentence, predicted: &[Tag], matching: Matching) {
-        let gold =
-            (0..sentence.len()).map(|i| self.corpus.tag(sentence, i).unwrap_or(Tag::OUTSIDE));
-        let predicted = predicted.iter().map(|&tag| match tag {
+        let labelling = |tags: Vec<Tag>| {
+            let spans = match (matching, self.corpus.scheme()) {
+                (Matching::Strict, Some(scheme)) => scheme.strict_spans(&tags),
+                _ => spans_of(tags.iter().copied()),
+            };
+            Labelling { spans, tags }
+        };
+        let relabel = |&tag: &Tag| match tag {
             Tag::OUTSIDE => tag,
             _ => Tag { label: self.labels[tag.label], ..tag },
-        });
-        let tags: [Vec<Tag>; 2] = [gold.collect(), predicted.collect()];
-        let spans = tags.each_ref().map(|tags| match (matching, self.corpus.scheme()) {
-            (Matching::Strict, Some(scheme)) => scheme.strict_spans(tags),
-            _ => spans_of(tags.iter().copied()),
-        });
-        self.count(sentence, spans, tags);
+        };
+        let gold = labelling(tags_of(self.corpus, sentence));
+        let predicted = labelling(predicted.iter().map(relabel).collect());
+        self.count(sentence, gold, predicted, &[]);
     }
 
-    /// Counts gold and predicted spans and tags. Whatever a partial label leaves open is left out.
-    fn count(&mut self, sentence: &Sentence, spans: [Vec<Span>; 2], tags: [Vec<Tag>; 2]) {
-        let corpus = self.corpus;
-        let settled = |span: &&Span| corpus.settles(sentence, span);
-        let [gold, predicted] = spans;
-        for span in gold.iter().filter(settled) {
-            self.by_type[span.label].gold += 1;
+    fn relabel(&self, spans: &[Span]) -> Vec<Span> {
+        spans.iter().map(|&span| Span { label: self.labels[span.label], ..span }).collect()
+    }
+
+    /// Counts spans and tokens. Whatever a partial label leaves open is left out.
+    fn count(
+        &mut self,
+        sentence: &Sentence,
+        gold: Labelling,
+        predicted: Labelling,
+        misaligned: &[Span],
+    ) -> Outcomes {
+        let gold_spans = GoldSpans::of(self.corpus, sentence, gold.spans);
+        let outcomes = gold_spans.outcomes(&predicted.spans, misaligned);
+        let mut total = Counts::default();
+
+        for (span, &outcome) in gold_spans.spans.iter().zip(&outcomes.gold) {
+            if outcome != Outcome::Undecided {
+                let one = Counts { gold: 1, ..Counts::default() };
+                self.by_type[span.label] += one;
+                total += one;
+            }
         }
-        for span in predicted.iter().filter(settled) {
-            self.by_type[span.label].predicted += 1;
-            self.by_type[span.label].correct += usize::from(gold.binary_search(span).is_ok());
+
+        let predictions = predicted.spans.iter().zip(&outcomes.predicted);
+        for (span, &outcome) in predictions.chain(misaligned.iter().zip(&outcomes.misaligned)) {
+            if outcome != Outcome::Undecided {
+                let correct = usize::from(outcome == Outcome::Correct);
+                let one = Counts { predicted: 1, correct, ..Counts::default() };
+                self.by_type[span.label] += one;
+                total += one;
+            }
         }
-        for i in (0..sentence.len()).filter(|&i| corpus.tag(sentence, i).is_some()) {
-            let counts = match tags[0][i] {
-                Tag::OUTSIDE => &mut self.outside,
-                tag => &mut self.by_type[tag.label],
-            };
-            counts.tokens += 1;
-            counts.correct_tokens += usize::from(tags[0][i] == tags[1][i]);
+
+        let mut is_right: Vec<bool> =
+            gold.tags.iter().zip(&predicted.tags).map(|(a, b)| a == b).collect();
+        for span in misaligned {
+            is_right[span.start..span.end].fill(false);
         }
+        for i in (0..sentence.len()).filter(|&i| self.corpus.tag(sentence, i).is_some()) {
+            let correct_tokens = usize::from(is_right[i]);
+            let one = Counts { tokens: 1, correct_tokens, ..Counts::default() };
+            match gold.tags[i] {
+                Tag::OUTSIDE => self.outside += one,
+                tag => self.by_type[tag.label] += one,
+            }
+            total += one;
+        }
+
+        self.by_sentence.push(total);
+        outcomes
     }
 
     pub fn scores(&self) -> Scores {
-        let all = self.by_type.iter().fold(self.outside, |sum, counts| Counts {
-            gold: sum.gold + counts.gold,
-            predicted: sum.predicted + counts.predicted,
-            correct: sum.correct + counts.correct,
-            tokens: sum.tokens + counts.tokens,
-            correct_tokens: sum.correct_tokens + counts.correct_tokens,
-        });
-        let seen = self.types.iter().zip(&self.by_type).filter(|(_, c)| c.gold + c.predicted > 0);
-        let types = seen.map(|(name, counts)| (name.clone(), counts.rates())).collect();
+        let mut all = self.outside;
+        let mut types = BTreeMap::new();
+        for (name, &counts) in self.types.iter().zip(&self.by_type) {
+            all += counts;
+            if counts.gold + counts.predicted > 0 {
+                types.insert(name.clone(), counts.rates());
+            }
+        }
         let TypeScores { precision, recall, f1, accuracy, gold, predicted, correct } = all.rates();
-        let (task, tokens) = (self.corpus.task(), all.tokens);
+        let task = self.corpus.task();
+        let tokens = all.tokens;
         Scores { task, precision, recall, f1, accuracy, gold, predicted, correct, tokens, types }
+    }
+
+    /// What the bootstrap draws from.
+    pub fn into_sample(self) -> Sample {
+        Sample::new(self.corpus, self.by_sentence)
     }
 }
 
-impl Counts {
-    fn rates(&self) -> TypeScores {
-        let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
-        let Self { gold, predicted, correct, tokens, correct_tokens } = *self;
-        TypeScores {
-            precision: share(correct, predicted),
-            recall: share(correct, gold),
-            f1: share(2 * correct, gold + predicted),
-            accuracy: share(correct_tokens, tokens),
-            gold,
-            predicted,
-            correct,
+/// The index of `name` in `types`, to which it is added if it is new.
+fn index_of(types: &mut Vec<String>, name: &str, in_any_case: bool) -> usize {
+    match find_type(types, name) {
+        Some(i) if in_any_case || types[i] == name => i,
+        _ => {
+            types.push(name.to_owned());
+            types.len() - 1
         }
     }
+}
+
+/// The tag of each token. One that has no single tag is outside.
+pub(super) fn tags_of(corpus: &Corpus, sentence: &Sentence) -> Vec<Tag> {
+    (0..sentence.len()).map(|i| corpus.tag(sentence, i).unwrap_or(Tag::OUTSIDE)).collect()
+}
+
+fn scorer_of_paths<'a>(tags: &TagSet, corpus: &'a Corpus, paths: &[Vec<u32>]) -> Scorer<'a> {
+    let mut scorer = Scorer::new(corpus, tags.types());
+    for (sentence, path) in corpus.sentences().iter().zip(paths) {
+        scorer.add(sentence, &tags.spans(path), &[]);
+    }
+    scorer
 }
 
 /// The scores of one path for each sentence of `corpus`.
 pub(crate) fn score_paths(tags: &TagSet, corpus: &Corpus, paths: &[Vec<u32>]) -> Scores {
-    let mut scorer = Scorer::new(corpus, tags.types());
-    for (sentence, path) in corpus.sentences().iter().zip(paths) {
-        scorer.add(sentence, &tags.spans(path));
-    }
-    scorer.scores()
+    scorer_of_paths(tags, corpus, paths).scores()
+}
+
+/// The same, with their confidence intervals.
+pub(crate) fn score_paths_with_intervals(
+    tags: &TagSet,
+    corpus: &Corpus,
+    paths: &[Vec<u32>],
+) -> (Scores, Intervals) {
+    let scorer = scorer_of_paths(tags, corpus, paths);
+    (scorer.scores(), scorer.into_sample().intervals())
 }

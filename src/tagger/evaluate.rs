@@ -1,21 +1,34 @@
 //! A model against labelled sentences.
 
-use super::compare::{Comparison as Compared, WordBoundaries};
-use super::decode::Scored;
-use super::output::entities_in;
-use super::{Calibration, Confusion, Entity, Tagger};
+use std::ops::{ControlFlow, Range};
+
+use super::Tagger;
+use super::compare::{Comparison, WordBoundaries};
+use super::review::{Judged, Review, by_falling_loss, without_scores};
 use crate::Result;
-use crate::data::{Corpus, Span};
-use crate::eval::{Scorer, Scores};
+use crate::data::Corpus;
+use crate::eval::{
+    Calibration, Confusion, Difference, ErrorAnalysis, ErrorCounts, Interval, Intervals, Sample,
+    Scores,
+};
 
 const MISTAKES: usize = 50;
 
-/// How well a model does on a corpus.
+/// The tokens that each thread is given between two reports of progress.
+const TOKENS_PER_REPORT: usize = 1 << 15;
+const TOKENS_PER_REPORT_WITH_TRANSFORMER: usize = 1 << 11;
+
+/// How well a model does on a corpus. [`Tagger::evaluate`] has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Evaluation<'a> {
     /// Precision, recall, F1 and accuracy.
     pub scores: Scores,
+    /// The 95% confidence intervals of F1 and of accuracy.
+    pub intervals: Intervals,
+    /// Present for a model that segments and labels in one pass. [`scores`](Self::scores) are for
+    /// the words that the corpus gives; this is for finding the words as well.
+    pub raw_text: Option<RawTextScore>,
     /// The loss a token, at the model's temperature. It alone uses all that partial labels say.
     /// The tags of a type that the model lacks count as unknown.
     pub loss: f64,
@@ -23,117 +36,225 @@ pub struct Evaluation<'a> {
     pub calibration: Calibration,
     /// Which types are taken for which.
     pub confusion: Confusion,
+    /// How many mistakes there are of each kind.
+    pub errors: ErrorCounts,
     /// Of the sentences with a mistake, the 50 with the highest loss, worst first.
     pub mistakes: Vec<Review<'a>>,
     /// Messages for the user, such as about types that training never saw.
     pub warnings: Vec<String>,
+    sample: Sample,
 }
 
-/// A labelled sentence beside what the model makes of it.
-#[derive(Clone, Debug, PartialEq)]
+/// The score of segmenting and labelling running text, in [`Evaluation::raw_text`]. A word is
+/// right if both its boundaries and its label are.
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Review<'a> {
-    /// Its place in [`Corpus::sentences`].
-    pub index: usize,
-    /// The line of the file where it starts.
-    pub line: usize,
-    /// Its text, which the offsets of the spans refer to.
-    pub text: &'a str,
-    /// Minus the log probability of its gold tags, in nats, at the model's temperature.
-    pub loss: f64,
-    /// Its gold spans, each with the probability that the model gives it.
-    pub gold: Vec<Entity<'a>>,
-    /// The spans of the best path.
-    pub predicted: Vec<Entity<'a>>,
+pub struct RawTextScore {
+    /// The harmonic mean of precision and recall.
+    pub f1: f64,
+    /// Its 95% confidence interval.
+    pub f1_interval: Interval,
+}
+
+impl Evaluation<'_> {
+    /// The 95% confidence interval of [`Scores::headline`].
+    pub fn headline_interval(&self) -> Interval {
+        self.intervals.headline(self.scores.task)
+    }
+
+    /// These scores less those of another model on the same data, with the intervals of a paired
+    /// bootstrap. Each model may have read the data in its own way.
+    ///
+    /// # Errors
+    ///
+    /// If the two differ in their task, or in the text of their corpora.
+    ///
+    /// # Example
+    ///
+    /// ```no_run
+    /// use bilstm_crf::{Corpus, ReadOptions, Tagger};
+    ///
+    /// let (new, old) = (Tagger::load("new.model")?, Tagger::load("old.model")?);
+    /// let test = Corpus::read("test.conll", &new.model().test_options(ReadOptions::default()))?;
+    /// let gain = new.evaluate(&test)?.difference_from(&old.evaluate(&test)?)?;
+    /// if gain.intervals.f1.low > 0.0 {
+    ///     println!("the new model is better, by {:+}", gain.intervals.f1);
+    /// }
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    pub fn difference_from(&self, other: &Evaluation) -> Result<Difference> {
+        self.sample.difference_from(&other.sample)
+    }
+}
+
+/// What the model finds in each sentence of a corpus.
+#[derive(Default)]
+struct Found {
+    comparisons: Vec<Comparison>,
+    /// The same with the words hidden. Empty unless the model segments and labels in one pass.
+    in_raw_text: Vec<Comparison>,
 }
 
 impl Tagger {
-    /// Scores the model on a corpus, best read with [`Model::test_options`](crate::Model::test_options). A
-    /// dictionary is not applied.
+    /// Scores the model on a corpus, best read with
+    /// [`Model::test_options`](crate::Model::test_options). A recall bonus is applied, and a
+    /// dictionary is not.
     ///
     /// # Errors
     ///
     /// If the corpus is of another task, or lacks extra columns that the model needs.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    ///
+    /// use bilstm_crf::{Config, Corpus, Outcome, ReadOptions, Tagger, Trainer};
+    ///
+    /// let read = |file: &str| Corpus::from_reader(file.as_bytes(), "notes", &ReadOptions::default());
+    /// let train = read(&"Ada B-PER\nleft O\nOslo B-LOC\n\n".repeat(80))?;
+    /// let mut config = Config::default();
+    /// config.set("training.epochs", 10)?;
+    /// let training = Trainer::new(config).fit(&train, None, |_| ControlFlow::Continue(()))?;
+    /// let tagger = Tagger::new(training.model.expect("nothing interrupted it"))?;
+    ///
+    /// // Here Oslo is a person.
+    /// let test = read("Ada B-PER\nleft O\nOslo B-PER\n")?;
+    /// let evaluation = tagger.evaluate(&test)?;
+    /// assert_eq!(evaluation.scores.f1, 0.5);
+    /// assert_eq!(evaluation.errors.wrong_type, 1);
+    /// assert_eq!(evaluation.confusion.types, ["LOC", "PER"]);
+    /// assert_eq!(evaluation.confusion.counts[1], [1, 1, 0]);
+    /// assert_eq!(evaluation.mistakes[0].gold_outcomes, [Outcome::Correct, Outcome::WrongType]);
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
     pub fn evaluate<'a>(&'a self, corpus: &'a Corpus) -> Result<Evaluation<'a>> {
-        let set = self.model().tag_set();
-        let compared = self.compare(corpus)?;
-        let mut types = set.types().to_vec();
-        let joint = |(label, name): (Option<usize>, &String)| {
-            label.unwrap_or_else(|| {
-                types.push(name.clone());
-                types.len() - 1
-            })
-        };
-        let labels: Vec<usize> =
-            set.labels_of(corpus).into_iter().zip(corpus.types()).map(joint).collect();
-
-        let mut scorer = Scorer::new(corpus, set.types());
-        let (mut calibration, mut confusion) = (Calibration::default(), Confusion::new(types));
-        let mut mistakes = Vec::new();
-        for (index, (sentence, both)) in corpus.sentences().iter().zip(&compared).enumerate() {
-            scorer.add(sentence, &both.predicted.iter().map(|&(span, _)| span).collect::<Vec<_>>());
-            let is_settled = |(span, _): &&Scored| corpus.settles(sentence, span);
-            let mut has_mistake = false;
-            for (span, score) in both.predicted.iter().filter(is_settled) {
-                let gold = label_at(&both.gold, span).map(|label| labels[label]);
-                calibration.add(*score, gold == Some(span.label));
-                confusion.add(gold, Some(span.label));
-                has_mistake |= gold != Some(span.label);
-            }
-            for (span, _) in both.gold.iter().filter(is_settled) {
-                if label_at(&both.predicted, span).is_none() {
-                    confusion.add(Some(labels[span.label]), None);
-                    has_mistake = true;
-                }
-            }
-            mistakes.extend(has_mistake.then_some(index));
-        }
-        Ok(Evaluation {
-            scores: scorer.scores(),
-            loss: compared.iter().map(|both| both.loss).sum::<f64>()
-                / corpus.token_count().max(1) as f64,
-            calibration,
-            confusion,
-            mistakes: self.worst_first(corpus, &compared, mistakes).take(MISTAKES).collect(),
-            warnings: set.unseen_warning(corpus).into_iter().collect(),
-        })
+        let mut found = Found::default();
+        self.find(corpus, &mut found)?;
+        Ok(self.evaluation(corpus, &found))
     }
 
-    /// Every sentence of a corpus, from the one whose gold tags the model finds least likely.
-    /// Labelling mistakes gather at the top.
+    /// As [`evaluate`](Self::evaluate), but it calls `progress` now and then with the share that is
+    /// done, on the calling thread. If that breaks, there is no evaluation.
     ///
     /// # Errors
     ///
-    /// As for [`evaluate`](Self::evaluate).
-    pub fn rank_by_loss<'a>(&'a self, corpus: &'a Corpus) -> Result<Vec<Review<'a>>> {
-        let compared = self.compare(corpus)?;
-        Ok(self.worst_first(corpus, &compared, (0..compared.len()).collect()).collect())
-    }
-
-    fn worst_first<'a>(
+    /// As for that.
+    pub fn evaluate_with_progress<'a>(
         &'a self,
         corpus: &'a Corpus,
-        compared: &[Compared],
-        mut indices: Vec<usize>,
-    ) -> impl Iterator<Item = Review<'a>> {
-        indices.sort_by(|&a, &b| compared[b].loss.total_cmp(&compared[a].loss));
-        indices.into_iter().map(move |index| {
-            let (sentence, both) = (&corpus.sentences()[index], &compared[index]);
-            let text = sentence.text();
-            let gold = entities_in(sentence, &both.gold, corpus.types());
-            let predicted = entities_in(sentence, &both.predicted, self.model().types());
-            Review { index, line: sentence.line(), text, loss: both.loss, gold, predicted }
-        })
+        mut progress: impl FnMut(f64) -> ControlFlow<()>,
+    ) -> Result<Option<Evaluation<'a>>> {
+        self.model().check_corpus(corpus)?;
+        let all_tokens = corpus.token_count();
+        let mut done_tokens = 0;
+        let mut found = Found::default();
+        for sentences in self.chunks(corpus) {
+            let chunk = corpus.select(sentences);
+            self.find(&chunk, &mut found)?;
+            done_tokens += chunk.token_count();
+            if progress(done_tokens as f64 / all_tokens as f64).is_break() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(self.evaluation(corpus, &found)))
     }
 
-    fn compare(&self, corpus: &Corpus) -> Result<Vec<Compared>> {
-        self.compare_with_gold(corpus, WordBoundaries::for_task(corpus.task()))
+    /// The precision-recall curve: the scores that each of these bonuses would give as
+    /// [`Recall::all`](crate::Recall::all). The network runs only once.
+    ///
+    /// # Errors
+    ///
+    /// As for [`evaluate`](Self::evaluate) and for [`with_recall`](Self::with_recall).
+    pub fn recall_curve(&self, corpus: &Corpus, bonuses: &[f32]) -> Result<Vec<Scores>> {
+        let by_bonus = self.compare_at_recalls(corpus, bonuses)?;
+        let scores = |comparisons: &Vec<_>| self.judge(corpus, comparisons).scorer.scores();
+        Ok(by_bonus.iter().map(scores).collect())
     }
-}
 
-/// The label of the span among `spans` that has the same tokens as `other`.
-fn label_at(spans: &[Scored], other: &Span) -> Option<usize> {
-    let found =
-        spans.binary_search_by_key(&(other.start, other.end), |(span, _)| (span.start, span.end));
-    found.ok().map(|i| spans[i].0.label)
+    /// Runs of sentences that each take a moment. A transformer reads a sentence in the context of
+    /// its document, so for one, a run has whole documents.
+    fn chunks(&self, corpus: &Corpus) -> Vec<Range<usize>> {
+        let has_transformer = self.model().spec.features.transformer.is_some();
+        let per_thread =
+            if has_transformer { TOKENS_PER_REPORT_WITH_TRANSFORMER } else { TOKENS_PER_REPORT };
+        let enough = per_thread * self.threads.run(rayon::current_num_threads);
+
+        let sentences = corpus.sentences();
+        let mut chunks = Vec::new();
+        let mut start = 0;
+        let mut tokens = 0;
+        for (i, sentence) in sentences.iter().enumerate() {
+            tokens += sentence.len();
+            let ends_chunk = match sentences.get(i + 1) {
+                None => true,
+                Some(next) if has_transformer && next.document() == sentence.document() => false,
+                Some(_) => tokens >= enough,
+            };
+            if ends_chunk {
+                chunks.push(start..i + 1);
+                start = i + 1;
+                tokens = 0;
+            }
+        }
+        chunks
+    }
+
+    /// Adds the sentences of `corpus` to `found`.
+    fn find(&self, corpus: &Corpus, found: &mut Found) -> Result<()> {
+        let boundaries = WordBoundaries::for_task(corpus.task());
+        found.comparisons.extend(self.compare_with_gold(corpus, boundaries)?);
+        if self.model().tag_set().labels_words() {
+            found.in_raw_text.extend(self.compare_with_gold(corpus, WordBoundaries::Hidden)?);
+        }
+        Ok(())
+    }
+
+    fn evaluation<'a>(&'a self, corpus: &'a Corpus, found: &Found) -> Evaluation<'a> {
+        let model = self.model();
+        let comparisons = &found.comparisons;
+        let Judged { scorer, outcomes } = self.judge(corpus, comparisons);
+        let scores = scorer.scores();
+        let sample = scorer.into_sample();
+
+        let mut analysis = ErrorAnalysis::new(model.tag_set(), corpus);
+        let mut total_loss = 0.0;
+        for (comparison, outcomes) in comparisons.iter().zip(&outcomes) {
+            let Comparison { loss, gold, predicted, misaligned, .. } = comparison;
+            analysis.add(&without_scores(gold), predicted, misaligned, outcomes);
+            total_loss += loss;
+        }
+
+        let wrong = by_falling_loss(comparisons).into_iter().filter(|&i| outcomes[i].has_mistake());
+        let review = |i: usize| self.review(corpus, i, &comparisons[i], &outcomes[i]);
+        let mistakes = wrong.take(MISTAKES).map(review).collect();
+
+        let warnings = [
+            scores.warning().map(|warning| format!("{}: {warning}", corpus.name())),
+            model.tag_set().unseen_warning(corpus),
+            corpus.cut_warning(model.text_rules()),
+        ];
+        Evaluation {
+            scores,
+            intervals: self.threads.run(|| sample.intervals()),
+            raw_text: self.raw_text_score(corpus, &found.in_raw_text),
+            loss: total_loss / corpus.token_count().max(1) as f64,
+            calibration: analysis.calibration,
+            confusion: analysis.confusion,
+            errors: analysis.errors,
+            mistakes,
+            warnings: warnings.into_iter().flatten().collect(),
+            sample,
+        }
+    }
+
+    fn raw_text_score(&self, corpus: &Corpus, comparisons: &[Comparison]) -> Option<RawTextScore> {
+        if comparisons.is_empty() {
+            return None;
+        }
+        let Judged { scorer, .. } = self.judge(corpus, comparisons);
+        let f1 = scorer.scores().f1;
+        let sample = scorer.into_sample();
+        Some(RawTextScore { f1, f1_interval: self.threads.run(|| sample.intervals()).f1 })
+    }
 }

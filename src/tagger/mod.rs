@@ -16,9 +16,9 @@ mod pieces;
 mod pins;
 mod prepared;
 mod recall;
+mod review;
 mod sentences;
 mod span_tags;
-mod statistics;
 
 use std::fmt;
 use std::path::Path;
@@ -29,12 +29,12 @@ use ndarray::{Array2, ArrayViewMut2, Axis};
 
 pub(crate) use backend::InferenceBackend;
 pub use dictionary::Entry;
-pub use evaluate::{Evaluation, Review};
+pub use evaluate::{Evaluation, RawTextScore};
 pub use input::{Input, TagOptions};
 pub use output::{Entity, Reading, Tagged, Token};
 pub use recall::Recall;
+pub use review::Review;
 pub(crate) use span_tags::SpanTags;
-pub use statistics::{Bin, Calibration, Confusion};
 
 use crate::crf::Workspace;
 use crate::features::batch;

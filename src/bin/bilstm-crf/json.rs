@@ -45,25 +45,27 @@ impl Serialize for Spans<'_> {
             text: &'a str,
             score: f64,
         }
-        serializer.collect_seq(self.0.iter().map(
-            |&Entity { text, label, score, ref chars, .. }| Span {
-                start: chars.start,
-                end: chars.end,
-                label,
-                text,
-                score: rounded(score),
-            },
-        ))
+        serializer.collect_seq(self.0.iter().map(|entity| Span {
+            start: entity.chars.start,
+            end: entity.chars.end,
+            label: entity.label,
+            text: entity.text,
+            score: rounded(entity.score),
+        }))
     }
 }
 
 /// A probability to six significant digits, which is all that single precision gives.
 pub fn rounded(value: f64) -> f64 {
-    if (0.1..=1.0).contains(&value) {
-        (value * 1e6).round() / 1e6
-    } else {
-        format!("{value:.5e}").parse().unwrap_or(value)
+    // Powers of ten up to 1e22 are exact, so dividing by one gives the float nearest the decimal.
+    let mut scale = 1e6;
+    while (0.0..=1.0).contains(&value) && scale <= 1e22 {
+        if value * scale >= 1e5 {
+            return (value * scale).round() / scale;
+        }
+        scale *= 10.0;
     }
+    format!("{value:.5e}").parse().unwrap_or(value)
 }
 
 /// JSON must escape only the characters below U+0020. This also escapes the rest that a terminal
@@ -75,6 +77,10 @@ impl Formatter for Escaping {
     where
         W: ?Sized + Write,
     {
+        // Each character to escape starts with one of these bytes. Most text has none.
+        if !fragment.bytes().any(|byte| matches!(byte, 0..0x20 | 0x7f | 0xc2 | 0xe2)) {
+            return writer.write_all(fragment.as_bytes());
+        }
         let mut written = 0;
         for (at, character) in fragment.char_indices() {
             if terminal::is_command(character) || matches!(character, '\u{2028}' | '\u{2029}') {
@@ -112,9 +118,22 @@ mod tests {
     }
 
     #[test]
+    fn every_character_that_a_terminal_obeys_is_escaped_even_alone() {
+        for character in ('\0'..=char::MAX).filter(|&character| terminal::is_command(character)) {
+            let mut line = Vec::new();
+            write_line(&mut line, &character).unwrap();
+            assert!(line.starts_with(b"\"\\"), "{character:?}");
+        }
+    }
+
+    #[test]
     fn small_probabilities_keep_their_digits() {
         assert_eq!(rounded(0.987_654_321), 0.987_654);
         assert_eq!(rounded(1.234_567_89e-40), 1.234_57e-40);
         assert_eq!(rounded(0.0), 0.0);
+        for exponent in 0..30 {
+            let parsed = |digits: &str| format!("{digits}e-{exponent}").parse::<f64>().unwrap();
+            assert_eq!(rounded(parsed("0.7182818")), parsed("0.718282"));
+        }
     }
 }

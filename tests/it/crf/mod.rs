@@ -254,7 +254,7 @@ fn a_clone_has_the_same_scores_and_constraints_show_in_them() {
     assert_eq!(original.end(), case.end.mapv(narrow));
     assert_eq!(original.device(), Device::Cpu);
 
-    let constrained = original.clone().constrained(Scheme::Bio.rule(&["O", "B-X", "I-X"]).unwrap());
+    let constrained = original.clone().with_scheme(Scheme::Bio, &["O", "B-X", "I-X"]).unwrap();
     let mut transitions = original.transitions().to_owned();
     transitions[[0, 2]] = NEVER;
     assert_eq!(constrained.transitions(), transitions);
@@ -286,6 +286,7 @@ fn bad_arguments_are_named() {
         (loss(&good, &[Gold::Tags(&[0])]), "should have 2 tags, but has 1"),
         (loss(&good, &[Gold::Tags(&[0, 2])]), "has tag 2 at token 1, but the last is 1"),
         (crf.nbest(&[good.view()], 1001).unwrap_err(), "must be from 1 to 1000"),
+        (crf.clone().with_scheme(Scheme::Bio, &["O"]).unwrap_err(), "expected 2 names of tags"),
         (Crf::<f32>::zeros(0).unwrap_err(), "expected from 1 to 4096 tags"),
         (Crf::<f64>::zeros(2).unwrap().on(Device::Cuda).unwrap_err(), "computes in f32"),
         (Scheme::Bio.rule(&["O", "S-X"]).err().unwrap(), "\"S-X\" is not a tag of the scheme bio"),

@@ -1,14 +1,10 @@
-//! The plots of a report, as SVG. They hold numbers and our own words, never a user's text.
-
-use std::ops::Range;
+//! The figures of a report.
 
 use anyhow::Result;
-use bilstm_crf::{Calibration, Epoch};
-use plotters::prelude::*;
+use bilstm_crf::{Calibration, Epoch, Scores};
+use plotters::prelude::{RGBColor, SeriesLabelPosition};
 
-const BLUE: RGBColor = RGBColor(31, 102, 178);
-const ORANGE: RGBColor = RGBColor(214, 110, 20);
-const GREY: RGBColor = RGBColor(160, 166, 173);
+use super::plot::{Axis, BLUE, GREY, Line, ORANGE, Plot, Point};
 
 /// A plot with its caption.
 pub struct Figure {
@@ -16,112 +12,101 @@ pub struct Figure {
     pub caption: String,
 }
 
-struct Line {
-    /// A line with no name is a guide: it has no dots and is not in the legend.
-    name: Option<&'static str>,
-    colour: RGBColor,
-    points: Vec<(f64, f64)>,
-}
-
-struct Axis {
-    name: &'static str,
-    range: Range<f64>,
-    /// The most labels that it may have.
-    labels: usize,
-}
-
-/// The loss by epoch and, if there is one, the score on the dev set.
-pub fn learning_curves(epochs: &[Epoch]) -> Result<Vec<Figure>> {
-    let line = |name, colour, value: fn(&Epoch) -> Option<f64>| {
-        let point =
-            |epoch: &Epoch| Some((epoch.number as f64, value(epoch).filter(|y| y.is_finite())?));
-        Line { name: Some(name), colour, points: epochs.iter().filter_map(point).collect() }
-    };
+/// The loss by epoch and, if there is one, the `metric` on the dev set. The kept epoch is marked.
+pub fn learning_curves(epochs: &[Epoch], metric: &str) -> Result<Vec<Figure>> {
     let losses = vec![
-        line("training", BLUE, |epoch| Some(epoch.loss)),
-        line("dev", ORANGE, |epoch| epoch.dev_loss),
+        line_by_epoch(epochs, "training", BLUE, |epoch| Some(epoch.loss)),
+        line_by_epoch(epochs, "dev", ORANGE, |epoch| epoch.dev_loss),
     ];
-    let scores = vec![line("dev", ORANGE, |epoch| epoch.dev_score.map(|score| 100.0 * score))];
+    let scores = vec![line_by_epoch(epochs, "dev", ORANGE, |epoch| Some(100.0 * epoch.dev_score?))];
     let plots = [
-        (losses, "loss", "The loss a token, by epoch.", SeriesLabelPosition::UpperRight),
-        (
-            scores,
-            "score, %",
-            "The score on the dev set, by epoch.",
-            SeriesLabelPosition::LowerRight,
-        ),
+        (losses, "loss per token".to_owned(), SeriesLabelPosition::UpperRight),
+        (scores, format!("{metric} on the dev set"), SeriesLabelPosition::LowerRight),
     ];
+    let kept = epochs.iter().rfind(|epoch| epoch.best).map(|epoch| epoch.number);
+
     let mut figures = Vec::new();
-    for (mut lines, name, caption, legend) in plots {
+    for (mut lines, name, legend) in plots {
         lines.retain(|line| !line.points.is_empty());
-        let values = || lines.iter().flat_map(|line| &line.points).map(|point| point.1);
-        let Some((low, high)) = values().reduce(f64::min).zip(values().reduce(f64::max)) else {
+        if lines.is_empty() {
             continue;
-        };
-        let margin = (0.06 * (high - low)).max(0.01 * high).max(1e-6);
+        }
+        let points: Vec<Point> = lines.iter().flat_map(|line| line.points.clone()).collect();
         let last = epochs.len();
-        let x = Axis { name: "epoch", range: 0.5..last as f64 + 0.5, labels: last.min(10) };
-        let y = Axis { name, range: (low - margin).max(0.0)..high + margin, labels: 7 };
-        figures.push(Figure { svg: draw(x, y, &lines, legend)?, caption: caption.to_owned() });
+        let x = Axis { name: "epoch".into(), range: 0.5..last as f64 + 0.5, labels: last.min(10) };
+        let y = Axis::around(&name, points.iter().map(|&(_, value)| value));
+        let mut plot = Plot::new(x, y, lines, legend);
+        let mut caption = format!("The {name}, by epoch.");
+        if let Some(kept) = kept {
+            plot.ringed = points.into_iter().filter(|&(epoch, _)| epoch == kept as f64).collect();
+            caption += &format!(" The ring marks epoch {kept}, which was chosen.");
+        }
+        figures.push(Figure { svg: plot.into_svg()?, caption });
     }
     Ok(figures)
+}
+
+fn line_by_epoch(
+    epochs: &[Epoch],
+    name: &'static str,
+    colour: RGBColor,
+    value: fn(&Epoch) -> Option<f64>,
+) -> Line {
+    let mut points = Vec::new();
+    for epoch in epochs {
+        if let Some(value) = value(epoch).filter(|value| value.is_finite()) {
+            points.push((epoch.number as f64, value));
+        }
+    }
+    Line { name: Some(name), colour, points }
+}
+
+/// Precision against recall, a dot for each recall bonus with which anything is predicted.
+pub fn precision_and_recall(by_bonus: &[(f32, Scores)]) -> Result<Figure> {
+    let mut dots = Vec::new();
+    for (bonus, scores) in by_bonus.iter().filter(|(_, scores)| scores.predicted > 0) {
+        dots.push((*bonus, (100.0 * scores.recall, 100.0 * scores.precision)));
+    }
+    let points: Vec<Point> = dots.iter().map(|&(_, point)| point).collect();
+    let x = Axis::around("recall", points.iter().map(|&(recall, _)| recall));
+    let y = Axis::around("precision", points.iter().map(|&(_, precision)| precision));
+    let width = x.range.end - x.range.start;
+    let height = y.range.end - y.range.start;
+    let line = Line { name: Some("by recall bonus"), colour: BLUE, points };
+    let mut plot = Plot::new(x, y, vec![line], SeriesLabelPosition::LowerLeft);
+
+    // The smallest bonuses are named first. A name that would cover another is left out.
+    dots.sort_by(|(a, _), (b, _)| a.abs().total_cmp(&b.abs()));
+    for (bonus, (x, y)) in dots {
+        let is_near = |&((other_x, other_y), _): &(Point, String)| {
+            (x - other_x).abs() < 0.08 * width && (y - other_y).abs() < 0.07 * height
+        };
+        if !plot.notes.iter().any(is_near) {
+            plot.notes.push(((x, y), bonus.to_string()));
+        }
+        if bonus == 0.0 {
+            plot.ringed.push((x, y));
+        }
+    }
+    let caption = "Each dot is a value of --recall. The ring marks 0, the default.".to_owned();
+    Ok(Figure { svg: plot.into_svg()?, caption })
 }
 
 /// The share of right predictions against their mean score, a dot for each bin that has any.
 pub fn reliability(calibration: &Calibration) -> Result<Figure> {
     let bins = calibration.bins.iter().filter(|bin| bin.count > 0);
     let points = bins.map(|bin| (bin.mean_score(), bin.accuracy())).collect();
-    let lines = [
+    let lines = vec![
         Line { name: None, colour: GREY, points: vec![(0.0, 0.0), (1.0, 1.0)] },
         Line { name: Some("this model"), colour: BLUE, points },
     ];
-    let axis = |name| Axis { name, range: 0.0..1.02, labels: 6 };
-    let svg = draw(axis("score"), axis("share right"), &lines, SeriesLabelPosition::LowerRight)?;
+    let axis = |name: &str| Axis { name: name.to_owned(), range: 0.0..1.02, labels: 6 };
+    let legend = SeriesLabelPosition::LowerRight;
+    let plot = Plot::new(axis("score"), axis("share that is right"), lines, legend);
     let caption = format!(
-        "Scores that can be read as probabilities lie on the diagonal. Expected calibration error: {:.4}.",
+        "Scores that can be read as probabilities lie on the diagonal. Expected calibration error: \
+         {:.4}.",
         calibration.error()
     );
-    Ok(Figure { svg, caption })
-}
-
-fn draw(x: Axis, y: Axis, lines: &[Line], legend: SeriesLabelPosition) -> Result<String> {
-    let mut svg = String::new();
-    {
-        let area = SVGBackend::with_string(&mut svg, (480, 320)).into_drawing_area();
-        let mut chart = ChartBuilder::on(&area)
-            .margin(10)
-            .x_label_area_size(42)
-            .y_label_area_size(64)
-            .build_cartesian_2d(x.range, y.range)?;
-        let font = ("sans-serif", 15);
-        let short = |value: &f64| ((value * 1e6).round() / 1e6).to_string();
-        chart
-            .configure_mesh()
-            .max_light_lines(0)
-            .bold_line_style(GREY.mix(0.3))
-            .axis_style(GREY)
-            .label_style(font)
-            .x_desc(x.name)
-            .x_labels(x.labels)
-            .x_label_formatter(&short)
-            .y_desc(y.name)
-            .y_labels(y.labels)
-            .y_label_formatter(&short)
-            .draw()?;
-        for Line { name, colour, points } in lines {
-            let stroke = colour.stroke_width(2);
-            let drawn = chart.draw_series(LineSeries::new(points.iter().copied(), stroke))?;
-            if let Some(name) = *name {
-                drawn
-                    .label(name)
-                    .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], stroke));
-                chart.draw_series(
-                    points.iter().map(|&point| Circle::new(point, 3, colour.filled())),
-                )?;
-            }
-        }
-        chart.configure_series_labels().position(legend).label_font(font).draw()?;
-        area.present()?;
-    }
-    Ok(svg)
+    Ok(Figure { svg: plot.into_svg()?, caption })
 }

@@ -1,5 +1,7 @@
 //! The shaded tables of a report.
 
+use std::cmp::Reverse;
+
 use askama::Template;
 use bilstm_crf::{Confusion, Model};
 
@@ -44,45 +46,52 @@ impl Grid {
     }
 
     /// Of many types, those with the most mistakes are shown.
-    pub fn confusion(Confusion { types, counts, .. }: &Confusion) -> Self {
-        let mistakes =
+    pub fn confusion(confusion: &Confusion) -> Self {
+        let Confusion { types, counts, .. } = confusion;
+        let mistakes_of =
             |i: usize| (0..counts.len()).filter(move |&j| j != i).map(move |j| counts[i][j]);
         let mut shown = Vec::from_iter(0..types.len());
-        shown.sort_by_cached_key(|&i| std::cmp::Reverse(mistakes(i).sum::<usize>()));
+        shown.sort_by_cached_key(|&i| Reverse(mistakes_of(i).sum::<usize>()));
         shown.truncate(MOST_NAMES);
         shown.sort_unstable();
         shown.push(types.len());
-        let worst = (0..counts.len()).flat_map(mistakes).max().unwrap_or(0).max(1);
-        Self::new("gold \\ predicted", &[types, &["(none)".into()][..]].concat(), &shown, |i, j| {
+
+        let mut names = types.clone();
+        names.push("(none)".into());
+        let most_mistakes = (0..counts.len()).flat_map(mistakes_of).max().unwrap_or(0);
+        Self::new("gold \\ predicted", &names, &shown, |i, j| {
             let count = counts[i][j];
-            let (hue, whole) = if i == j {
-                (BLUE, counts[i].iter().sum::<usize>().max(1))
-            } else {
-                (ORANGE, worst)
-            };
             let text = if count > 0 { count.to_string() } else { String::new() };
-            Cell { text, hue, shade: (count as f64 / whole as f64).sqrt() }
+            let shade = |whole: usize| (count as f64 / whole.max(1) as f64).sqrt();
+            if i == j {
+                Cell { text, hue: BLUE, shade: shade(counts[i].iter().sum()) }
+            } else {
+                Cell { text, hue: ORANGE, shade: shade(most_mistakes) }
+            }
         })
     }
 
     pub fn transitions(model: &Model) -> Self {
-        let (scores, tags) = (model.transitions(), model.labels());
-        let largest = scores
-            .iter()
-            .filter(|score| score.is_finite())
-            .fold(1e-6, |max, score| score.abs().max(max));
-        Self::new("from \\ to", tags, &Vec::from_iter(0..tags.len().min(MOST_NAMES)), |i, j| {
-            match scores[[i, j]] {
-                f32::NEG_INFINITY => Cell { text: "·".into(), hue: BLUE, shade: 0.0 },
-                score => {
-                    let hue = if score < 0.0 { ORANGE } else { BLUE };
-                    Cell {
-                        text: format!("{score:.1}").replace("-0.0", "0.0"),
-                        hue,
-                        shade: (score.abs() / largest).into(),
-                    }
-                }
+        let scores = model.transitions();
+        let tags = model.labels();
+        let finite = scores.iter().filter(|score| score.is_finite());
+        let largest = finite.fold(1e-6, |max, score| score.abs().max(max));
+        let shown = Vec::from_iter(0..tags.len().min(MOST_NAMES));
+        Self::new("from \\ to", tags, &shown, |i, j| {
+            let score = scores[[i, j]];
+            if score == f32::NEG_INFINITY {
+                return Cell { text: "·".into(), hue: BLUE, shade: 0.0 };
+            }
+            Cell {
+                text: format!("{score:.1}").replace("-0.0", "0.0"),
+                hue: if score < 0.0 { ORANGE } else { BLUE },
+                shade: (score.abs() / largest).into(),
             }
         })
+    }
+
+    /// Whether it is so wide that its column names should be written upward.
+    fn is_wide(&self) -> bool {
+        self.names.len() > 8
     }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use askama::Template;
-use bilstm_crf::{Entity, Model, Tagged, Task};
+use bilstm_crf::{Entity, Model, Outcome, Tagged, Task};
 
 use crate::terminal::plain;
 
@@ -23,32 +23,36 @@ struct Mark<'a> {
     label: Option<Cow<'a, str>>,
     hue: usize,
     score: f64,
-    is_wrong: bool,
+    mistake: Option<Outcome>,
 }
 
 impl<'a> Highlighted<'a> {
-    pub fn new(
-        text: &'a str,
-        spans: &[Entity<'a>],
-        model: &Model,
-        is_wrong: impl Fn(&Entity) -> bool,
-    ) -> Self {
-        let (mut marks, mut done) = (Vec::new(), 0);
-        for span in spans {
-            let kind = model.types().iter().position(|kind| kind == span.label);
+    /// `outcomes` has one for each span, or none if there is no gold to judge by.
+    pub fn new(text: &'a str, spans: &[Entity<'a>], outcomes: &[Outcome], model: &Model) -> Self {
+        let mut marks = Vec::new();
+        let mut done = 0;
+        for (i, span) in spans.iter().enumerate() {
+            let kind = model.types().iter().position(|kind| kind.eq_ignore_ascii_case(span.label));
+            let start = span.range.start.max(done);
+            let end = span.range.end.max(start);
             let mark = Mark {
-                text: plain(span.text),
+                text: plain(&text[start..end]),
                 label: (model.task() != Task::Segmentation).then(|| plain(span.label)),
                 // Steps of the golden angle keep any number of hues apart.
                 hue: (130 + 137 * kind.unwrap_or(model.types().len())) % 360,
                 score: span.score,
-                is_wrong: is_wrong(span),
+                mistake: outcomes.get(i).copied().filter(|outcome| outcome.is_mistake()),
             };
-            marks.push((plain(&text[done..span.range.start]), mark));
-            done = span.range.end;
+            marks.push((plain(&text[done..start]), mark));
+            done = end;
         }
         Self { marks, rest: plain(&text[done..]) }
     }
+}
+
+/// The class that `start.html` styles a kind of mistake by.
+pub fn class_of(mistake: &Outcome) -> String {
+    mistake.to_string().replace(' ', "-")
 }
 
 #[derive(Template)]
@@ -62,7 +66,7 @@ pub fn write_start(title: &str, out: &mut impl Write) -> Result<()> {
 }
 
 pub fn write_paragraph(tagged: &Tagged, model: &Model, out: &mut impl Write) -> Result<()> {
-    let highlighted = Highlighted::new(tagged.text, &tagged.entities, model, |_| false);
+    let highlighted = Highlighted::new(tagged.text, &tagged.entities, &[], model);
     Ok(writeln!(out, "<p class=\"text\" dir=\"auto\">{highlighted}</p>")?)
 }
 

@@ -3,37 +3,80 @@
 mod charts;
 mod grid;
 pub mod highlight;
+mod plot;
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use askama::Template;
-use bilstm_crf::{Entity, Epoch, Evaluation, Model, Review, Scores};
+use bilstm_crf::{Corpus, Epoch, Evaluation, Model, Outcome, Review, Scores, Tagger, Task};
 
+use crate::files::OutputKind;
 use crate::terminal;
 use charts::Figure;
 use grid::Grid;
-use highlight::Highlighted;
+use highlight::{Highlighted, class_of};
+
+/// The sentences with mistakes after so many are folded away.
+const FIRST_MISTAKES: usize = 10;
+
+/// The recall bonuses of the precision-recall curve.
+const BONUSES: [f32; 9] = [-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0, 4.0];
 
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Report<'a> {
     title: &'a str,
-    outline: String,
+    evaluation: &'a Evaluation<'a>,
     scores: &'a Scores,
-    curves: Vec<Figure>,
-    reliability: Figure,
-    confusion: Grid,
-    transitions: Grid,
+    kinds: Vec<Kind>,
     mistakes: Vec<Mistake<'a>>,
+    confusion: Grid,
+    recall: Option<RecallCurve>,
+    reliability: Figure,
+    curves: Vec<Figure>,
+    outline: String,
+    transitions: Grid,
+}
+
+/// A kind of mistake.
+struct Kind {
+    outcome: Outcome,
+    count: usize,
+    meaning: &'static str,
 }
 
 struct Mistake<'a> {
     line: usize,
     loss: f64,
+    /// The kinds that the sentence has.
+    kinds: Vec<Outcome>,
     gold: Highlighted<'a>,
     predicted: Highlighted<'a>,
+}
+
+struct RecallCurve {
+    figure: Figure,
+    points: Vec<(f32, Scores)>,
+}
+
+/// Writes the report of `evaluation`, which is that of `tagger` on `corpus`.
+pub fn write_with(
+    path: &Path,
+    title: &str,
+    tagger: &Tagger,
+    corpus: &Corpus,
+    epochs: &[Epoch],
+    evaluation: &Evaluation,
+) -> Result<()> {
+    let model = tagger.model();
+    let mut recall = None;
+    if model.task() == Task::Spans && evaluation.scores.gold > 0 {
+        let points =
+            Vec::from_iter(BONUSES.into_iter().zip(tagger.recall_curve(corpus, &BONUSES)?));
+        recall = Some(RecallCurve { figure: charts::precision_and_recall(&points)?, points });
+    }
+    render(path, title, model, epochs, evaluation, recall)
 }
 
 pub fn write(
@@ -43,39 +86,65 @@ pub fn write(
     epochs: &[Epoch],
     evaluation: &Evaluation,
 ) -> Result<()> {
+    render(path, title, model, epochs, evaluation, None)
+}
+
+fn render(
+    path: &Path,
+    title: &str,
+    model: &Model,
+    epochs: &[Epoch],
+    evaluation: &Evaluation,
+    recall: Option<RecallCurve>,
+) -> Result<()> {
     let report = Report {
         title,
-        outline: model.to_string(),
+        evaluation,
         scores: &evaluation.scores,
-        curves: charts::learning_curves(epochs)?,
-        reliability: charts::reliability(&evaluation.calibration)?,
-        confusion: Grid::confusion(&evaluation.confusion),
-        transitions: Grid::transitions(model),
+        kinds: kinds(evaluation),
         mistakes: evaluation.mistakes.iter().map(|review| Mistake::new(review, model)).collect(),
+        confusion: Grid::confusion(&evaluation.confusion),
+        recall,
+        reliability: charts::reliability(&evaluation.calibration)?,
+        curves: charts::learning_curves(epochs, evaluation.scores.headline_name())?,
+        outline: model.to_string(),
+        transitions: Grid::transitions(model),
     };
     let page = report.render()?;
-    fs::write(path, &*terminal::plain(&page))
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    OutputKind::Report.write(path, terminal::plain(&page).as_bytes())?;
     terminal::note(format_args!("wrote {}", path.display()));
     Ok(())
 }
 
+/// The kinds of mistake that the model makes.
+fn kinds(evaluation: &Evaluation) -> Vec<Kind> {
+    let errors = evaluation.errors;
+    let kind = |outcome, count, meaning| Kind { outcome, count, meaning };
+    let mut kinds = vec![
+        kind(Outcome::WrongBoundary, errors.wrong_boundary, "found, but with another start or end"),
+        kind(Outcome::WrongType, errors.wrong_type, "the right tokens, with another type"),
+        kind(Outcome::Missed, errors.missed, "in the gold, with no prediction on it"),
+        kind(Outcome::Spurious, errors.spurious, "predicted where the gold has nothing"),
+    ];
+    kinds.retain(|kind| kind.count > 0);
+    kinds
+}
+
 impl<'a> Mistake<'a> {
     fn new(review: &'a Review, model: &Model) -> Self {
-        let beside = |own, other: &[Entity]| {
-            Highlighted::new(review.text, own, model, |span| {
-                let twin = other.binary_search_by_key(&span.range.start, |other| other.range.start);
-                !twin.is_ok_and(|i| {
-                    other[i].range == span.range && other[i].label.eq_ignore_ascii_case(span.label)
-                })
-            })
-        };
-        let (gold, predicted) = (&review.gold, &review.predicted);
+        let mut kinds = Vec::new();
+        for outcome in review.gold_outcomes.iter().chain(&review.predicted_outcomes) {
+            if outcome.is_mistake() && !kinds.contains(outcome) {
+                kinds.push(*outcome);
+            }
+        }
+        let text = review.text;
         Self {
             line: review.line,
             loss: review.loss,
-            gold: beside(gold, predicted),
-            predicted: beside(predicted, gold),
+            kinds,
+            gold: Highlighted::new(text, &review.gold, &review.gold_outcomes, model),
+            predicted: Highlighted::new(text, &review.predicted, &review.predicted_outcomes, model),
         }
     }
 }

@@ -1,10 +1,20 @@
-//! How far scores can be trusted, and which types are taken for which.
+//! Calibration: how far the scores of predictions can be read as probabilities.
 
 use serde::Serialize;
 
 const BINS: usize = 10;
 
 /// Predictions in ten bins of equal width by their score, and how many in each were right.
+///
+/// # Example
+///
+/// ```
+/// let mut calibration = bilstm_crf::Calibration::default();
+/// let surest = &mut calibration.bins[9];
+/// (surest.count, surest.correct, surest.expected) = (100, 90, 95.0);
+/// assert_eq!((surest.mean_score(), surest.accuracy()), (0.95, 0.9));
+/// assert_eq!(calibration.error(), 0.05);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Calibration {
@@ -12,7 +22,7 @@ pub struct Calibration {
     pub bins: [Bin; BINS],
 }
 
-/// The predictions whose scores lie in one tenth of the range.
+/// The predictions whose scores lie in one tenth of the range. [`Calibration`] has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Bin {
@@ -41,7 +51,8 @@ impl Calibration {
     /// the bins by their counts. It is 0 if nothing was predicted.
     pub fn error(&self) -> f64 {
         let gaps = self.bins.iter().map(|bin| (bin.expected - bin.correct as f64).abs());
-        gaps.sum::<f64>() / self.bins.iter().map(|bin| bin.count).sum::<usize>().max(1) as f64
+        let predictions: usize = self.bins.iter().map(|bin| bin.count).sum();
+        gaps.sum::<f64>() / predictions.max(1) as f64
     }
 
     pub(super) fn add(&mut self, score: f64, is_correct: bool) {
@@ -49,28 +60,6 @@ impl Calibration {
         bin.count += 1;
         bin.correct += usize::from(is_correct);
         bin.expected += score;
-    }
-}
-
-/// Spans counted by their gold type and their predicted type.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Confusion {
-    /// The model's types, and then those that only the data has.
-    pub types: Vec<String>,
-    /// `counts[gold][predicted]`, for spans with the same tokens. One more column holds the gold
-    /// spans that no prediction has the tokens of, and one more row the predictions likewise.
-    pub counts: Vec<Vec<usize>>,
-}
-
-impl Confusion {
-    pub(super) fn new(types: Vec<String>) -> Self {
-        Self { counts: vec![vec![0; types.len() + 1]; types.len() + 1], types }
-    }
-
-    pub(super) fn add(&mut self, gold: Option<usize>, predicted: Option<usize>) {
-        let none = self.types.len();
-        self.counts[gold.unwrap_or(none)][predicted.unwrap_or(none)] += 1;
     }
 }
 

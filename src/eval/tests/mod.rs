@@ -1,0 +1,2 @@
+mod intervals;
+mod scores;
