@@ -15,6 +15,14 @@ from typing import NamedTuple
 PARTS = {"train": slice(0, 15767), "dev": slice(15767, 17540), "test": slice(17540, None)}
 PARAGRAPH_ID = re.compile(r"^\s*\d{8}-[\d-]+/m")
 
+# Small training sets: the whole corpus, and the step between the sentences that are taken.
+SAMPLES = {
+    "pd-800": ("pd", 45),
+    "pd-200": ("pd", 180),
+    "conll-500": ("conll2003", 28),
+    "conll-200": ("conll2003", 70),
+}
+
 # A sentence is a list of (token, tag); a span is (start, end, label), with the end excluded.
 Sentence = list[tuple[str, str]]
 Span = tuple[int, int, str]
@@ -101,8 +109,23 @@ class Corpora:
                 return self._segmentation()
             case "pd":
                 return Splits(*map(self._entities, PARTS))
+            case "pd-pos":
+                return Splits(*map(self._parts_of_speech, PARTS))
+            case _ if name in SAMPLES:
+                return self._sample(name)
             case _:
                 return self._weakened(name)
+
+    def unlabelled(self, name: str) -> Path | None:
+        """The rest of the training text that a sample was taken from, with a sentence a line."""
+        if name not in SAMPLES:
+            return None
+        whole, _ = SAMPLES[name]
+        taken = {tuple(sentence) for sentence in read_columns(self._sample(name).train)}
+        space = "" if whole == "pd" else " "
+        rest = (s for s in read_columns(self.splits(whole).train) if tuple(s) not in taken)
+        lines = (space.join(token for token, _ in sentence) + "\n" for sentence in rest)
+        return write(self.made / f"{name}-unlabelled.txt", "".join(lines))
 
     def vectors(self, name: str) -> Path:
         return self._find({"glove": "glove/glove.6B.100d*", "bert": "bert-base-chinese"}[name])
@@ -141,14 +164,24 @@ class Corpora:
         test = write(self.made / "pku-test.seg", gold)
         return Splits(words("train", "train", "test"), words("dev", "dev"), test)
 
+    def _parts_of_speech(self, part: str) -> Path:
+        """The words of People's Daily with their parts of speech, as columns."""
+        text = "".join(PARAGRAPH_ID.sub("", line) + "\n" for line in self._paragraphs(part))
+        text = re.sub(r"(?<=[。！？]/w)\s", "\n", re.sub(r"\[(?!/)|\][a-z]+", "", text))
+        lines = (re.findall(r"(\S+)/(\w+)", line) for line in text.splitlines())
+        return write(self.made / f"pd-pos-{part}.conll", columns(filter(None, lines)))
+
+    def _sample(self, name: str) -> Splits:
+        corpus, step = SAMPLES[name]
+        whole = self.splits(corpus)
+        train = read_columns(whole.train)[::step][: int(name.split("-")[1])]
+        return whole._replace(train=write(self.made / f"{name}.conll", columns(train)))
+
     def _weakened(self, name: str) -> Splits:
-        """People's Daily with fewer training sentences, or with half of their tags hidden."""
+        """People's Daily with half of the tags of its training sentences hidden."""
         whole = self.splits("pd")
+        blank = {"pd-unknown": "?", "pd-outside": "O"}[name]
+        draw = random.Random(1).random
         train = read_columns(whole.train)
-        if name == "pd-800":
-            train = train[::45][:800]
-        else:
-            blank = {"pd-unknown": "?", "pd-outside": "O"}[name]
-            draw = random.Random(1).random
-            train = [[(token, blank if draw() < 0.5 else tag) for token, tag in s] for s in train]
+        train = [[(token, blank if draw() < 0.5 else tag) for token, tag in s] for s in train]
         return whole._replace(train=write(self.made / f"{name}.conll", columns(train)))

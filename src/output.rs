@@ -82,7 +82,7 @@ impl OutputKind {
         }
     }
 
-    fn is_kind_of(self, path: &Path) -> bool {
+    pub(crate) fn is_kind_of(self, path: &Path) -> bool {
         let Ok(file) = File::open(path) else { return false };
         match self {
             Self::Model | Self::Checkpoint => stated_kind(file).as_deref() == Some(self.name()),

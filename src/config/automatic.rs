@@ -2,77 +2,205 @@
 
 use toml::{Table, toml};
 
-use super::Config;
+use super::keys::flatten;
+use super::{Config, Settings};
 use crate::data::{Corpus, Task, Tokenizer};
 
-/// The picks that depend on the amount of data, and are made afresh when a model is trained further.
-pub(super) const SCHEDULE: [&str; 3] =
-    ["training.epochs", "training.patience", "training.batch_size"];
+/// The keys that depend on the amount of data, and are picked afresh when a model is trained further.
+pub(super) const SCHEDULE: [&str; 5] = [
+    "training.epochs",
+    "training.patience",
+    "training.batch_size",
+    "training.keep",
+    "training.refit",
+];
 
 /// Up to this size, sparse context features and fully random batches are worth their time.
 const SMALL_TOKENS: usize = 400_000;
+/// With fewer sentences, a held-out tenth is both missed in training and too small to pick an epoch.
+const FEW_SENTENCES: usize = 5000;
 /// The sparse table has a weight for each feature and tag, so it suits only so many tags.
 const SPARSE_TAGS: usize = 64;
+/// Swapped entities fill a student's text up to about this many tokens.
+const STUDENT_TOKENS: usize = 3_000_000;
 
-pub(super) fn for_data(corpus: &Corpus, tokenizer: Tokenizer, config: &Config) -> Table {
-    let small = corpus.token_count() <= SMALL_TOKENS;
-    let tags_a_type = if corpus.task() == Task::Labels { 1 } else { 4 };
-    let sparse = corpus.types().len() * tags_a_type <= SPARSE_TAGS;
-    let context = small && sparse;
-    let segments = sparse && corpus.task() == Task::Segmentation;
-    let mut picks = match tokenizer {
-        Tokenizer::Char if small => toml! {
-            tokens = { size = 96, unknown_rate = 0.1, unknown_count = 1.0 }
-            vectors = { scale = 0.8 }
-            bigrams = { size = 32, unknown_rate = 0.4, unknown_count = 4.0 }
-            sparse = { context = sparse, spelling = sparse, unknown_rate = 0.5, unknown_count = 2.0 }
-            encoder = { hidden = 128, input_dropout = 0.4, dropout = 0.4 }
-            training = { rate = 0.008, table_rate = 0.5, sparse_rate = 0.3, sort_batches = 1 }
-        },
-        Tokenizer::Char => {
-            // Segmentation is mostly a matter of knowing the words, and names are mostly new.
-            let (token_count, bigram_count) = if segments { (1.0, 4.0) } else { (2.0, 15.0) };
-            toml! {
-                vectors = { scale = 0.5 }
-                bigrams = { size = 32, unknown_rate = 0.1, unknown_count = bigram_count }
-                encoder = { hidden = 128, input_dropout = 0.35, dropout = 0.3 }
-                training = { rate = 0.006, table_rate = 0.7, sparse_rate = 0.2, sort_batches = 8 }
-                [tokens]
-                size = 96
-                zero_digits = true
-                unknown_rate = 0.03
-                unknown_count = token_count
-                [sparse]
-                context = segments
-                spelling = segments
-                min_count = 2
-                unknown_rate = 0.3
-                unknown_count = 4.0
-            }
+/// What the automatic settings know of the data.
+#[derive(Clone, Copy)]
+pub(crate) struct DataProfile {
+    pub task: Task,
+    /// Labels of words are learnt as spans of characters, and then the two differ.
+    pub task_as_read: Task,
+    pub tokenizer: Tokenizer,
+    pub types: usize,
+    pub labelled_sentences: usize,
+    /// All that is trained on, a teacher's text included.
+    pub sentences: usize,
+    pub tokens: usize,
+    /// Whether some document has more than one sentence.
+    pub has_documents: bool,
+    pub has_dev: bool,
+    pub has_teacher: bool,
+}
+
+impl DataProfile {
+    pub fn new(corpus: &Corpus, tokenizer: Tokenizer, has_dev: bool) -> Self {
+        Self {
+            task: corpus.task(),
+            task_as_read: corpus.task_as_read(),
+            tokenizer,
+            types: corpus.types().len(),
+            labelled_sentences: corpus.sentences().len(),
+            sentences: corpus.sentences().len(),
+            tokens: corpus.token_count(),
+            has_documents: corpus
+                .sentences()
+                .windows(2)
+                .any(|s| s[0].document() == s[1].document()),
+            has_dev,
+            has_teacher: false,
         }
-        Tokenizer::Word => toml! {
-            tokens = { size = 100, lowercase = true, zero_digits = true, rare_unknown_rate = 0.3 }
-            characters = { kind = "cnn", size = 32, hidden = 64, width = 5, dropout = 0.25 }
-            vectors = { scale = 0.8 }
-            capitals = { size = 8 }
-            sparse = { context = context, spelling = sparse, min_count = 2, unknown_rate = 0.4 }
-            encoder = { hidden = 160, input_dropout = 0.5, dropout = 0.5 }
-            training = { rate = 0.004, table_rate = 0.5, sparse_rate = 0.2, sort_batches = 1 }
-        },
-    };
-    let values = schedule(corpus.sentences().len(), tokenizer, config);
-    picks.extend(SCHEDULE.map(String::from).into_iter().zip(values.map(toml::Value::from)));
+    }
+
+    fn suits_sparse_features(&self) -> bool {
+        let tags_per_type = if self.task == Task::Labels { 1 } else { 4 };
+        self.types * tags_per_type <= SPARSE_TAGS
+    }
+}
+
+/// The values that suit the data, by dotted key. `config` has what the user gave.
+pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
+    let settings = config.settings();
+    let mut picks = flatten(match data.tokenizer {
+        Tokenizer::Char if data.tokens <= SMALL_TOKENS => few_characters(data),
+        Tokenizer::Char => many_characters(data),
+        Tokenizer::Word => words(data),
+    });
+    if settings.has_transformer() {
+        picks.extend(flatten(over_transformer(data)));
+    }
+    if data.has_teacher {
+        picks.extend(flatten(student(data)));
+    }
+    picks.extend(flatten(schedule(data, config, &settings)));
     picks
 }
 
+/// How many copies of its text, with entities swapped, a student gets on top of so many tokens.
+pub(super) fn swapped_copies(tokens: usize) -> usize {
+    (STUDENT_TOKENS / tokens.max(1)).min(10)
+}
+
+fn few_characters(data: &DataProfile) -> Table {
+    let sparse = data.suits_sparse_features();
+    toml! {
+        tokens = { size = 96, unknown_rate = 0.1, unknown_count = 1.0 }
+        vectors = { scale = 0.8 }
+        bigrams = { size = 32, unknown_rate = 0.4, unknown_count = 4.0 }
+        sparse = { context = sparse, spelling = sparse, unknown_rate = 0.5, unknown_count = 2.0 }
+        encoder = { hidden = 128, input_dropout = 0.4, dropout = 0.4 }
+        training = { rate = 0.008, table_rate = 0.5, sparse_rate = 0.3, sort_batches = 1 }
+    }
+}
+
+fn many_characters(data: &DataProfile) -> Table {
+    // Segmentation is mostly a matter of knowing the words, and names are mostly new.
+    let segments = data.suits_sparse_features() && data.task == Task::Segmentation;
+    let token_count = if segments { 1.0 } else { 2.0 };
+    let bigram_count = if segments { 4.0 } else { 15.0 };
+    toml! {
+        vectors = { scale = 0.5 }
+        bigrams = { size = 32, unknown_rate = 0.1, unknown_count = bigram_count }
+        encoder = { hidden = 128, input_dropout = 0.35, dropout = 0.3 }
+        training = { rate = 0.006, table_rate = 0.7, sparse_rate = 0.2, sort_batches = 8 }
+        [tokens]
+        size = 96
+        zero_digits = true
+        unknown_rate = 0.03
+        unknown_count = token_count
+        [sparse]
+        context = segments
+        spelling = segments
+        min_count = 2
+        unknown_rate = 0.3
+        unknown_count = 4.0
+    }
+}
+
+fn words(data: &DataProfile) -> Table {
+    let sparse = data.suits_sparse_features();
+    let context = sparse && data.tokens <= SMALL_TOKENS;
+    toml! {
+        tokens = { size = 100, lowercase = true, zero_digits = true, rare_unknown_rate = 0.3 }
+        characters = { kind = "cnn", size = 32, hidden = 64, width = 5, dropout = 0.25 }
+        vectors = { scale = 0.8 }
+        capitals = { size = 8 }
+        sparse = { context = context, spelling = sparse, min_count = 2, unknown_rate = 0.4 }
+        encoder = { hidden = 160, input_dropout = 0.5, dropout = 0.5 }
+        training = { rate = 0.004, table_rate = 0.5, sparse_rate = 0.2, sort_batches = 1 }
+    }
+}
+
+/// A transformer's vectors say most of what the other inputs would, and those learn by heart.
+fn over_transformer(data: &DataProfile) -> Table {
+    // Otherwise raw text would get a context that training never had.
+    let context = data.has_documents;
+    toml! {
+        transformer = { context = context }
+        tokens = { size = 0 }
+        bigrams = { size = 0 }
+        characters = { kind = "none" }
+        sparse = { context = false, spelling = false }
+        encoder = { hidden = 128, input_dropout = 0.3, dropout = 0.3 }
+        training = { rate = 0.003 }
+    }
+}
+
+/// Higher counts keep the tables within bounds, however much text there is.
+fn student(data: &DataProfile) -> Table {
+    let millions = (data.tokens / 1_000_000) as i64;
+    let token_count = (millions / 4).max(1);
+    let feature_count = (millions / 2).max(2);
+    toml! {
+        tokens = { min_count = token_count }
+        bigrams = { min_count = feature_count }
+        sparse = { min_count = feature_count }
+    }
+}
+
 /// The values of [`SCHEDULE`].
-fn schedule(sentences: usize, tokenizer: Tokenizer, config: &Config) -> [i64; 3] {
-    let batch_size = if sentences < 5000 { 16 } else { 32 };
+fn schedule(data: &DataProfile, config: &Config, settings: &Settings) -> Table {
+    let is_given = |key: &str| config.given.contains_key(key);
+
+    let mut batch_size = if data.sentences < FEW_SENTENCES { 16 } else { 32 };
+    if is_given("training.batch_size") {
+        batch_size = settings.training.batch_size;
+    }
     // It is the count of updates that matters, but a small corpus is soon learnt by heart:
     // epochs = c / ∛(updates an epoch).
-    let updates = sentences.div_ceil(batch_size).max(1) as f64;
-    let c = if tokenizer == Tokenizer::Char { 85.0 } else { 180.0 };
-    let epochs = (c / updates.cbrt()).round().max(5.0) as i64;
-    let planned = config.given.get("training.epochs").and_then(|n| n.as_integer());
-    [epochs, (planned.unwrap_or(epochs) * 2 / 3).max(5), batch_size as i64]
+    let updates = data.sentences.div_ceil(batch_size).max(1) as f64;
+    let c = match data.tokenizer {
+        _ if settings.has_transformer() => 50.0,
+        Tokenizer::Char => 85.0,
+        Tokenizer::Word => 180.0,
+    };
+    let mut epochs = (c / updates.cbrt()).round().max(5.0) as usize;
+    if is_given("training.epochs") {
+        epochs = settings.training.epochs;
+    }
+
+    // A user who sets the held-out share or the patience wants the held-out sentences to decide.
+    let wants_held_out = is_given("training.hold_out") || settings.training.patience > 0;
+    let has_few = !data.has_dev && data.labelled_sentences < FEW_SENTENCES && !wants_held_out;
+    let keep = if has_few { "last" } else { "best" };
+    let patience = if has_few { 0 } else { (epochs * 2 / 3).max(5) as i64 };
+    // A student learns little from a tenth more labels, and a run of one epoch is only a try.
+    let refit = has_few && !data.has_teacher && epochs > 1;
+    toml! {
+        [training]
+        epochs = (epochs as i64)
+        batch_size = (batch_size as i64)
+        patience = patience
+        keep = keep
+        refit = refit
+    }
 }

@@ -12,6 +12,57 @@ pub(super) static BASE: LazyLock<Table> = LazyLock::new(|| {
     flatten(include_str!("../../presets/base.toml").parse().expect("it is valid"))
 });
 
+/// The numbers that have a narrower range than 0 to 10⁹.
+#[rustfmt::skip]
+const RANGES: &[(RangeInclusive<f64>, &[&str])] = &[
+    (1.0..=4096.0, &["encoder.hidden", "characters.hidden", "characters.size", "gazetteers.size"]),
+    (0.0..=4096.0, &["tokens.size", "vectors.size", "bigrams.size", "capitals.size", "columns.sizes", "head.hidden"]),
+    (1.0..=32.0, &["encoder.layers"]),
+    (1.0..=31.0, WIDTHS),
+    (1.0..=100_000.0, &["training.epochs", "training.batch_size", "training.batch_tokens"]),
+    (1.0..=100_000.0, &["tokens.min_count", "bigrams.min_count", "sparse.min_count"]),
+    (0.0..=i64::MAX as f64, &["training.seed"]),
+    (0.0..=0.99, &["characters.dropout", "encoder.input_dropout", "encoder.dropout"]),
+    (0.0..=0.99, &["training.hold_out", "training.momentum"]),
+    (0.0..=1.0, &["tokens.unknown_rate", "tokens.rare_unknown_rate", "bigrams.unknown_rate", "sparse.unknown_rate"]),
+    (0.0..=100.0, &["distillation.temperature", "distillation.swaps"]),
+];
+/// A convolution is centred on its token, so these are odd.
+const WIDTHS: &[&str] = &["characters.width", "encoder.width"];
+/// The strings that name a file, and so keep their case.
+const PATHS: &[&str] = &["vectors.path", "transformer.path"];
+const PATH_LISTS: &[&str] = &["gazetteers.paths"];
+
+/// The key that `key` is another name of, or else `key` itself.
+pub(super) fn canonical(key: &str) -> &str {
+    match key {
+        "training.learning_rate" => "training.rate",
+        "tokens.word_dropout" => "tokens.unknown_rate",
+        _ => key,
+    }
+}
+
+/// Whether a model that is trained further may get another value: whether no tensor depends on it.
+pub(super) fn may_change(key: &str) -> bool {
+    let (section, name) = key.split_once('.').unwrap_or(("", key));
+    let is_regularisation = matches!(
+        name,
+        "dropout" | "input_dropout" | "unknown_rate" | "rare_unknown_rate" | "unknown_count"
+    );
+    is_regularisation
+        || matches!(section, "training" | "distillation")
+        || matches!(name, "automatic" | "min_count" | "frozen")
+}
+
+/// Whether `value` leaves the choice to training.
+pub(super) fn is_automatic(key: &str, value: &Value) -> bool {
+    match key {
+        "task" | "text.tokenizer" => value.as_str() == Some("auto"),
+        "transformer.first_layer" | "transformer.last_layer" => value.as_integer() == Some(0),
+        _ => false,
+    }
+}
+
 /// From `[a] b = 1` to `"a.b" = 1`.
 pub(super) fn flatten(table: Table) -> Table {
     let entries = table.into_iter().flat_map(|(key, value)| match value {
@@ -65,7 +116,7 @@ pub(super) fn parse(key: &str, text: &str) -> Result<Value, String> {
         Value::String(_) => string(text),
         Value::Array(_) => text.parse().ok().filter(Value::is_array).unwrap_or_else(|| {
             let items = text.trim_matches(['[', ']']).split(',').map(str::trim);
-            let item = |item| if key.ends_with("paths") { string(item) } else { any(item) };
+            let item = |item| if PATH_LISTS.contains(&key) { string(item) } else { any(item) };
             Value::Array(items.filter(|item| !item.is_empty()).map(item).collect())
         }),
         _ => any(text),
@@ -81,13 +132,13 @@ pub(super) fn check(key: &str, value: Value) -> Result<Value, String> {
     match (base_value(key)?, &value) {
         (Value::Boolean(_), Value::Boolean(_)) => Ok(value),
         (Value::Boolean(_), _) => refuse("true or false"),
-        (Value::String(_), Value::String(_)) if key.ends_with("path") => Ok(value),
+        (Value::String(_), Value::String(_)) if PATHS.contains(&key) => Ok(value),
         (Value::String(_), Value::String(name)) => {
             choice(key, &name.to_lowercase()).map(Value::from)
         }
         (Value::String(_), _) => refuse("a string"),
         (Value::Integer(_), _) if !whole(&value) => refuse(&format!("a whole number {within}")),
-        (Value::Integer(_), Value::Integer(n)) if key.ends_with("width") && n % 2 == 0 => {
+        (Value::Integer(_), Value::Integer(n)) if WIDTHS.contains(&key) && n % 2 == 0 => {
             refuse("odd")
         }
         (Value::Integer(_), _) => Ok(value),
@@ -97,10 +148,12 @@ pub(super) fn check(key: &str, value: Value) -> Result<Value, String> {
         (Value::Float(_), Value::Float(x)) if range.contains(x) => Ok(value),
         (Value::Float(_), _) => refuse(&format!("a number {within}")),
         (_, Value::Array(items)) if items.len() > 64 => refuse("a list of at most 64"),
-        (_, Value::Array(items)) if key.ends_with("paths") && items.iter().all(Value::is_str) => {
+        (_, Value::Array(items))
+            if PATH_LISTS.contains(&key) && items.iter().all(Value::is_str) =>
+        {
             Ok(value)
         }
-        _ if key.ends_with("paths") => refuse("a list of files"),
+        _ if PATH_LISTS.contains(&key) => refuse("a list of files"),
         (_, Value::Array(items)) if items.iter().all(whole) => Ok(value),
         _ => refuse(&format!("a list of whole numbers {within}")),
     }
@@ -117,18 +170,8 @@ fn choice(key: &str, name: &str) -> Result<String, String> {
     .map_err(|error| error.to_string())
 }
 
+/// The values that a number may have.
 fn range(key: &str) -> RangeInclusive<f64> {
-    match (key, key.rsplit('.').next().unwrap_or(key)) {
-        ("encoder.hidden" | "characters.hidden" | "characters.size" | "gazetteers.size", _) => {
-            1.0..=4096.0
-        }
-        (_, "size" | "sizes" | "hidden") => 0.0..=4096.0,
-        (_, "layers") => 1.0..=32.0,
-        (_, "width") => 1.0..=31.0,
-        (_, "epochs" | "batch_size" | "batch_tokens" | "min_count") => 1.0..=100_000.0,
-        (_, "seed") => 0.0..=i64::MAX as f64,
-        (_, "dropout" | "input_dropout" | "hold_out" | "momentum") => 0.0..=0.99,
-        (_, "unknown_rate" | "rare_unknown_rate") => 0.0..=1.0,
-        _ => 0.0..=1e9,
-    }
+    let group = RANGES.iter().find(|(_, keys)| keys.contains(&key));
+    group.map_or(0.0..=1e9, |(range, _)| range.clone())
 }

@@ -2,6 +2,7 @@
 
 mod automatic;
 mod keys;
+mod resolve;
 pub(crate) mod settings;
 #[cfg(test)]
 mod tests;
@@ -13,10 +14,11 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytes;
 use toml::{Table, Value};
 
+pub(crate) use automatic::DataProfile;
 pub(crate) use settings::Settings;
 
-use crate::data::{Corpus, ReadOptions, Task, Tokenizer};
-use crate::{Error, Model, Result};
+use crate::data::{Task, Tokenizer};
+use crate::{Error, Result};
 
 /// The settings that differ from the defaults. Those left out are picked to suit the data.
 ///
@@ -32,6 +34,7 @@ use crate::{Error, Model, Result};
 /// let mut config = bilstm_crf::Config::preset("plain")?;
 /// config.set("encoder.kind", "gru")?;
 /// config.set("training.epochs", 3)?;
+/// assert_eq!(config.get("encoder.kind").as_deref(), Some("gru"));
 /// assert!(config.set("encoder.hiden", 64).unwrap_err().to_string().contains("encoder.hidden"));
 /// # Ok::<(), bilstm_crf::Error>(())
 /// ```
@@ -59,15 +62,13 @@ impl Config {
     ///
     /// If `name` is not one of [`PRESETS`](Self::PRESETS).
     pub fn preset(name: &str) -> Result<Self> {
-        let found = PRESET_NAMES.iter().position(|known| known.eq_ignore_ascii_case(name));
-        Self::from_toml(
-            PRESET_FILES[found.ok_or_else(|| {
-                Error::Config(format!(
-                    "unknown preset {name:?}; the choices are {}",
-                    PRESET_NAMES.join(", ")
-                ))
-            })?],
-        )
+        match PRESET_NAMES.iter().position(|known| known.eq_ignore_ascii_case(name)) {
+            Some(found) => Self::from_toml(PRESET_FILES[found]),
+            None => {
+                let choices = PRESET_NAMES.join(", ");
+                Err(Error::Config(format!("unknown preset {name:?}; the choices are {choices}")))
+            }
+        }
     }
 
     /// Reads a TOML file.
@@ -78,7 +79,8 @@ impl Config {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         const MAX_BYTES: u64 = 1 << 20;
 
-        let (path, mut text) = (path.as_ref(), String::new());
+        let path = path.as_ref();
+        let mut text = String::new();
         let file = std::fs::File::open(path).map_err(Error::io(path))?;
         DecodeReaderBytes::new(file)
             .take(MAX_BYTES)
@@ -105,7 +107,9 @@ impl Config {
             Error::Config(format!("line {line} is not TOML: {}", error.message()))
         })?;
         let mut config = Self::default();
-        keys::flatten(table).into_iter().try_for_each(|(key, value)| config.insert(&key, value))?;
+        for (key, value) in keys::flatten(table) {
+            config.insert(keys::canonical(&key), value)?;
+        }
         Ok(config)
     }
 
@@ -115,38 +119,23 @@ impl Config {
     ///
     /// If the key is unknown, or the value has the wrong type or is out of range.
     pub fn set(&mut self, key: &str, value: impl Display) -> Result<()> {
-        let key = key.trim();
-        self.insert(key, keys::parse(key, value.to_string().trim()).map_err(Error::Config)?)
+        let key = keys::canonical(key.trim());
+        let value = keys::parse(key, value.to_string().trim()).map_err(Error::Config)?;
+        self.insert(key, value)
+    }
+
+    /// The value of one dotted key, as [`set`](Self::set) takes it, if it is set. A
+    /// [model's](crate::Model::config) has every key that existed when the model was trained.
+    pub fn get(&self, key: &str) -> Option<String> {
+        Some(match self.given.get(keys::canonical(key.trim()))? {
+            Value::String(text) => text.clone(),
+            value => value.to_string(),
+        })
     }
 
     /// The settings as a file that [`from_file`](Self::from_file) reads.
     pub fn to_toml(&self) -> String {
         keys::nest(&self.given).to_string()
-    }
-
-    /// `options`, set to read the data that a model with these settings is trained on, starting
-    /// from `init` if that is given.
-    pub fn training_options(&self, mut options: ReadOptions, init: Option<&Model>) -> ReadOptions {
-        options.task = self.task().or(options.task);
-        options.tokenizer = self.tokenizer().or(options.tokenizer);
-        match init {
-            Some(model) => options.for_model(model.task(), model.text_rules(), false),
-            None => options,
-        }
-    }
-
-    /// `options`, set to read the dev set that goes with `train`.
-    pub fn dev_options(
-        &self,
-        options: ReadOptions,
-        init: Option<&Model>,
-        train: &Corpus,
-    ) -> ReadOptions {
-        let options = self.training_options(options, None);
-        match init {
-            Some(model) => model.test_options(options),
-            None => options.like(train),
-        }
     }
 
     pub(crate) fn task(&self) -> Option<Task> {
@@ -155,14 +144,6 @@ impl Config {
 
     pub(crate) fn tokenizer(&self) -> Option<Tokenizer> {
         self.given.get("text.tokenizer")?.as_str()?.parse().ok()
-    }
-
-    /// The first setting in which `other` differs, as `key = ours, not theirs`.
-    pub(crate) fn first_difference(&self, other: &Self) -> Option<String> {
-        self.given.iter().find_map(|(key, ours)| {
-            let theirs = other.given.get(key).filter(|&theirs| theirs != ours)?;
-            Some(format!("{key} = {ours}, not {theirs}"))
-        })
     }
 
     fn insert(&mut self, key: &str, value: Value) -> Result<()> {
@@ -190,49 +171,5 @@ impl Config {
 
     pub(crate) fn settings(&self) -> Settings {
         self.try_settings().expect("each value was checked")
-    }
-
-    /// A value for every key, for training a new model on `corpus`.
-    pub(crate) fn resolve(&self, corpus: &Corpus, tokenizer: Tokenizer) -> Self {
-        let mut config = self.or(&self.picks(corpus, tokenizer)).or(&keys::BASE);
-        config.given.insert("task".into(), corpus.task().to_string().into());
-        config.given.insert("text.tokenizer".into(), tokenizer.to_string().into());
-        config
-    }
-
-    /// A value for every key, for training a model that was made with `old` further on `corpus`.
-    pub(crate) fn resolve_from(&self, old: &Self, corpus: &Corpus) -> Result<Self> {
-        let old = old.or(&keys::BASE);
-        let may_change = |key: &str| {
-            key.starts_with("training.")
-                || ["automatic", "dropout", "unknown_rate", "_count", "frozen"]
-                    .iter()
-                    .any(|name| key.ends_with(name))
-        };
-        let given =
-            self.given.clone().into_iter().filter(|(_, value)| value.as_str() != Some("auto"));
-        let config = Self { given: given.collect() };
-        if let Some((key, value)) =
-            config.given.iter().find(|&(key, value)| !may_change(key) && *value != old.given[key])
-        {
-            return Err(Error::Config(format!(
-                "the model to start from has {key} = {}, which cannot become {value}",
-                old.given[key]
-            )));
-        }
-        let tokenizer = old.tokenizer().unwrap_or(Tokenizer::Word);
-        let mut unscheduled = old.clone();
-        unscheduled.given.retain(|key, _| !automatic::SCHEDULE.contains(&key));
-        Ok(config.or(&config.or(&unscheduled.given).picks(corpus, tokenizer)).or(&old.given))
-    }
-
-    /// The values that suit the data, for the keys that are not given.
-    fn picks(&self, corpus: &Corpus, tokenizer: Tokenizer) -> Table {
-        let mut picks = Table::new();
-        if self.settings().automatic {
-            picks = keys::flatten(automatic::for_data(corpus, tokenizer, self));
-            picks.retain(|key, _| !self.given.contains_key(key));
-        }
-        picks
     }
 }

@@ -18,6 +18,7 @@ pub(crate) struct Settings {
     pub encoder: Encoder,
     pub head: Head,
     pub training: Training,
+    pub distillation: Distillation,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -122,8 +123,11 @@ pub(crate) struct Head {
 pub(crate) struct Training {
     pub seed: u64,
     pub epochs: usize,
+    pub keep: Keep,
     pub patience: usize,
     pub hold_out: f64,
+    pub refit: bool,
+    pub average: usize,
     pub batch_size: usize,
     pub batch_tokens: usize,
     pub sort_batches: usize,
@@ -139,6 +143,12 @@ pub(crate) struct Training {
     pub clip: f32,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Distillation {
+    pub temperature: f64,
+    pub swaps: usize,
+}
+
 macro_rules! choices {
     ($($name:ident { $($variant:ident),+ })+) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -152,6 +162,7 @@ choices! {
     EncoderKind { Lstm, Gru, Rnn, Cnn, None }
     HeadKind { Crf, Softmax }
     InnerScheme { Bioes, Bio, Data }
+    Keep { Best, Last }
     LossUnit { Token, Sentence, Sum }
     OptimizerKind { Adam, Sgd }
     Precision { Int8, F32 }

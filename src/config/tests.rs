@@ -76,3 +76,14 @@ fn a_file_may_be_saved_as_windows_saves_it() {
     let error = Config::from_toml("[encoder]\nkind = gru").unwrap_err();
     assert!(error.to_string().starts_with("line 2 is not TOML"));
 }
+
+#[test]
+fn a_value_is_given_back_as_it_can_be_set_and_under_either_name() {
+    let mut config =
+        Config::from_toml("training.learning_rate = 0.5\ncolumns.sizes = [8, 0]").unwrap();
+    assert_eq!(config.get("training.rate").as_deref(), Some("0.5"));
+    assert_eq!(config.get("encoder.kind"), None);
+    let before = config.clone();
+    config.set("columns.sizes", config.get("columns.sizes").unwrap()).unwrap();
+    assert_eq!(config, before);
+}

@@ -29,7 +29,7 @@ pub(crate) struct FitSources<'a> {
 #[derive(Default)]
 pub(crate) struct Fitted {
     /// Word dropout, by input and row: how often training replaces the row by the unknown one.
-    pub unknown_rates: Vec<Vec<f32>>,
+    pub word_dropout: Vec<Vec<f32>>,
     pub vectors: Option<Vectors>,
 }
 
@@ -72,7 +72,7 @@ impl Features {
             }
             let keys = self.inputs[i].1.keys().iter();
             let rates = keys.map(|&key| self.word_dropout(source, counts.get(key)) as f32);
-            fitted.unknown_rates.push(rates.collect());
+            fitted.word_dropout.push(rates.collect());
         }
         Ok(fitted)
     }

@@ -43,9 +43,9 @@ fn a_bigram_is_the_same_seen_from_either_token() {
 fn rarer_features_are_hidden_more_often() {
     let settings = "tokens = { unknown_rate = 0.3, rare_unknown_rate = 0.9, unknown_count = 1 }";
     let (_, fitted) = fit(settings, "a a a b b c");
-    assert_eq!(fitted.unknown_rates[0][1..], [0.3, 1.0 / 3.0, 0.9]);
+    assert_eq!(fitted.word_dropout[0][1..], [0.3, 1.0 / 3.0, 0.9]);
     let (_, fitted) = fit("bigrams = { size = 2, unknown_count = 6 }", "a b a b");
-    assert_eq!((&fitted.unknown_rates[0][..], fitted.unknown_rates[1][1]), (&[0.0; 3][..], 0.75));
+    assert_eq!((&fitted.word_dropout[0][..], fitted.word_dropout[1][1]), (&[0.0; 3][..], 0.75));
 }
 
 #[test]

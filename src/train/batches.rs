@@ -1,5 +1,5 @@
-//! From a corpus to batches with gold tags. All chance comes from the seed and the place in the
-//! run, so a run can be taken up at any step.
+//! From sentences to batches with their targets. All randomness comes from the seed and the place
+//! in the run, so a run can be resumed at any step.
 
 use ndarray::Array2;
 use rand::seq::SliceRandom;
@@ -7,30 +7,44 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use crate::data::{Corpus, Gold};
-use crate::features::UNKNOWN;
-use crate::features::{Batch, batch};
+use super::distillation::Lessons;
+use crate::Result;
+use crate::data::{Corpus, Gold, Sentence};
+use crate::features::{Batch, TokenVectors, UNKNOWN, batch};
 use crate::model::ModelSpec;
-use crate::nn::dropout_key;
 
 /// The most sentences and tokens in a batch that is only scored.
-const SCORED: (usize, usize) = (64, 4096);
+const SCORED_SENTENCES: usize = 64;
+const SCORED_TOKENS: usize = 4096;
 
+/// Numbered sentences: the labelled ones, and then any that only a teacher has labelled.
 pub(super) struct Examples<'a> {
     pub corpus: &'a Corpus,
     spec: &'a ModelSpec,
     gold: Vec<Gold>,
+    /// The transformer's, for the sentences of `corpus`.
+    vectors: TokenVectors,
+    lessons: Option<&'a Lessons>,
     lengths: Vec<usize>,
 }
 
 impl<'a> Examples<'a> {
-    pub fn new(spec: &'a ModelSpec, corpus: &'a Corpus) -> Self {
-        let (sentences, encoder) = (corpus.sentences(), spec.tags.encoder(corpus));
-        let gold = sentences.par_iter().map(|sentence| encoder.gold(sentence)).collect();
-        Self { corpus, spec, gold, lengths: sentences.iter().map(|s| s.len()).collect() }
+    pub fn new(
+        spec: &'a ModelSpec,
+        corpus: &'a Corpus,
+        vectors: TokenVectors,
+        lessons: Option<&'a Lessons>,
+    ) -> Self {
+        let encoder = spec.tags.encoder(corpus);
+        let gold = corpus.sentences().par_iter().map(|sentence| encoder.gold(sentence)).collect();
+        let mut lengths: Vec<usize> = corpus.sentences().iter().map(Sentence::len).collect();
+        if let Some(lessons) = lessons {
+            lengths.extend(lessons.unlabelled_lengths());
+        }
+        Self { corpus, spec, gold, vectors, lessons, lengths }
     }
 
-    pub fn tokens(&self, sentences: &[usize]) -> usize {
+    pub fn token_count(&self, sentences: &[usize]) -> usize {
         sentences.iter().map(|&i| self.lengths[i]).sum()
     }
 
@@ -45,37 +59,71 @@ impl<'a> Examples<'a> {
             0 => usize::MAX,
             count => count.saturating_mul(settings.batch_size),
         };
-        order.chunks_mut(sorted_together).for_each(|part| part.sort_by_key(|&i| self.lengths[i]));
+        for part in order.chunks_mut(sorted_together) {
+            part.sort_by_key(|&i| self.lengths[i]);
+        }
         let mut batches =
             batch::group(&order, &self.lengths, settings.batch_size, settings.batch_tokens);
         batches.shuffle(&mut rng);
         batches
     }
 
-    /// The sentences of each batch, for scoring.
-    pub fn by_length(&self) -> Vec<Vec<usize>> {
-        let mut order = Vec::from_iter(0..self.lengths.len());
+    /// Every `stride`th sentence, in batches for scoring.
+    pub fn by_length(&self, stride: usize) -> Vec<Vec<usize>> {
+        let mut order = Vec::from_iter((0..self.lengths.len()).step_by(stride));
         order.sort_by_key(|&i| self.lengths[i]);
-        batch::group(&order, &self.lengths, SCORED.0, SCORED.1)
+        batch::group(&order, &self.lengths, SCORED_SENTENCES, SCORED_TOKENS)
     }
 
-    pub fn batch(&self, sentences: &[usize]) -> Batch {
-        let chosen: Vec<_> = sentences.iter().map(|&i| &self.corpus.sentences()[i]).collect();
-        let mut batch = self.spec.features.batch(&chosen);
-        batch.allowed = Array2::default((batch.packing.rows(), self.spec.tags.len()));
+    /// The inputs and the targets of these sentences.
+    pub fn batch(&self, numbers: &[usize]) -> Result<Batch> {
+        let labelled = self.corpus.sentences();
+        let taught = match self.lessons {
+            Some(lessons) => lessons.read(numbers)?,
+            None => Vec::new(),
+        };
+        let sentence = |(place, &i): (usize, &usize)| match labelled.get(i) {
+            Some(sentence) => sentence,
+            None => &taught[place].as_ref().expect("the teacher has read it").sentence,
+        };
+        let sentences: Vec<&Sentence> = numbers.iter().enumerate().map(sentence).collect();
+
+        let mut batch = self.spec.features.batch(&sentences);
+        self.vectors.fill(&mut batch, numbers)?;
+        batch.allowed = self.allowed_tags(&batch, numbers);
+        if let Some(lessons) = self.lessons {
+            lessons.set_targets(&mut batch, &taught, self.spec)?;
+        }
+        Ok(batch)
+    }
+
+    /// `[row, tag]`: what the gold labels allow, which with no labels is everything.
+    fn allowed_tags(&self, batch: &Batch, numbers: &[usize]) -> Array2<bool> {
+        let mut allowed = Array2::default((batch.packing.rows(), self.spec.tags.len()));
         for (rank, &place) in batch.packing.order().iter().enumerate() {
             for (t, row) in batch.packing.rows_of(rank).enumerate() {
-                let tags = self.gold[sentences[place]].allowed(t);
-                tags.for_each(|tag| batch.allowed[[row, tag as usize]] = true);
+                let Some(gold) = self.gold.get(numbers[place]) else {
+                    allowed.row_mut(row).fill(true);
+                    continue;
+                };
+                for tag in gold.allowed(t) {
+                    allowed[[row, tag as usize]] = true;
+                }
             }
         }
-        batch
+        allowed
     }
 
-    /// A batch to learn from. Some ids become unknown, so that the model learns what to do without
-    /// them. `rates` say how often, by input and row.
-    pub fn training_batch(&self, sentences: &[usize], step_key: u64, rates: &[Vec<f32>]) -> Batch {
-        let (mut batch, mut rng) = (self.batch(sentences), ChaCha8Rng::seed_from_u64(step_key));
+    /// A batch with word dropout: some ids become unknown, so that the model learns what to do
+    /// without them. `rates` say how often, by input and row.
+    pub fn training_batch(
+        &self,
+        numbers: &[usize],
+        seed: u64,
+        rates: &[Vec<f32>],
+    ) -> Result<Batch> {
+        let mut batch = self.batch(numbers)?;
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
         for (lookup, rates) in batch.lookups.iter_mut().zip(rates) {
             for id in &mut lookup.ids {
                 let rate = rates[*id as usize];
@@ -85,12 +133,9 @@ impl<'a> Examples<'a> {
             }
             lookup.group();
         }
-        batch.words.iter_mut().for_each(|words| words.of_tokens.group());
-        batch
+        if let Some(words) = &mut batch.words {
+            words.of_tokens.group();
+        }
+        Ok(batch)
     }
-}
-
-/// What all the chance of one step is drawn from.
-pub(super) fn step_key(seed: u64, number: u64) -> u64 {
-    dropout_key(dropout_key(seed, 0), number)
 }

@@ -7,9 +7,11 @@
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 
+use super::batches::Examples;
 use crate::Model;
-use crate::crf::{CrfParams, Emissions, Workspace};
-use crate::data::{Corpus, Sentence, Span};
+use crate::crf::{Emissions, Workspace};
+use crate::data::Span;
+use crate::eval::GoldSpans;
 use crate::tagger::{InferenceBackend, SpanTags};
 use crate::{Device, Result};
 
@@ -24,14 +26,14 @@ const SAMPLE_WORK: usize = 200_000_000;
 const FEWEST_PREDICTIONS: usize = 20;
 
 /// A sentence of the sample, with each predicted span and whether it is right.
-struct Judged {
+struct ScoredSentence {
     emissions: Array2<f32>,
     spans: Vec<(Span, bool)>,
 }
 
 /// The temperature for `model`, by an even sample of sentences that it was not trained on.
-pub(crate) fn fit_temperature(model: &Model, dev: &Corpus) -> Result<f32> {
-    let sample = judge_sample(model, dev)?;
+pub(super) fn fit_temperature(model: &Model, dev: &Examples) -> Result<f32> {
+    let sample = score_sample(model, dev)?;
     let verdicts = || sample.iter().flat_map(|sentence| &sentence.spans).map(|&(_, right)| right);
     if verdicts().count() < FEWEST_PREDICTIONS {
         return Ok(1.0);
@@ -44,43 +46,53 @@ pub(crate) fn fit_temperature(model: &Model, dev: &Corpus) -> Result<f32> {
     Ok(((temperature * 100.0).round() / 100.0) as f32)
 }
 
-fn judge_sample(model: &Model, dev: &Corpus) -> Result<Vec<Judged>> {
-    let set = model.tag_set();
-    let tokens = SAMPLE_TOKENS.min(SAMPLE_WORK / set.len().pow(2));
-    let stride = dev.token_count().div_ceil(tokens).max(1);
-    let sentences: Vec<&Sentence> = dev.sentences().iter().step_by(stride).collect();
-    let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.len()).collect();
-    let (backend, chain) = (InferenceBackend::new(model, Device::Cpu)?, model.chain(1.0));
-    let labels = set.labels_of(dev);
+fn score_sample(model: &Model, dev: &Examples) -> Result<Vec<ScoredSentence>> {
+    let tag_set = model.tag_set();
+    let corpus = dev.corpus;
+    let tokens = SAMPLE_TOKENS.min(SAMPLE_WORK / tag_set.len().pow(2));
+    let stride = corpus.token_count().div_ceil(tokens).max(1);
+    let backend = InferenceBackend::new(model, Device::Cpu)?;
+    let crf = model.chain(1.0);
+    let labels = tag_set.labels_of(corpus);
 
-    let judge = |sentence: &Sentence, emissions: Array2<f32>, workspace: &mut Workspace<f32>| {
-        let path = chain.viterbi(Emissions::new(emissions.view()), workspace)?;
-        let relabel = |span: Span| Some(Span { label: labels[span.label]?, ..span });
-        let gold: Vec<Span> = dev.spans(sentence).into_iter().filter_map(relabel).collect();
-        let spans = set.spans(&path.tags).into_iter().filter(|span| dev.settles(sentence, span));
-        let spans = spans.map(|span| (span, gold.binary_search(&span).is_ok())).collect();
-        Some(Judged { emissions, spans })
-    };
-    let batches = backend.batches(&lengths).into_par_iter().map(|batch| {
-        let batch: Vec<&Sentence> = batch.into_iter().map(|i| sentences[i]).collect();
-        let (packing, emissions) = backend.emissions(&batch)?;
+    let score_batch = |numbers: Vec<usize>| {
+        let batch = dev.batch(&numbers)?;
+        let emissions = backend.batch_emissions(&batch)?;
         let mut workspace = Workspace::default();
-        let judged = packing.order().iter().enumerate().filter_map(|(rank, &i)| {
-            let rows: Vec<usize> = packing.rows_of(rank).collect();
-            judge(batch[i], emissions.select(Axis(0), &rows), &mut workspace)
-        });
-        Ok(judged.filter(|sentence| !sentence.spans.is_empty()).collect::<Vec<_>>())
-    });
-    Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        let mut scored = Vec::new();
+        for (rank, &place) in batch.packing.order().iter().enumerate() {
+            let rows: Vec<usize> = batch.packing.rows_of(rank).collect();
+            let emissions = emissions.select(Axis(0), &rows);
+            let Some(path) = crf.viterbi(Emissions::new(emissions.view()), &mut workspace) else {
+                continue;
+            };
+            let gold = GoldSpans::new(corpus, &corpus.sentences()[numbers[place]], &labels);
+            let with_verdict = |span: Span| Some((span, gold.verdict(&span)?));
+            let spans: Vec<_> =
+                tag_set.spans(&path.tags).into_iter().filter_map(with_verdict).collect();
+            if !spans.is_empty() {
+                scored.push(ScoredSentence { emissions, spans });
+            }
+        }
+        Ok(scored)
+    };
+    let batches: Result<Vec<_>> = dev.by_length(stride).into_par_iter().map(score_batch).collect();
+    Ok(batches?.into_iter().flatten().collect())
 }
 
 /// The sum of `-y ln p - (1 - y) ln (1 - p)`, where y is the target of a wrong or a right span.
-fn cross_entropy(model: &Model, sample: &[Judged], targets: [f64; 2], temperature: f32) -> f64 {
-    let (set, chain): (_, CrfParams<f32>) = (model.tag_set(), model.chain(temperature));
+fn cross_entropy(
+    model: &Model,
+    sample: &[ScoredSentence],
+    targets: [f64; 2],
+    temperature: f32,
+) -> f64 {
+    let set = model.tag_set();
+    let crf = model.chain(temperature);
     let span_tags = SpanTags::new(set);
     let costs = sample.par_iter().map_init(Workspace::default, |workspace, sentence| {
         let emissions = &sentence.emissions / temperature;
-        let posterior = chain.posterior(Emissions::new(emissions.view()), workspace);
+        let posterior = crf.posterior(Emissions::new(emissions.view()), workspace);
         let cost = |&(span, right): &(Span, bool)| {
             // Single precision cannot tell probabilities apart that are nearer to 1.
             let p = span_tags.probability(set, &posterior, span).clamp(1e-30, 1.0 - 1e-6);

@@ -1,5 +1,7 @@
 //! What training reports as it goes, and at its end.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Corpus, Model};
@@ -16,6 +18,18 @@ pub enum Event {
     Progress(Progress),
     /// An epoch is done.
     Epoch(Epoch),
+    /// Some other long work has gone on, such as a download or a teacher's labelling.
+    Work(Work),
+}
+
+/// How far a long piece of work has come.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Work {
+    /// What is being done, as in `running the teacher`.
+    pub description: String,
+    /// The share of it that is done.
+    pub fraction: f64,
 }
 
 /// How far training has come.
@@ -48,8 +62,12 @@ pub struct Epoch {
     pub dev_score: Option<f64>,
     /// The mean loss a token on the dev set, if that is partly labelled.
     pub dev_loss: Option<f64>,
-    /// Whether no earlier epoch did better on the dev set. The last such epoch is kept.
+    /// Whether its weights took the place of those kept so far: no earlier epoch did better on the
+    /// dev set, or the dev set does not pick the epoch. The last such epoch is the model.
     pub best: bool,
+    /// Whether the dev set picks the epoch, and this one beat every earlier one. A tie does not.
+    #[serde(default)]
+    pub improved: bool,
 }
 
 /// The outcome of [`Trainer::fit`](crate::Trainer::fit).
@@ -62,8 +80,28 @@ pub struct Training {
     pub epochs: Vec<Epoch>,
     /// Why it ended.
     pub ending: Ending,
-    /// The sentences that served as the dev set, if none was given.
+    /// The sentences that served as the dev set, if none was given and the model has not seen them.
     pub held_out: Option<Corpus>,
+    /// With `training.refit`, the first run, which gave the dev scores and the temperature.
+    pub trial: Option<Trial>,
+    /// The file that holds the run, if it was interrupted and can be resumed.
+    pub checkpoint: Option<PathBuf>,
+}
+
+impl Training {
+    pub(super) fn new(model: Option<Model>, epochs: Vec<Epoch>, ending: Ending) -> Self {
+        Self { model, epochs, ending, held_out: None, trial: None, checkpoint: None }
+    }
+}
+
+/// A model that was trained without some sentences, so that they could score it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The model.
+    pub model: Model,
+    /// The sentences that it has not seen.
+    pub held_out: Corpus,
 }
 
 /// Why training ended.
@@ -76,6 +114,6 @@ pub enum Ending {
     Stalled,
     /// The callback asked for it.
     Interrupted,
-    /// The loss is no longer finite. This holds advice for the user.
+    /// The loss has blown up. This holds advice for the user.
     Diverged(String),
 }

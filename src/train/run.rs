@@ -5,44 +5,71 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::batches::{Examples, step_key};
-use super::checkpoint::{Checkpoint, Position, Tally};
-use super::{Ending, Epoch, Event, Progress};
-use crate::Result;
-use crate::config::settings::{self, LossUnit, Schedule};
+use super::batches::Examples;
+use super::checkpoint::{CheckpointWriter, Position, Snapshot};
+use super::events::{Ending, Epoch, Event, Progress};
+use super::schedule::{optimizer, step, step_seed};
+use crate::config::settings::{self, Keep};
+use crate::cuda::engine::GpuEngine;
 use crate::eval::score_paths;
 use crate::features::Batch;
-use crate::model::engine::{Engine, State, Step};
+use crate::model::cpu_engine::CpuEngine;
+use crate::model::engine::{Engine, State};
 use crate::model::{ModelSpec, Weights};
 use crate::threads::Threads;
+use crate::{Device, Result};
 
-/// The most batches, and about the most tokens, between two reports.
-const STRETCH: (usize, usize) = (16, 16_384);
+/// The most batches, and about the most tokens, in a chunk: the work between two reports.
+const CHUNK_BATCHES: usize = 16;
+const CHUNK_TOKENS: usize = 16_384;
+/// Guessing among all tags costs at most 7 a token, so a mean loss above this has blown up.
+const DIVERGED_LOSS: f64 = 1e4;
 
-pub(super) struct Run<'a> {
+/// What stays the same throughout a run.
+pub(super) struct Job<'a> {
     pub spec: &'a ModelSpec,
-    pub engine: Box<dyn Engine>,
+    pub device: Device,
     pub train: Examples<'a>,
-    /// By input and row: how often it is replaced by the unknown one.
-    pub unknown_rates: Vec<Vec<f32>>,
-    pub dev: Option<Dev<'a>>,
-    pub checkpoint: Option<Checkpoint<'a>>,
-    pub position: Position,
-    pub best: Option<Weights>,
+    /// The word dropout, by input and row.
+    pub word_dropout: Vec<Vec<f32>>,
+    pub dev: Option<&'a Examples<'a>>,
+    pub checkpoint: Option<CheckpointWriter<'a>>,
+    /// The run ends after this epoch, though the learning rate may be scheduled for more.
+    pub last_epoch: usize,
 }
 
-pub(super) struct Dev<'a> {
-    examples: Examples<'a>,
-    batches: Vec<(Vec<usize>, Batch)>,
+pub(super) struct Run<'a> {
+    job: Job<'a>,
+    engine: Box<dyn Engine>,
+    position: Position,
+    best: Option<Weights>,
+    average: Option<Weights>,
+}
+
+/// How a run ended, and the weights that it kept.
+pub(super) struct Outcome {
+    pub ending: Ending,
+    pub epochs: Vec<Epoch>,
+    pub weights: Option<Weights>,
 }
 
 impl<'a> Run<'a> {
-    fn settings(&self) -> &'a settings::Training {
-        &self.spec.features.settings.training
+    pub fn new(job: Job<'a>, start: Snapshot) -> Result<Self> {
+        let Snapshot { position, state, best, average } = start;
+        Ok(Self { engine: job.engine(state)?, job, position, best, average })
     }
 
     /// The work is done on `threads`, and `observe` is called on this thread.
-    pub fn finish(
+    pub fn complete(
+        mut self,
+        threads: &Threads,
+        observe: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<Outcome> {
+        let ending = self.train_epochs(threads, observe)?;
+        Ok(Outcome { ending, epochs: self.position.epochs, weights: self.best })
+    }
+
+    fn train_epochs(
         &mut self,
         threads: &Threads,
         mut observe: impl FnMut(Event) -> ControlFlow<()>,
@@ -51,18 +78,20 @@ impl<'a> Run<'a> {
             if let Some(ending) = self.ending() {
                 return Ok(ending);
             }
-            let (batches, mut ready) =
-                (self.train.shuffled(self.position.epochs.len() + 1), Vec::new());
+            let batches = self.job.train.shuffled(self.position.epochs.len() + 1);
+            let mut prepared = Vec::new();
             while self.position.current.batches < batches.len() {
-                threads.run(|| self.stretch(&batches, &mut ready))?;
-                if !self.position.current.loss.is_finite() {
+                threads.run(|| self.train_chunk(&batches, &mut prepared))?;
+                let progress = self.progress(batches.len());
+                if has_diverged(progress.loss) {
                     return Ok(self.diverged());
                 }
-                if observe(Event::Progress(self.progress(batches.len()))).is_break() {
-                    return self.save().map(|()| Ending::Interrupted);
+                if observe(Event::Progress(progress)).is_break() {
+                    self.save()?;
+                    return Ok(Ending::Interrupted);
                 }
             }
-            let Some(epoch) = threads.run(|| self.close_epoch())? else {
+            let Some(epoch) = threads.run(|| self.close_epoch(&batches[0]))? else {
                 return Ok(self.diverged());
             };
             let goes_on = self.ending().is_none();
@@ -76,156 +105,225 @@ impl<'a> Run<'a> {
     }
 
     fn ending(&self) -> Option<Ending> {
-        let (epochs, settings) = (&self.position.epochs, self.settings());
-        let since_best = epochs.iter().rev().take_while(|epoch| !epoch.best).count();
-        if epochs.len() >= settings.epochs {
+        let epochs = &self.position.epochs;
+        if epochs.len() >= self.job.last_epoch {
             return Some(Ending::Finished);
         }
-        (settings.patience > 0 && since_best >= settings.patience).then_some(Ending::Stalled)
+        let patience = self.job.settings().patience;
+        if patience == 0 || self.job.dev.is_none() {
+            return None;
+        }
+        let last_gain = (0..epochs.len()).rfind(|&i| beats_all(&epochs[i], &epochs[..i]))?;
+        let since_gain = epochs.len() - 1 - last_gain;
+        (since_gain >= patience).then_some(Ending::Stalled)
     }
 
-    /// Trains on the next few batches, and meanwhile makes the ones after them `ready`.
-    fn stretch(&mut self, batches: &[Vec<usize>], ready: &mut Vec<Batch>) -> Result<()> {
-        let (start, settings) = (Instant::now(), self.settings());
-        let Self { engine, train, unknown_rates, position, .. } = self;
-        let (done, steps) = (position.current.batches, position.steps);
-        let number = |i: usize| steps + (i - done) as u64 + 1;
-        let make = |first: usize| -> Vec<Batch> {
-            let mut tokens = 0;
-            let has_room = |&i: &usize| {
-                let before = tokens;
-                tokens += train.tokens(&batches[i]);
-                before < STRETCH.1
-            };
-            let chosen: Vec<_> =
-                (first..batches.len()).take(STRETCH.0).take_while(has_room).collect();
-            let make = |i: usize| {
-                train.training_batch(&batches[i], step_key(settings.seed, number(i)), unknown_rates)
-            };
-            chosen.into_par_iter().map(make).collect()
-        };
-        let now = if ready.is_empty() { make(done) } else { std::mem::take(ready) };
-        let learn = || {
-            for (i, batch) in (done..).zip(&now) {
-                let epochs = position.epochs.len() as f64 + i as f64 / batches.len() as f64;
-                engine.train(batch, step(settings, number(i), epochs, batch))?;
+    /// Trains on the next few batches, and meanwhile makes the ones after them, into `prepared`.
+    fn train_chunk(&mut self, batches: &[Vec<usize>], prepared: &mut Vec<Batch>) -> Result<()> {
+        let start = Instant::now();
+        let Self { job, engine, position, .. } = self;
+        let first = position.current.batches;
+        let first_step = position.steps + 1;
+        let mut chunk = std::mem::take(prepared);
+        if chunk.is_empty() {
+            chunk = job.make_chunk(&batches[first..], first_step)?;
+        }
+
+        let train = || {
+            for (i, batch) in chunk.iter().enumerate() {
+                let share = (first + i) as f64 / batches.len() as f64;
+                let epochs_done = position.epochs.len() as f64 + share;
+                let step = step(job.settings(), first_step + i as u64, epochs_done, batch);
+                engine.train(batch, step)?;
             }
             engine.take_loss()
         };
-        let loss;
-        (loss, *ready) = rayon::join(learn, || make(done + now.len()));
+        let done = chunk.len();
+        let make_next = || job.make_chunk(&batches[first + done..], first_step + done as u64);
+        let (loss, next) = rayon::join(train, make_next);
+        *prepared = next?;
 
-        position.steps += now.len() as u64;
-        position.current.batches += now.len();
-        position.current.tokens += now.iter().map(|batch| batch.packing.rows()).sum::<usize>();
+        position.steps += done as u64;
+        position.current.batches += done;
+        position.current.tokens += chunk.iter().map(|batch| batch.packing.rows()).sum::<usize>();
         position.current.loss += loss?;
         position.current.seconds += start.elapsed().as_secs_f64();
         Ok(())
     }
 
     fn progress(&self, batches: usize) -> Progress {
-        let (Position { epochs: done, current, .. }, epochs) =
-            (&self.position, self.settings().epochs);
+        let done = self.position.epochs.len();
+        let current = self.position.current;
+        let share = current.batches as f64 / batches as f64;
         Progress {
-            epoch: done.len() + 1,
-            epochs,
-            fraction: (done.len() as f64 + current.batches as f64 / batches as f64) / epochs as f64,
+            epoch: done + 1,
+            epochs: self.job.last_epoch,
+            fraction: (done as f64 + share) / self.job.last_epoch as f64,
             loss: current.loss / current.tokens as f64,
             tokens_per_second: current.tokens as f64 / current.seconds,
         }
     }
 
-    /// Judges the weights, and keeps them if they are the best. `None` if they are not finite.
-    fn close_epoch(&mut self) -> Result<Option<Epoch>> {
+    /// Scores the weights, and keeps them if they are the best. `None` if they have diverged.
+    fn close_epoch(&mut self, sample: &[usize]) -> Result<Option<Epoch>> {
         let start = Instant::now();
-        let (dev_score, dev_loss) = match &self.dev {
-            Some(dev) => dev.judge(self.spec, &mut *self.engine)?,
-            None => (None, None),
-        };
-        let weights = self.engine.weights()?;
-        if !weights.is_finite() || dev_loss.is_some_and(|loss| !loss.is_finite()) {
+        let settings = self.job.settings();
+        let number = self.position.epochs.len() + 1;
+        let mut weights = self.engine.weights()?;
+        if !weights.is_finite() {
             return Ok(None);
         }
-        let Tally { tokens, loss, seconds, .. } = std::mem::take(&mut self.position.current);
-        let epochs = &mut self.position.epochs;
-        let epoch = Epoch {
-            number: epochs.len() + 1,
-            loss: loss / tokens as f64,
-            seconds: seconds + start.elapsed().as_secs_f64(),
-            dev_score,
-            dev_loss,
-            best: epochs.iter().all(|old| dev_score >= old.dev_score && dev_loss <= old.dev_loss),
+        if number == self.job.last_epoch {
+            // No later step will show what the last ones did.
+            let batch = self.job.train.batch(sample)?;
+            if has_diverged(self.engine.loss(&batch)? / batch.packing.rows() as f64) {
+                return Ok(None);
+            }
+        }
+
+        let mut averaged_engine = None;
+        if settings.average > 1 {
+            weights = self.update_average(weights, number.min(settings.average));
+            let state = State { weights: weights.clone(), moments: Vec::new() };
+            averaged_engine = Some(self.job.engine(state)?);
+        }
+        let engine = averaged_engine.as_mut().unwrap_or(&mut self.engine);
+        let mut epoch = Epoch {
+            number,
+            loss: self.position.current.loss / self.position.current.tokens as f64,
+            seconds: self.position.current.seconds,
+            dev_score: None,
+            dev_loss: None,
+            best: true,
+            improved: false,
         };
-        epochs.push(epoch);
+        match self.job.dev {
+            Some(dev) if dev.corpus.is_partial() => {
+                epoch.dev_loss = Some(dev_loss(dev, &mut **engine)?);
+            }
+            Some(dev) => epoch.dev_score = Some(dev_score(self.job.spec, dev, &mut **engine)?),
+            None => {}
+        }
+        if epoch.dev_loss.is_some_and(has_diverged) {
+            return Ok(None);
+        }
+
+        if self.job.dev.is_some() && settings.keep == Keep::Best {
+            let earlier = &self.position.epochs;
+            epoch.best = !earlier.iter().any(|old| beats(old, &epoch));
+            epoch.improved = beats_all(&epoch, earlier);
+        }
         if epoch.best {
             self.best = Some(weights);
         }
+        epoch.seconds += start.elapsed().as_secs_f64();
+        self.position.current = Default::default();
+        self.position.epochs.push(epoch);
         Ok(Some(epoch))
     }
 
+    /// average ← average + (weights - average) / window
+    fn update_average(&mut self, weights: Weights, window: usize) -> Weights {
+        let average = self.average.get_or_insert_with(|| weights.clone());
+        for (name, mean) in &mut average.0 {
+            mean.zip_mut_with(weights.get(name), |mean, &w| *mean += (w - *mean) / window as f32);
+        }
+        average.clone()
+    }
+
     fn save(&mut self) -> Result<()> {
-        let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
+        let Some(checkpoint) = &self.job.checkpoint else { return Ok(()) };
         let state = State { weights: self.engine.weights()?, moments: self.engine.moments()? };
-        checkpoint.save(&self.position, &state, self.best.as_ref())
+        checkpoint.save(&self.position, &state, self.best.as_ref(), self.average.as_ref())
     }
 
     fn diverged(&self) -> Ending {
-        let (epoch, settings) = (self.position.epochs.len() + 1, self.settings());
+        let settings = self.job.settings();
+        let epoch = self.position.epochs.len() + 1;
         let clip = if settings.clip > 0.0 { "" } else { ", or set training.clip to 5" };
         Ending::Diverged(format!(
-            "the loss stopped being finite in epoch {epoch}; lower training.rate from {}{clip}",
+            "training diverged in epoch {epoch}, as the loss blew up; lower training.rate from {}{clip}",
             settings.rate
         ))
     }
 }
 
-/// The settings of update `number`, which comes when so many `epochs` are done.
-fn step(settings: &settings::Training, number: u64, epochs: f64, batch: &Batch) -> Step {
-    let rate = settings.rate
-        * match settings.schedule {
-            Schedule::Linear => 1.0 - epochs / settings.epochs as f64,
-            Schedule::Inverse => 1.0 / (1.0 + settings.rate_decay * epochs.floor()),
+impl<'a> Job<'a> {
+    fn settings(&self) -> &'a settings::Training {
+        &self.spec.features.settings.training
+    }
+
+    fn engine(&self, state: State) -> Result<Box<dyn Engine>> {
+        let architecture = &self.spec.architecture;
+        let optimizer = optimizer(self.settings());
+        Ok(match self.device {
+            Device::Cpu => Box::new(CpuEngine::new(architecture, optimizer, state)),
+            gpu => Box::new(GpuEngine::on(gpu, architecture, optimizer, state)?),
+        })
+    }
+
+    /// The first few of `batches`, ready to train on from update `first_step` on.
+    fn make_chunk(&self, batches: &[Vec<usize>], first_step: u64) -> Result<Vec<Batch>> {
+        let mut count = 0;
+        let mut tokens = 0;
+        while count < batches.len().min(CHUNK_BATCHES) && tokens < CHUNK_TOKENS {
+            tokens += self.train.token_count(&batches[count]);
+            count += 1;
+        }
+        let make = |(i, sentences): (usize, &Vec<usize>)| {
+            let seed = step_seed(self.settings().seed, first_step + i as u64);
+            self.train.training_batch(sentences, seed, &self.word_dropout)
         };
-    let units = match settings.loss {
-        LossUnit::Token => batch.packing.rows(),
-        LossUnit::Sentence => batch.packing.sentences(),
-        LossUnit::Sum => 1,
-    };
-    Step {
-        number,
-        key: step_key(settings.seed, number),
-        scale: 1.0 / units as f32,
-        rate: rate as f32,
-        table_rate: (rate * settings.table_rate) as f32,
-        sparse_rate: (rate * settings.sparse_rate) as f32,
+        batches[..count].par_iter().enumerate().map(make).collect()
     }
 }
 
-impl<'a> Dev<'a> {
-    pub fn new(examples: Examples<'a>) -> Self {
-        let make = |sentences: Vec<usize>| {
-            let batch = examples.batch(&sentences);
-            (sentences, batch)
-        };
-        Self { batches: examples.by_length().into_par_iter().map(make).collect(), examples }
-    }
+fn has_diverged(loss_per_token: f64) -> bool {
+    !loss_per_token.is_finite() || loss_per_token > DIVERGED_LOSS
+}
 
-    /// The score or, if the labels are partial, the loss a token.
-    fn judge(
-        &self,
-        spec: &ModelSpec,
-        engine: &mut dyn Engine,
-    ) -> Result<(Option<f64>, Option<f64>)> {
-        let corpus = self.examples.corpus;
-        if corpus.is_partial() {
-            let loss: Result<f64> = self.batches.iter().map(|(_, batch)| engine.loss(batch)).sum();
-            return Ok((None, Some(loss? / corpus.token_count() as f64)));
+fn beats(epoch: &Epoch, other: &Epoch) -> bool {
+    epoch.dev_score > other.dev_score || epoch.dev_loss < other.dev_loss
+}
+
+fn beats_all(epoch: &Epoch, others: &[Epoch]) -> bool {
+    others.iter().all(|other| beats(epoch, other))
+}
+
+/// Calls `visit` with each batch of the dev set and the numbers of its sentences.
+fn for_each_batch(
+    dev: &Examples,
+    mut visit: impl FnMut(&[usize], &Batch) -> Result<()>,
+) -> Result<()> {
+    for chunk in dev.by_length(1).chunks(CHUNK_BATCHES / 2) {
+        let batches: Vec<Batch> =
+            chunk.par_iter().map(|sentences| dev.batch(sentences)).collect::<Result<_>>()?;
+        for (sentences, batch) in chunk.iter().zip(&batches) {
+            visit(sentences, batch)?;
         }
-        let mut paths = vec![Vec::new(); corpus.sentences().len()];
-        for (sentences, batch) in &self.batches {
-            let found = batch.packing.unpack(&engine.decode(batch)?);
-            sentences.iter().zip(found).for_each(|(&i, path)| paths[i] = path);
-        }
-        Ok((Some(score_paths(&spec.tags, corpus, &paths).headline()), None))
     }
+    Ok(())
+}
+
+/// The mean loss a token, which is all that partial labels can give.
+fn dev_loss(dev: &Examples, engine: &mut dyn Engine) -> Result<f64> {
+    let mut loss = 0.0;
+    for_each_batch(dev, |_, batch| {
+        loss += engine.loss(batch)?;
+        Ok(())
+    })?;
+    Ok(loss / dev.corpus.token_count() as f64)
+}
+
+/// F1, or accuracy if the task is labels.
+fn dev_score(spec: &ModelSpec, dev: &Examples, engine: &mut dyn Engine) -> Result<f64> {
+    let mut paths = vec![Vec::new(); dev.corpus.sentences().len()];
+    for_each_batch(dev, |sentences, batch| {
+        let found = batch.packing.unpack(&engine.decode(batch)?);
+        for (&i, path) in sentences.iter().zip(found) {
+            paths[i] = path;
+        }
+        Ok(())
+    })?;
+    Ok(score_paths(&spec.tags, dev.corpus, &paths).headline())
 }

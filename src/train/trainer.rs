@@ -1,27 +1,16 @@
-//! The way in: from settings and data to a run, and from its end to a model.
+//! The way in: from settings and data to a model.
 
+use std::fs;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use super::batches::Examples;
-use super::calibration::fit_temperature;
-use super::checkpoint::{Checkpoint, Saved};
-use super::introduction::introduction;
-use super::run::{Dev, Run};
-use super::{Ending, Event, Training};
-use crate::config::settings::{self, OptimizerKind};
-use crate::cuda::Stream;
-use crate::cuda::engine::GpuEngine;
-use crate::model::Architecture;
-use crate::model::cpu_engine::CpuEngine;
-use crate::model::engine::{Engine, Optimizer, Rule, State};
-use crate::text::TextRules;
-use crate::threads::Threads;
-use crate::{Config, Corpus, Device, Error, Model, Result};
-
-/// The longest sentence to train on: all its activations are held at once.
-const MAX_SENTENCE_TOKENS: usize = 65_536;
+use super::cross_validation::{self, CrossValidation};
+use super::events::{Ending, Event, Training};
+use super::observer::{Halt, Observer};
+use super::pipeline::Pipeline;
+use super::prepared::Prepared;
+use super::setup::Setup;
+use crate::{Config, Corpus, Device, Error, Model, ReadOptions, Result};
 
 /// Fits models to labelled sentences.
 ///
@@ -48,201 +37,222 @@ const MAX_SENTENCE_TOKENS: usize = 65_536;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Trainer {
-    config: Config,
-    device: Device,
-    threads: Option<usize>,
-    init: Option<Model>,
-    checkpoint: Option<PathBuf>,
-    resume: bool,
+    setup: Setup,
 }
 
 impl Trainer {
     /// A trainer with these settings.
     pub fn new(config: Config) -> Self {
-        Self { config, ..Self::default() }
+        Self { setup: Setup { config, ..Setup::default() } }
     }
 
     /// Sets where the network runs.
     #[must_use]
-    pub fn device(self, device: Device) -> Self {
-        Self { device, ..self }
+    pub fn device(mut self, device: Device) -> Self {
+        self.setup.device = device;
+        self
     }
 
     /// Works on so many threads of its own, and not on rayon's current pool.
     #[must_use]
-    pub fn threads(self, threads: usize) -> Self {
-        Self { threads: Some(threads), ..self }
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.setup.threads = Some(threads);
+        self
     }
 
     /// Starts from this model, whose vocabularies and labels grow to suit the data. Its layers
     /// cannot change.
     #[must_use]
-    pub fn init(self, model: Model) -> Self {
-        Self { init: Some(model), ..self }
+    pub fn init(mut self, model: Model) -> Self {
+        self.setup.init = Some(model);
+        self
     }
 
-    /// Saves the run to this file between epochs, and when it is interrupted. Remove the file once
-    /// the model is safe.
+    /// Distils this model: the new one takes its tokenizer and tags, and learns its probabilities
+    /// wherever the gold labels leave them open.
+    ///
+    /// # Example
+    ///
+    /// ```no_run
+    /// use bilstm_crf::{Model, ReadOptions, Trainer};
+    ///
+    /// let trainer = Trainer::default().teacher(Model::load("slow.model")?).unlabelled("news/");
+    /// let (train, _) = trainer.read(&["train.conll"], None, &ReadOptions::default())?;
+    /// trainer.train(&train, None)?.save("fast.model")?;
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
     #[must_use]
-    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
-        Self { checkpoint: Some(path.into()), ..self }
+    pub fn teacher(mut self, model: Model) -> Self {
+        self.setup.teacher = Some(model);
+        self
     }
 
-    /// Whether to go on from the [`checkpoint`](Self::checkpoint), if that file exists.
+    /// Adds raw text for the [`teacher`](Self::teacher) to label: a file, gzipped or not, or all
+    /// the files under a folder. A line is a document, and so is the `text` of a `.jsonl` record.
     #[must_use]
-    pub fn resume(self, resume: bool) -> Self {
-        Self { resume, ..self }
+    pub fn unlabelled(mut self, path: impl Into<PathBuf>) -> Self {
+        self.setup.unlabelled.push(path.into());
+        self
     }
 
-    /// Trains on `train`, and keeps the epoch that does best on `dev`, or else on sentences that
-    /// are held out. `observe` is called on this thread several times a second, and may interrupt.
+    /// Names the encoding of the [`unlabelled`](Self::unlabelled) text, if it is not UTF-8.
+    #[must_use]
+    pub fn unlabelled_encoding(mut self, encoding: impl Into<String>) -> Self {
+        self.setup.unlabelled_encoding = Some(encoding.into());
+        self
+    }
+
+    /// Saves the run to this file between epochs, and when it is interrupted. If the file holds
+    /// another run, this one is saved beside it until it has ended. Call
+    /// [`remove_checkpoint`](Self::remove_checkpoint) once the model is safe.
+    #[must_use]
+    pub fn checkpoint(mut self, path: impl Into<PathBuf>) -> Self {
+        self.setup.checkpoint = Some(path.into());
+        self
+    }
+
+    /// Whether to go on from the [`checkpoint`](Self::checkpoint), if that file exists. The run
+    /// then keeps the settings that it was started with.
+    #[must_use]
+    pub fn resume(mut self, resume: bool) -> Self {
+        self.setup.resume = resume;
+        self
+    }
+
+    /// Whether the [`checkpoint`](Self::checkpoint) may replace a file of another kind.
+    #[must_use]
+    pub fn force(mut self, force: bool) -> Self {
+        self.setup.force = force;
+        self
+    }
+
+    /// The files that the settings and the unlabelled text name, which no output should replace.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        self.setup.input_files()
+    }
+
+    /// Reads training files and any dev file, as this trainer needs them cut.
     ///
     /// # Errors
     ///
-    /// If the settings do not suit the data, a file that they name cannot be read, the device
-    /// fails, the checkpoint is of another run or cannot be written, or the first epoch diverges.
+    /// As for [`Corpus::read`].
+    pub fn read(
+        &self,
+        train: &[impl AsRef<Path>],
+        dev: Option<&Path>,
+        options: &ReadOptions,
+    ) -> Result<(Corpus, Option<Corpus>)> {
+        let config = &self.setup.config;
+        let predecessor = self.setup.predecessor();
+        let train =
+            Corpus::read_all(train, &config.training_options(options.clone(), predecessor))?;
+        let dev = match dev {
+            Some(path) => {
+                Some(Corpus::read(path, &config.dev_options(options.clone(), predecessor, &train))?)
+            }
+            None => None,
+        };
+        Ok((train, dev))
+    }
+
+    /// Trains a model, with no word of its progress.
+    ///
+    /// # Errors
+    ///
+    /// As for [`fit`](Self::fit), and if training diverges in any epoch.
+    pub fn train(&self, train: &Corpus, dev: Option<&Corpus>) -> Result<Model> {
+        let training = self.fit(train, dev, |_| ControlFlow::Continue(()))?;
+        match training.ending {
+            Ending::Diverged(advice) => Err(Error::Diverged(advice)),
+            _ => Ok(training.model.expect("nothing interrupted it")),
+        }
+    }
+
+    /// Trains on `train`, and keeps the epoch that does best on `dev`. With no `dev`, a tenth of the
+    /// sentences is held out; a small corpus is then trained on again, whole. `observe` is called on
+    /// this thread several times a second, and may interrupt.
+    ///
+    /// # Errors
+    ///
+    /// If the settings or the teacher do not suit the data, a file that they name cannot be read,
+    /// the device fails, the checkpoint is of another run or cannot be written, or the first epoch
+    /// diverges.
     pub fn fit(
         &self,
         train: &Corpus,
         dev: Option<&Corpus>,
         mut observe: impl FnMut(&Event) -> ControlFlow<()>,
     ) -> Result<Training> {
-        let threads = self.threads.map(Threads::new).transpose()?.unwrap_or_default();
-        if self.device == Device::Cuda {
-            Stream::new()?.load_blas()?;
-        }
-        [train].into_iter().chain(dev).try_for_each(check_sentences)?;
-        let (config, rules) = self.resolve(train)?;
-        let settings = config.settings().training;
-        let (rest, held_out) = (dev.is_none() && settings.hold_out > 0.0)
-            .then(|| train.hold_out(settings.hold_out, settings.seed))
-            .filter(|(_, drawn)| !drawn.sentences().is_empty())
-            .unzip();
-        let (train, dev) = (rest.as_ref().unwrap_or(train), dev.or(held_out.as_ref()));
-
-        let (first, fitted) = threads.run(|| match &self.init {
-            Some(model) => model.grown(config, train),
-            None => Model::untrained(config, rules, train),
-        })?;
-        [train].into_iter().chain(dev).try_for_each(|corpus| first.check_corpus(corpus))?;
-        let mut events = introduction(&first, &fitted, train, dev, held_out.is_some());
-        let checkpoint =
-            self.checkpoint.as_ref().map(|path| Checkpoint::new(path, &first, train, dev));
-        let optimizer = optimizer(&settings);
-        let saved = checkpoint.as_ref().map(|file| self.take_up(file, optimizer.rule, &mut events));
-        let Model { spec, weights, .. } = first;
-        let Saved { position, state, best } =
-            saved.transpose()?.flatten().unwrap_or_else(move || {
-                let state = State { weights: Arc::unwrap_or_clone(weights), moments: Vec::new() };
-                Saved { state, ..Saved::default() }
-            });
-
-        let mut run = threads.run(|| {
-            self.engine(&spec.architecture, optimizer, state).map(|engine| Run {
-                spec: &spec,
-                engine,
-                train: Examples::new(&spec, train),
-                unknown_rates: fitted.unknown_rates,
-                dev: dev.map(|dev| Dev::new(Examples::new(&spec, dev))),
-                checkpoint,
-                position,
-                best,
-            })
-        })?;
-        let ending = match events.iter().try_for_each(&mut observe) {
-            ControlFlow::Continue(()) => run.finish(&threads, |event| observe(&event))?,
-            ControlFlow::Break(()) => Ending::Interrupted,
-        };
-        let (best, epochs) = (run.best.take(), std::mem::take(&mut run.position.epochs));
-        drop(run);
-
-        let mut model = best.map(|best| Model { spec, weights: Arc::new(best), temperature: 1.0 });
-        match (&mut model, dev, &ending) {
-            (None, _, Ending::Diverged(advice)) => return Err(Error::Diverged(advice.clone())),
-            (Some(model), Some(dev), _) => {
-                model.temperature = threads.run(|| fit_temperature(model, dev))?
+        self.setup.check(train, dev)?;
+        let mut pipeline = Pipeline::new(&self.setup, Observer(&mut observe))?;
+        let outcome = pipeline.open_checkpoint(train, dev).and_then(|()| {
+            let mut data = Prepared::new(train, &pipeline.config, self.setup.predecessor());
+            let sentences = Vec::from_iter(0..train.sentences().len());
+            pipeline.fit(&mut data, &sentences, dev, false)
+        });
+        match outcome {
+            Ok(training) => Ok(training),
+            Err(Halt::Failed(error)) => Err(error),
+            Err(Halt::Interrupted) => {
+                let mut training = Training::new(None, Vec::new(), Ending::Interrupted);
+                training.checkpoint = pipeline.written_checkpoint();
+                Ok(training)
             }
-            _ => {}
         }
-        Ok(Training { model, epochs, ending, held_out })
     }
 
-    /// A value for every setting, and the way to cut text.
-    fn resolve(&self, train: &Corpus) -> Result<(Config, TextRules)> {
-        if let Some(task) = self.config.task().filter(|&task| task != train.task()) {
-            let (name, found) = (train.name(), train.task());
-            return Err(Error::Config(format!(
-                "the task is set to {task}, but {name} was read as {found}"
-            )));
-        }
-        Ok(match &self.init {
-            Some(model) => {
-                (self.config.resolve_from(model.config(), train)?, model.text_rules().clone())
-            }
-            None => {
-                let rules = TextRules::fit(train, self.config.tokenizer());
-                (self.config.resolve(train, rules.tokenizer()), rules)
-            }
-        })
-    }
-
-    /// The run to go on from, if there is one and it is wanted.
-    fn take_up(
+    /// Splits `corpus` into so many folds of whole documents, and scores each with a model that was
+    /// trained on the others. It gives `None` if `observe` interrupts, and writes no checkpoint.
+    ///
+    /// # Errors
+    ///
+    /// As for [`train`](Self::train); if there are fewer documents than folds; and with a teacher,
+    /// which may have seen every fold.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    ///
+    /// use bilstm_crf::{Corpus, ReadOptions, Trainer};
+    ///
+    /// let pairs = [(["Tea", "cools"], ["NOUN", "VERB"]); 6];
+    /// let corpus = Corpus::from_pairs(pairs, &ReadOptions::default())?;
+    /// let found = Trainer::default().cross_validate(&corpus, 2, |_| ControlFlow::Continue(()))?;
+    /// assert_eq!(found.unwrap().mean, 1.0);
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    pub fn cross_validate(
         &self,
-        file: &Checkpoint,
-        rule: Rule,
-        events: &mut Vec<Event>,
-    ) -> Result<Option<Saved>> {
-        file.check_writable()?;
-        let (name, exists) = (file.path.display(), file.path.exists());
-        if !(self.resume && exists) {
-            let unused = format!("starting afresh, though --resume would go on from {name}");
-            events.extend(exists.then_some(Event::Warning(unused)));
-            let missing = format!("there is no {name} yet, so training starts from the beginning");
-            events.extend(self.resume.then_some(Event::Note(missing)));
-            return Ok(None);
+        corpus: &Corpus,
+        folds: usize,
+        mut observe: impl FnMut(&Event) -> ControlFlow<()>,
+    ) -> Result<Option<CrossValidation>> {
+        if self.setup.teacher.is_some() {
+            let message = "cross-validation cannot take a teacher, which may have seen every fold";
+            return Err(Error::Config(message.into()));
         }
-        let saved = file.load(rule)?;
-        let epoch = saved.position.epochs.len() + 1;
-        events.push(Event::Note(format!("going on from {name}, in epoch {epoch}")));
-        Ok(Some(saved))
-    }
-
-    fn engine(
-        &self,
-        architecture: &Architecture,
-        optimizer: Optimizer,
-        state: State,
-    ) -> Result<Box<dyn Engine>> {
-        Ok(match self.device {
-            Device::Cpu => Box::new(CpuEngine::new(architecture, optimizer, state)),
-            Device::Cuda => Box::new(GpuEngine::new(architecture, optimizer, state)?),
-        })
-    }
-}
-
-fn check_sentences(corpus: &Corpus) -> Result<()> {
-    let refuse = |line, message| Err(Error::Data { file: corpus.name().to_owned(), line, message });
-    match corpus.sentences().iter().find(|sentence| sentence.len() > MAX_SENTENCE_TOKENS) {
-        None if corpus.sentences().is_empty() => {
-            refuse(None, "there are no sentences in it".into())
+        let setup = Setup { checkpoint: None, resume: false, ..self.setup.clone() };
+        setup.check(corpus, None)?;
+        let mut pipeline = Pipeline::new(&setup, Observer(&mut observe))?;
+        let mut data = Prepared::new(corpus, &setup.config, setup.predecessor());
+        match cross_validation::cross_validate(&mut pipeline, &mut data, folds, setup.device) {
+            Ok(found) => Ok(Some(found)),
+            Err(Halt::Interrupted) => Ok(None),
+            Err(Halt::Failed(error)) => Err(error),
         }
-        None => Ok(()),
-        Some(long) => refuse(
-            Some(long.line()),
-            format!(
-                "this sentence has {} tokens, and the limit in training is {MAX_SENTENCE_TOKENS}; \
-                 are the breaks between sentences missing?",
-                long.len()
-            ),
-        ),
     }
-}
 
-fn optimizer(settings: &settings::Training) -> Optimizer {
-    let rule = match settings.optimizer {
-        OptimizerKind::Adam => Rule::ADAM,
-        OptimizerKind::Sgd => Rule::Sgd { momentum: settings.momentum },
-    };
-    Optimizer { rule, clip: settings.clip, decay: settings.weight_decay }
+    /// Removes the [`checkpoint`](Self::checkpoint), and the teacher's labels beside it.
+    pub fn remove_checkpoint(&self) {
+        let Some(path) = &self.setup.checkpoint else { return };
+        let mut files = super::checkpoint::existing_files(path);
+        if self.setup.teacher.is_some() {
+            files.extend(self.setup.lessons_file());
+        }
+        for file in files {
+            // One that has to stay does no harm.
+            let _ = fs::remove_file(file);
+        }
+    }
 }

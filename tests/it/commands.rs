@@ -14,6 +14,8 @@ fn train_eval_tag_and_train_again_from_info() {
     let folder = Folder::new();
     let [output, log] = folder.run("train train.conll --config small.toml -o new", "", 0);
     assert!(output.is_empty() && log.contains("held out") && log.contains("epoch  6"), "{log}");
+    let last = log.lines().last().unwrap();
+    assert!(last.starts_with("saved epoch 6 as new: F1 100.00 (95% interval"), "{last}");
     assert!(!folder.has("new.checkpoint"));
 
     let scores = &folder.json("eval new test.conll --json", "")[0];
@@ -31,6 +33,15 @@ fn train_eval_tag_and_train_again_from_info() {
     folder.write("printed.toml", folder.output("info new", ""));
     folder.output("train train.conll --config printed.toml -o again --threads 5", "");
     assert!(folder.read("again") == folder.read("new"));
+}
+
+#[test]
+fn several_training_files_give_the_model_of_one() {
+    let folder = Folder::new();
+    folder.write("both.conll", [folder.read("train.conll"), folder.read("test.conll")].concat());
+    folder.output("train train.conll test.conll --config small.toml --epochs 1 -o two", "");
+    folder.output("train both.conll --config small.toml --epochs 1 -o one", "");
+    assert!(folder.read("two") == folder.read("one"));
 }
 
 #[test]
@@ -195,7 +206,9 @@ fn bad_input_gets_one_message() {
 fn each_command_has_examples_and_completions() {
     let folder = Folder::new();
     let script = folder.output("completions bash", "");
-    for command in ["train", "tag", "eval", "score", "rank", "check", "convert", "info"] {
+    for command in
+        ["train", "tag", "eval", "score", "rank", "check", "convert", "info", "cross-validate"]
+    {
         assert!(
             folder
                 .output(&format!("{command} --help"), "")
@@ -203,30 +216,6 @@ fn each_command_has_examples_and_completions() {
         );
         assert!(script.contains(command));
     }
-}
-
-#[cfg(unix)]
-#[test]
-fn a_run_that_is_interrupted_or_killed_resumes_to_the_same_bytes() {
-    let (folder, train) = (
-        Folder::new(),
-        "train train.conll --config small.toml --epochs 60 --set training.patience=0",
-    );
-    folder.output(&format!("{train} -o unbroken"), "");
-    for (signal, code) in [("-INT", Some(130)), ("-KILL", None)] {
-        let mut child = folder
-            .command(&format!("{train} -o broken --resume"))
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
-        log.find(|line| line.as_ref().unwrap().starts_with("epoch"));
-        Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())]).status().unwrap();
-        assert_eq!(child.wait().unwrap().code(), code);
-        assert!(folder.has("broken.checkpoint") && !folder.has("broken"));
-    }
-    folder.output(&format!("{train} -o broken --resume"), "");
-    assert!(folder.read("broken") == folder.read("unbroken"));
 }
 
 #[cfg(unix)]

@@ -1,1 +1,137 @@
 //! Training with a teacher.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+
+use bilstm_crf::{Config, Corpus, Device, Ending, Event, Model, Tagger, Trainer};
+use flate2::write::GzEncoder;
+
+use crate::folder::Folder;
+use crate::support::*;
+
+on_both_devices!(a_student_learns_from_raw_text_what_its_labels_lack);
+
+/// Labels for one name of each of the teacher's types.
+fn few() -> Corpus {
+    read(&columns(12, 3, &[("PER", &["王明"]), ("LOC", &["苏州"])]))
+}
+
+/// A sentence a line, with all the names that the teacher knows.
+fn raw_text(sentences: usize) -> String {
+    let lines = corpus(sentences, 4);
+    lines.sentences().iter().map(|sentence| format!("{}\n", sentence.text())).collect()
+}
+
+fn student(settings: &str) -> Trainer {
+    let settings = format!("distillation.swaps=0 training.hold_out=0 {settings}");
+    Trainer::new(small(Config::default(), &settings)).teacher(MODEL.clone())
+}
+
+fn f1(model: Model) -> f64 {
+    Tagger::new(model).unwrap().evaluate(&corpus(40, 2)).unwrap().scores.f1
+}
+
+fn a_student_learns_from_raw_text_what_its_labels_lack(device: Device) {
+    let folder = Folder::new();
+    folder.write("raw.txt", raw_text(100));
+    for temperature in [0, 2] {
+        let trainer = student(&format!("distillation.temperature={temperature}")).device(device);
+        let model = trainer.unlabelled(folder.path("raw.txt")).train(&few(), None).unwrap();
+        assert_eq!(model.labels(), MODEL.labels());
+        assert_eq!(f1(model), 1.0);
+    }
+    assert!(f1(student("").train(&few(), None).unwrap()) < 0.8);
+}
+
+#[test]
+fn gold_labels_win_over_the_teacher_who_fills_their_gaps() {
+    // The teacher takes 王明 for a person and 北京 for a place.
+    let train = read(&"王 B-LOC\n明 I-LOC\n去 O\n了 O\n北 ?\n京 ?\n和 O\n赵 B-PER\n\n".repeat(60));
+    let tagger = Tagger::new(student("").train(&train, None).unwrap()).unwrap();
+    let entities = tagger.tag("王明去了北京和赵").unwrap().entities;
+    let found = Vec::from_iter(entities.iter().map(|entity| (entity.text, entity.label)));
+    assert_eq!(found, [("王明", "LOC"), ("北京", "LOC"), ("赵", "PER")]);
+}
+
+#[test]
+fn a_folder_of_plain_gzipped_and_json_files_teaches_as_one_file_does_on_any_threads() {
+    let folder = Folder::new();
+    let text = raw_text(30);
+    let lines: Vec<&str> = text.lines().collect();
+    folder.write("all.txt", &text);
+    std::fs::create_dir_all(folder.path("texts/more")).unwrap();
+    folder.write("texts/a.txt", format!("\u{feff}{}", lines[..10].join("\r\n")));
+    let mut packed = GzEncoder::new(Vec::new(), Default::default());
+    packed.write_all(lines[10..20].join("\n").as_bytes()).unwrap();
+    folder.write("texts/b.txt.gz", packed.finish().unwrap());
+    let records = lines[20..].iter().map(|line| format!("{{\"id\": 1, \"text\": \"{line}\"}}\n"));
+    folder.write("texts/more/c.jsonl", String::from_iter(records));
+    folder.write("texts/.hidden", b"\xff\x00");
+
+    let bytes = |name, threads| {
+        let trainer = student("training.epochs=2 distillation.swaps=2").threads(threads);
+        trainer.unlabelled(folder.path(name)).train(&few(), None).unwrap().to_bytes()
+    };
+    assert!(bytes("all.txt", 1) == bytes("texts", 3));
+}
+
+#[test]
+fn a_stopped_run_keeps_the_work_of_the_teacher() {
+    let folder = Folder::new();
+    folder.write("raw.txt", raw_text(2000));
+    let unbroken = student("training.epochs=1").unlabelled(folder.path("raw.txt"));
+    let broken = unbroken.clone().checkpoint(folder.path("run"));
+
+    let mut fractions = Vec::new();
+    let mut stop = |event: &Event| match event {
+        Event::Work(work) => {
+            fractions.push(work.fraction);
+            ControlFlow::Break(())
+        }
+        _ => ControlFlow::Continue(()),
+    };
+    let runs = std::iter::repeat_with(|| broken.fit(&few(), None, &mut stop).unwrap());
+    let last = runs.take(10).find(|run| run.ending == Ending::Finished).unwrap();
+    assert!(fractions.len() == 3 && fractions.is_sorted_by(|a, b| a < b), "{fractions:?}");
+    let expected = unbroken.train(&few(), None).unwrap().to_bytes();
+    assert!(last.model.unwrap().to_bytes() == expected);
+
+    // A block that a crash has cut short is labelled again.
+    let stored = folder.read("run.teacher");
+    folder.write("run.teacher", &stored[..stored.len() - 100]);
+    assert!(broken.train(&few(), None).unwrap().to_bytes() == expected);
+    broken.remove_checkpoint();
+    assert!(!folder.has("run.teacher"));
+}
+
+#[test]
+fn a_teacher_that_does_not_fit_is_refused() {
+    let folder = Folder::new();
+    folder.write("drinks.conll", columns(10, 1, &[PEOPLE, DRINKS]));
+    folder.write("parts.conll", "茶 NOUN\n凉 VERB\n");
+    folder.write("empty.txt", "\n");
+    let refuses = |arguments: &str, message| {
+        folder.refuses(&format!("train {arguments} --teacher model -o new"), "", message);
+    };
+    refuses("drinks.conll", "it has DRINK, but the teacher knows only LOC, PER");
+    refuses("parts.conll", "parts.conll");
+    refuses("train.conll --tokenizer word", "a student takes its teacher's");
+    refuses("train.conll --transformer bert", "a student has no transformer");
+    refuses("train.conll --unlabelled empty.txt", "there is no text in it");
+    refuses("train.conll --unlabelled missing.txt", "missing.txt");
+    assert!(!folder.has("new") && !folder.has("new.checkpoint.teacher"));
+}
+
+#[test]
+fn the_command_ends_with_teacher_and_student_side_by_side() {
+    let folder = Folder::new();
+    let command = "train train.conll --dev test.conll --config small.toml --teacher model \
+                   --unlabelled - --set distillation.swaps=1 -o fast";
+    let [_, log] = folder.run(command, &raw_text(20), 0);
+    let lines: Vec<&str> = log.lines().collect();
+    let [.., heading, teacher, student, last] = lines[..] else { panic!("{log}") };
+    assert!(log.contains("with entities swapped") && heading.ends_with("tokens/s"), "{log}");
+    assert!(teacher.starts_with("teacher") && teacher.contains("100.00"), "{log}");
+    assert!(student.starts_with("student") && last.contains("dev F1 100.00"), "{log}");
+    assert!(folder.has("fast") && !folder.has("fast.checkpoint.teacher"));
+}

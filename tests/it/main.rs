@@ -1,5 +1,6 @@
 //! The library through its public surface, and the binary as a user runs it.
 
+mod checkpoints;
 mod commands;
 mod crf;
 mod devices;
@@ -12,6 +13,7 @@ mod quantize;
 mod raw_text;
 mod reading;
 mod released;
+mod small_data;
 mod support;
 mod tag_command;
 mod tagging;

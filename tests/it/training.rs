@@ -23,9 +23,13 @@ fn a_model_is_trained_and_run_on_the_device(device: Device) {
     let run = |device| {
         trainer.clone().device(device).fit(&train, Some(&train), |_| ControlFlow::Continue(()))
     };
-    let (found, expected) = (run(device).unwrap(), run(Device::Cpu).unwrap());
-    assert!(found.epochs[1].loss < found.epochs[0].loss);
-    approx::assert_relative_eq!(found.epochs[1].loss, expected.epochs[1].loss, max_relative = 1e-3);
+    let losses =
+        |device| Vec::from_iter(run(device).unwrap().epochs.iter().map(|epoch| epoch.loss));
+    let found = losses(device);
+    assert!(found[1] < found[0]);
+    if device != Device::Cpu {
+        approx::assert_relative_eq!(found[1], losses(Device::Cpu)[1], max_relative = 1e-3);
+    }
 
     let tagger = Tagger::on(MODEL.clone(), device).unwrap();
     let entities = tagger.tag("王明去了苏州。").unwrap().entities;
@@ -137,43 +141,6 @@ fn a_seed_gives_the_same_bytes_on_any_number_of_threads_and_from_the_printed_set
 }
 
 #[test]
-fn a_run_that_is_stopped_at_every_chance_ends_in_the_same_bytes() {
-    let (folder, train) = (tempfile::tempdir().unwrap(), corpus(100, 1));
-    for optimizer in ["adam", "sgd"] {
-        let unbroken = trainer(&format!(
-            "training.epochs=3 training.batch_size=2 training.momentum=0.5 training.optimizer={optimizer}"
-        ));
-        let broken = unbroken.clone().checkpoint(folder.path().join(optimizer)).resume(true);
-        let stop = |event: &Event| match event {
-            Event::Progress(_) => ControlFlow::Break(()),
-            _ => ControlFlow::Continue(()),
-        };
-        let runs = std::iter::repeat_with(|| broken.fit(&train, None, stop).unwrap());
-        let (stops, last) =
-            runs.enumerate().find(|(_, run)| run.ending == Ending::Finished).unwrap();
-        assert_eq!((stops, last.epochs.len()), (9, 3));
-        assert!(last.model.unwrap().to_bytes() == fit(&unbroken, &train, None).to_bytes());
-    }
-}
-
-#[test]
-fn a_checkpoint_of_another_run_is_refused() {
-    let (folder, train) = (tempfile::tempdir().unwrap(), corpus(30, 1));
-    let trainer = |settings| trainer(settings).checkpoint(folder.path().join("run")).resume(true);
-    fit(&trainer(""), &train, Some(&train));
-    let refusal = |settings, train, dev| {
-        trainer(settings)
-            .fit(train, Some(dev), |_| ControlFlow::Continue(()))
-            .unwrap_err()
-            .to_string()
-    };
-    let other = corpus(30, 2);
-    assert!(refusal("", &other, &train).contains("a run with other training data"));
-    assert!(refusal("", &train, &other).contains("a run with another dev set"));
-    assert!(refusal("training.rate=0.5", &train, &train).contains("training.rate = 0.02, not 0.5"));
-}
-
-#[test]
 fn a_model_learns_a_new_type_and_keeps_the_old() {
     let all = [PEOPLE, PLACES, DRINKS];
     let (more, test) = (read(&columns(100, 3, &all)), read(&columns(40, 4, &all)));
@@ -186,6 +153,8 @@ fn a_model_learns_a_new_type_and_keeps_the_old() {
     let wider = trainer("encoder.hidden=13")
         .init(MODEL.clone())
         .fit(&more, None, |_| ControlFlow::Continue(()));
+    let vectors = trainer("vectors.path=glove.txt").init(MODEL.clone()).train(&more, None);
+    assert!(vectors.unwrap_err().to_string().contains("keeps its own token embeddings"));
     assert!(wider.unwrap_err().to_string().contains("encoder.hidden = 12, which cannot become 13"));
 }
 
@@ -237,6 +206,32 @@ fn divergence_gives_advice_and_any_earlier_model() {
     let training = run(40).unwrap();
     assert!(matches!(training.ending, Ending::Diverged(_)));
     assert!(Model::from_bytes(&training.model.unwrap().to_bytes()).is_ok());
+}
+
+#[test]
+fn a_loss_that_blows_up_but_stays_finite_has_diverged_too() {
+    for batch_size in [4, 40] {
+        let settings = "training.rate=1e7 training.epochs=1 training.hold_out=0";
+        let trainer = trainer(&format!("{settings} training.batch_size={batch_size}"));
+        assert!(matches!(trainer.train(&corpus(40, 1), None), Err(Error::Diverged(_))));
+    }
+}
+
+#[test]
+fn automatic_epochs_follow_the_batch_size_that_is_given() {
+    let epochs = |toml: &str| {
+        let mut planned = 0;
+        let trainer = Trainer::new(Config::from_toml(toml).unwrap());
+        let run = trainer.fit(&corpus(128, 1), None, |event| {
+            let Event::Progress(progress) = event else { return ControlFlow::Continue(()) };
+            planned = progress.epochs;
+            ControlFlow::Break(())
+        });
+        run.unwrap();
+        planned
+    };
+    // 85 / ∛8 and 85 / ∛1
+    assert_eq!([epochs(""), epochs("training.batch_size = 128")], [43, 85]);
 }
 
 #[test]

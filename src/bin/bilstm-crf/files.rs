@@ -24,10 +24,3 @@ impl Overwriting {
         Ok(kind.check(path, inputs, self.force)?)
     }
 }
-
-pub fn check_output<P: AsRef<Path>>(
-    path: &Path,
-    inputs: impl IntoIterator<Item = P>,
-) -> Result<()> {
-    Ok(OutputKind::Report.check(path, inputs, true)?)
-}

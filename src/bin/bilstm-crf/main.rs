@@ -1,20 +1,24 @@
 //! The command line: one file a command. All printing happens here, never in the library.
 
-mod check;
-mod completions;
-mod convert;
-mod eval;
-mod files;
-mod info;
-mod json;
-mod options;
-mod quantize;
-mod rank;
-mod report;
-mod score;
-mod tag;
-mod terminal;
-mod train;
+// Visible to the crate, since python/command mounts this file as a module.
+pub(crate) mod check;
+pub(crate) mod completions;
+pub(crate) mod convert;
+pub(crate) mod cross_validate;
+pub(crate) mod eval;
+pub(crate) mod files;
+pub(crate) mod info;
+pub(crate) mod json;
+pub(crate) mod options;
+pub(crate) mod progress;
+pub(crate) mod quantize;
+pub(crate) mod rank;
+pub(crate) mod recipe;
+pub(crate) mod report;
+pub(crate) mod score;
+pub(crate) mod tag;
+pub(crate) mod terminal;
+pub(crate) mod train;
 
 use std::ffi::OsString;
 use std::io;
@@ -25,7 +29,7 @@ use clap::{Parser, Subcommand};
 /// Train and run BiLSTM-CRF taggers for entities, parts of speech and word segmentation.
 #[derive(Parser)]
 #[command(name = "bilstm-crf", version, max_term_width = 100, after_help = EXAMPLES)]
-struct Cli {
+pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
 }
@@ -42,7 +46,9 @@ enum Command {
     Train(Box<train::Arguments>),
     Tag(tag::Arguments),
     Eval(eval::Arguments),
+    CrossValidate(Box<cross_validate::Arguments>),
     Score(score::Arguments),
+    Quantize(quantize::Arguments),
     Rank(rank::Arguments),
     Check(check::Arguments),
     Convert(convert::Arguments),
@@ -60,7 +66,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Train(arguments) => train::run(*arguments),
         Command::Tag(arguments) => tag::run(arguments),
         Command::Eval(arguments) => eval::run(arguments),
+        Command::CrossValidate(arguments) => cross_validate::run(*arguments),
         Command::Score(arguments) => score::run(arguments),
+        Command::Quantize(arguments) => quantize::run(arguments),
         Command::Rank(arguments) => rank::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Convert(arguments) => convert::run(arguments),
@@ -72,7 +80,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Err(error) if is_closed_pipe(&error) => 0,
         Err(error) => {
             terminal::error(format_args!("{error:#}"));
-            if error.is::<train::Interrupted>() { 130 } else { 1 }
+            if error.is::<progress::Interrupted>() { 130 } else { 1 }
         }
     }
 }

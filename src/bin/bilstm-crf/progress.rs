@@ -1,0 +1,127 @@
+//! What training shows on standard error: a bar on a terminal, and a line an epoch everywhere.
+
+use std::ops::ControlFlow;
+use std::process;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use bilstm_crf::{Epoch, Event, Progress, Work};
+use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::terminal;
+
+const PARTS: u64 = 1000;
+const TEMPLATE: &str = "{prefix} {wide_bar} {percent:>3}%  {msg}";
+/// Where there is no bar, long work gets a line this often.
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+static STOP: AtomicBool = AtomicBool::new(false);
+
+/// The user has pressed Ctrl-C. The text says what is kept.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped{0}")]
+pub struct Interrupted(pub String);
+
+/// From now on, a first Ctrl-C or SIGTERM lets the run be saved, and a second ends it at once.
+pub fn catch_interrupts() -> Result<()> {
+    let on_interrupt = || {
+        if STOP.swap(true, Relaxed) {
+            process::exit(130);
+        }
+    };
+    ctrlc::set_handler(on_interrupt).context("cannot catch Ctrl-C")
+}
+
+/// Whether to go on, or the user has asked to stop.
+pub fn go_on() -> ControlFlow<()> {
+    if STOP.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}
+
+pub struct Display {
+    bar: ProgressBar,
+    /// What the dev score is called.
+    metric: &'static str,
+    stage: Option<Stage>,
+}
+
+/// One piece of work, from where it was first seen. A resumed one does not start at 0.
+struct Stage {
+    name: String,
+    first_fraction: f64,
+    start: Instant,
+    last_logged: Option<Instant>,
+}
+
+impl Display {
+    pub fn new(metric: &'static str) -> Self {
+        let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
+        let bar = ProgressBar::new(PARTS).with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, metric, stage: None }
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        match event {
+            Event::Note(note) => self.note(note),
+            Event::Warning(warning) => self.bar.suspend(|| terminal::warning(warning)),
+            Event::Progress(progress) => self.show_progress(progress),
+            Event::Epoch(epoch) => self.note(&self.summary(epoch)),
+            Event::Work(Work { description, fraction, .. }) => {
+                self.show_work(description, *fraction)
+            }
+            _ => {}
+        }
+    }
+
+    pub fn note(&self, note: &str) {
+        self.bar.suspend(|| terminal::note(note));
+    }
+
+    pub fn show_work(&mut self, description: &str, fraction: f64) {
+        let time_left = self.advance(description, fraction);
+        self.bar.set_prefix(terminal::plain(description).into_owned());
+        self.bar.set_message(time_left.clone());
+        let stage = self.stage.as_mut().expect("it was just set");
+        if self.bar.is_hidden() && stage.last_logged.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {
+            stage.last_logged = Some(Instant::now());
+            let line = format!("{description}: {:.0}%  {time_left}", 100.0 * fraction);
+            terminal::note(line.trim_end());
+        }
+    }
+
+    fn show_progress(&mut self, progress: &Progress) {
+        let &Progress { epoch, epochs, fraction, loss, tokens_per_second, .. } = progress;
+        let time_left = self.advance("training", fraction);
+        let speed = HumanCount(tokens_per_second as u64);
+        self.bar.set_prefix(format!("epoch {epoch}/{epochs}"));
+        self.bar.set_message(format!("loss {loss:.4}  {speed} tokens/s  {time_left}"));
+    }
+
+    /// Moves the bar, and gives the time that is left, once that can be told.
+    fn advance(&mut self, name: &str, fraction: f64) -> String {
+        self.stage.take_if(|stage| stage.name != name || fraction < stage.first_fraction);
+        let stage = self.stage.get_or_insert_with(|| Stage {
+            name: name.to_owned(),
+            first_fraction: fraction,
+            start: Instant::now(),
+            last_logged: None,
+        });
+        self.bar.set_position((fraction * PARTS as f64) as u64);
+        let left_over_done = (1.0 - fraction) / (fraction - stage.first_fraction);
+        match Duration::try_from_secs_f64(stage.start.elapsed().as_secs_f64() * left_over_done) {
+            Ok(left) => format!("{} left", HumanDuration(left)),
+            Err(_) => String::new(),
+        }
+    }
+
+    fn summary(&self, epoch: &Epoch) -> String {
+        let mut line = format!("epoch {:>2}  loss {:.4}", epoch.number, epoch.loss);
+        if let Some(loss) = epoch.dev_loss {
+            line += &format!("  dev loss {loss:.4}");
+        }
+        if let Some(score) = epoch.dev_score {
+            line += &format!("  dev {} {:5.2}", self.metric, 100.0 * score);
+        }
+        line + &format!("  {:.1} s{}", epoch.seconds, if epoch.improved { "  best" } else { "" })
+    }
+}

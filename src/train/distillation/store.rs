@@ -1,0 +1,172 @@
+//! A file of sentences with a teacher's emissions, in blocks that survive a stopped run.
+//!
+//! ```text
+//! block:     key (u32)  checksum of the rest (u32)  its length (u64)  sentence…
+//! sentence:  for each token, its length (u32) and UTF-8; then the emissions (f16, tokens × tags)
+//! ```
+//!
+//! The key is a checksum of the teacher and the block's text. A later run keeps the blocks for as
+//! long as its own have the same keys.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use half::f16;
+use ndarray::Array2;
+
+use crate::data::Sentence;
+use crate::{Error, Result};
+
+const HEADER_BYTES: u64 = 16;
+
+pub(in crate::train) struct Lesson {
+    pub sentence: Sentence,
+    pub emissions: Array2<f32>,
+}
+
+pub(super) struct Store {
+    file: Mutex<File>,
+    name: PathBuf,
+    tags: usize,
+    places: Vec<Place>,
+    /// Where the blocks of this run end.
+    end: u64,
+    /// Of the keys so far.
+    checksum: crc32fast::Hasher,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    offset: u64,
+    bytes: u32,
+    tokens: u32,
+}
+
+impl Store {
+    /// With no path, the file is a temporary one.
+    pub fn open(path: Option<&Path>, tags: usize) -> Result<Self> {
+        let name = path.map_or_else(std::env::temp_dir, Path::to_owned);
+        let file = match path {
+            Some(path) => {
+                File::options().read(true).write(true).create(true).truncate(false).open(path)
+            }
+            None => tempfile::tempfile(),
+        };
+        let file = Mutex::new(file.map_err(Error::io(&name))?);
+        Ok(Self { file, name, tags, places: Vec::new(), end: 0, checksum: Default::default() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn tokens(&self, number: usize) -> usize {
+        self.places[number].tokens as usize
+    }
+
+    pub fn checksum(&self) -> u32 {
+        self.checksum.clone().finalize()
+    }
+
+    /// Takes over the next block of an earlier run, if that is whole and has this key.
+    pub fn reuse(&mut self, key: u32, sentences: &[Sentence]) -> bool {
+        let length: usize = sentences.iter().map(|sentence| self.bytes_of(sentence)).sum();
+        let Ok(block) = self.read_at(self.end, HEADER_BYTES as usize + length) else {
+            return false;
+        };
+        let (found, content) = block.split_at(HEADER_BYTES as usize);
+        let is_same = found == header(key, content);
+        if is_same {
+            self.register(key, sentences);
+        }
+        is_same
+    }
+
+    pub fn append(
+        &mut self,
+        key: u32,
+        sentences: &[Sentence],
+        emissions: &[Array2<f32>],
+    ) -> Result<()> {
+        let mut content = Vec::new();
+        for (sentence, emissions) in sentences.iter().zip(emissions) {
+            encode(sentence, emissions, &mut content);
+        }
+        let file = self.file.get_mut().expect("nothing panics with the lock");
+        let mut write = || {
+            file.set_len(self.end)?;
+            file.seek(SeekFrom::Start(self.end))?;
+            file.write_all(&header(key, &content))?;
+            file.write_all(&content)
+        };
+        write().map_err(Error::io(&self.name))?;
+        self.register(key, sentences);
+        Ok(())
+    }
+
+    pub fn read(&self, number: usize) -> Result<Lesson> {
+        let place = self.places[number];
+        let bytes = self.read_at(place.offset, place.bytes as usize);
+        let changed = || io::Error::other("it was changed while training ran");
+        let lesson = bytes.and_then(|bytes| decode(&bytes, place, self.tags).ok_or_else(changed));
+        lesson.map_err(Error::io(&self.name))
+    }
+
+    fn register(&mut self, key: u32, sentences: &[Sentence]) {
+        self.checksum.update(&key.to_le_bytes());
+        self.end += HEADER_BYTES;
+        for sentence in sentences {
+            let bytes = self.bytes_of(sentence) as u32;
+            self.places.push(Place { offset: self.end, bytes, tokens: sentence.len() as u32 });
+            self.end += u64::from(bytes);
+        }
+    }
+
+    fn bytes_of(&self, sentence: &Sentence) -> usize {
+        sentence.tokens().map(|token| 4 + token.len() + 2 * self.tags).sum()
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        let mut file = self.file.lock().expect("nothing panics with the lock");
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+fn header(key: u32, content: &[u8]) -> Vec<u8> {
+    let length = (content.len() as u64).to_le_bytes();
+    [&key.to_le_bytes()[..], &crc32fast::hash(content).to_le_bytes(), &length].concat()
+}
+
+fn encode(sentence: &Sentence, emissions: &Array2<f32>, out: &mut Vec<u8>) {
+    for token in sentence.tokens() {
+        out.extend((token.len() as u32).to_le_bytes());
+        out.extend(token.as_bytes());
+    }
+    for row in emissions.rows() {
+        // A constant in a row changes no probability, and 16 bits are most exact near 0.
+        let greatest = row.fold(f32::MIN, |greatest, &score| greatest.max(score));
+        for score in row {
+            let shifted = (score - greatest).max(f16::MIN.to_f32());
+            out.extend(f16::from_f32(shifted).to_le_bytes());
+        }
+    }
+}
+
+fn decode(mut bytes: &[u8], place: Place, tags: usize) -> Option<Lesson> {
+    let mut tokens = Vec::with_capacity(place.tokens as usize);
+    for _ in 0..place.tokens {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (token, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        tokens.push(str::from_utf8(token).ok()?);
+        bytes = rest;
+    }
+    let (scores, _) = bytes.as_chunks();
+    let scores = scores.iter().map(|&score| f16::from_le_bytes(score).to_f32());
+    let emissions = Array2::from_shape_vec((tokens.len(), tags), scores.collect()).ok()?;
+    Some(Lesson { sentence: Sentence::from_tokens(tokens), emissions })
+}

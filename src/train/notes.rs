@@ -1,0 +1,104 @@
+//! What the user is told about a run.
+
+use super::distillation::Lessons;
+use super::events::{Epoch, Event};
+use crate::Model;
+use crate::config::settings::Training;
+use crate::data::{Corpus, Tokenizer, counted};
+use crate::features::Fitted;
+use crate::text::TextRules;
+
+/// Tokens. A mean length above this is more likely a mistake than a style.
+const LONG_SENTENCE: usize = 500;
+
+fn size(corpus: &Corpus) -> String {
+    let sentences = counted(corpus.sentences().len(), "sentence");
+    format!("{sentences}, {}", counted(corpus.token_count(), "token"))
+}
+
+/// The sizes of the corpora, and what looks wrong in them. The `rules` may be `inherited` from
+/// another model.
+pub(super) fn on_data(
+    train: &Corpus,
+    held_out: &Corpus,
+    dev: Option<&Corpus>,
+    rules: &TextRules,
+    inherited: bool,
+) -> Vec<Event> {
+    let dev = match dev {
+        Some(dev) => size(&dev.split_like(rules)),
+        None if held_out.sentences().is_empty() => "none, so the last epoch is kept".into(),
+        None => format!("{}, held out at random as no dev set was given", size(held_out)),
+    };
+    let mut events = vec![
+        Event::Note(format!("train:   {}", size(train))),
+        Event::Note(format!("dev:     {dev}")),
+    ];
+
+    let name = train.name();
+    let mean = train.token_count() / train.sentences().len();
+    if mean > LONG_SENTENCE {
+        events.push(Event::Warning(format!(
+            "{name}: a sentence has {mean} tokens on average; are the breaks between them missing?"
+        )));
+    }
+    let is_by_character = rules.tokenizer() == Tokenizer::Char;
+    if inherited && is_by_character && TextRules::fit(train, None).tokenizer() == Tokenizer::Word {
+        events.push(Event::Warning(format!(
+            "{name}: its tokens are words, but the model will cut text into characters"
+        )));
+    } else if let Some(warning) = train.reachability_with(rules).warning() {
+        events.push(Event::Warning(warning.to_owned()));
+    }
+    events
+}
+
+pub(super) fn on_lessons(lessons: &Lessons) -> String {
+    let tokens: usize = lessons.unlabelled_lengths().sum();
+    let raw = counted(tokens - lessons.swapped_tokens, "token");
+    match lessons.swapped_tokens {
+        0 => format!("teacher: labelled {raw} of raw text"),
+        swapped => format!(
+            "teacher: labelled {raw} of raw text, and {} with entities swapped",
+            counted(swapped, "more token")
+        ),
+    }
+}
+
+/// The network that was built, and how it will be trained.
+pub(super) fn on_model(model: &Model, fitted: &Fitted, dev: Option<&Corpus>) -> Vec<Event> {
+    let settings = &model.spec.features.settings.training;
+    let mut events = vec![Event::Note(model.to_string())];
+    if let Some(vectors) = &fitted.vectors {
+        events.push(Event::Note(format!("vectors: {}", vectors.coverage)));
+    }
+    events.push(Event::Note(format!(
+        "plan:    {} in batches of {}, at a learning rate of {}",
+        counted(settings.epochs, "epoch"),
+        counted(settings.batch_size, "sentence"),
+        settings.rate
+    )));
+    if let Some(warning) = dev.and_then(|dev| model.tag_set().unseen_warning(dev)) {
+        events.push(Event::Warning(warning));
+    }
+    events
+}
+
+pub(super) fn on_refit(all: &Corpus) -> String {
+    let sentences = counted(all.sentences().len(), "sentence");
+    format!("training again on all {sentences}, so that the held-out ones are not lost")
+}
+
+/// Advice, if no epoch got anything right on the dev set.
+pub(super) fn on_a_score_of_zero(epochs: &[Epoch], settings: &Training) -> Option<String> {
+    if !epochs.iter().all(|epoch| epoch.dev_score == Some(0.0)) {
+        return None;
+    }
+    Some(format!(
+        "the dev score was 0 in every epoch. Check that the dev sentences have entities of the \
+         same types as the training ones. If so, label more sentences, train for more than {}, or \
+         try another training.rate than {}",
+        counted(epochs.len(), "epoch"),
+        settings.rate
+    ))
+}

@@ -1,0 +1,93 @@
+//! Few sentences: none is lost to the dev set, and the dev set's word is taken with care.
+
+use std::ops::ControlFlow;
+
+use bilstm_crf::{Config, Corpus, Ending, Event, Tagger, Trainer, Training};
+
+use crate::folder::Folder;
+use crate::support::*;
+
+/// What a run gives, and its warnings.
+fn run(settings: &str, train: &Corpus, dev: Option<&Corpus>) -> (Training, Vec<String>) {
+    let mut warnings = Vec::new();
+    let training = Trainer::new(small(Config::default(), settings)).fit(train, dev, |event| {
+        if let Event::Warning(text) = event {
+            warnings.push(text.clone());
+        }
+        ControlFlow::Continue(())
+    });
+    (training.unwrap(), warnings)
+}
+
+#[test]
+fn a_small_corpus_is_trained_on_whole_and_calibrated_by_a_trial() {
+    let train = corpus(200, 1);
+    let (default, _) = run("", &train, None);
+    let (whole, _) = run("training.hold_out=0", &train, None);
+    let model = default.model.unwrap();
+    assert_eq!(model.transitions(), whole.model.unwrap().transitions());
+
+    let trial = default.trial.unwrap();
+    assert!(default.held_out.is_none() && trial.held_out.sentences().len() == 20);
+    assert_ne!(trial.model.transitions(), model.transitions());
+    assert!(model.temperature() == trial.model.temperature() && model.temperature() != 1.0);
+    let score = Tagger::new(trial.model).unwrap().evaluate(&trial.held_out).unwrap().scores.f1;
+    assert_eq!(default.epochs.last().unwrap().dev_score, Some(score));
+}
+
+#[test]
+fn a_share_that_the_user_sets_stays_held_out() {
+    let (training, _) = run("training.hold_out=0.2", &corpus(50, 1), None);
+    assert!(training.trial.is_none() && training.held_out.unwrap().sentences().len() == 10);
+}
+
+#[test]
+fn a_tie_keeps_the_later_weights_but_does_not_reset_patience() {
+    let train = corpus(100, 1);
+    let (training, _) = run("training.epochs=30 training.patience=2", &train, Some(&train));
+    assert_eq!(training.ending, Ending::Stalled);
+    let [.., gain, tie, last] = training.epochs[..] else { panic!("too few epochs") };
+    assert_eq!([gain, tie, last].map(|epoch| epoch.dev_score), [Some(1.0); 3]);
+    assert_eq!([gain, tie, last].map(|epoch| epoch.improved), [true, false, false]);
+    assert!(last.best);
+}
+
+#[test]
+fn a_score_of_zero_throughout_gets_advice() {
+    let dev = read(&columns(10, 2, &[DRINKS]));
+    let (_, warnings) = run("", &corpus(50, 1), Some(&dev));
+    assert!(warnings.last().unwrap().starts_with("the dev score was 0 in every epoch"));
+}
+
+#[test]
+fn averaged_weights_are_the_mean_of_the_epochs() {
+    let train = corpus(30, 1);
+    let transitions = |more: &str| {
+        let settings = "head.constrained=false training.hold_out=0 training.schedule=inverse";
+        run(&format!("{settings} {more}"), &train, None).0.model.unwrap().transitions()
+    };
+    let mean = (transitions("training.epochs=1") + transitions("training.epochs=2")) / 2.0;
+    let found = transitions("training.epochs=2 training.average=5");
+    approx::assert_abs_diff_eq!(found, mean, epsilon = 1e-6);
+}
+
+#[test]
+fn cross_validation_scores_each_sentence_once_with_a_model_that_has_not_seen_it() {
+    let folder = Folder::new();
+    // No other sentence has this type, so only a model that had seen it could find it.
+    let file = columns(90, 1, &[PEOPLE, PLACES]) + "茶\tB-DRINK\n";
+    folder.write("few.conll", &file);
+    let found =
+        &folder.json("cross-validate few.conll --config small.toml --folds 3 --json", "")[0];
+    let folds = found["folds"].as_array().unwrap();
+    let sum =
+        |of: &dyn Fn(&serde_json::Value) -> Option<f64>| folds.iter().filter_map(of).sum::<f64>();
+    assert_eq!(sum(&|fold| fold["gold"].as_f64()), file.matches("B-").count() as f64);
+    assert_eq!(sum(&|fold| fold["types"]["DRINK"]["recall"].as_f64()), 0.0);
+
+    let mean = found["f1"].as_f64().unwrap();
+    approx::assert_abs_diff_eq!(mean, sum(&|fold| fold["f1"].as_f64()) / 3.0, epsilon = 1e-12);
+    let [low, high] = [0, 1].map(|end| found["f1_interval"][end].as_f64().unwrap());
+    assert!(0.8 < low && low < mean && mean < high && high <= 1.0, "{found}");
+    folder.refuses("cross-validate few.conll --folds 1", "", "from 2 to 100");
+}
