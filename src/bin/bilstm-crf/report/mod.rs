@@ -71,7 +71,8 @@ pub fn write_with(
 ) -> Result<()> {
     let model = tagger.model();
     let mut recall = None;
-    if model.task() == Task::Spans && evaluation.scores.gold > 0 {
+    let has_something_to_trade = evaluation.scores.gold > 0 && evaluation.scores.f1 < 1.0;
+    if model.task() == Task::Spans && has_something_to_trade {
         let points =
             Vec::from_iter(BONUSES.into_iter().zip(tagger.recall_curve(corpus, &BONUSES)?));
         recall = Some(RecallCurve { figure: charts::precision_and_recall(&points)?, points });
