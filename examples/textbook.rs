@@ -12,8 +12,9 @@ use rand_chacha::ChaCha8Rng;
 
 const EMBEDDING_SIZE: usize = 8;
 const HIDDEN_SIZE: usize = 8;
-const EPOCHS: usize = 8;
-const LEARNING_RATE: f64 = 0.05;
+const EPOCHS: usize = 12;
+/// That of the first epoch. It falls in a straight line from there.
+const LEARNING_RATE: f64 = 0.1;
 /// The chance that training sees a token as the unknown word.
 const WORD_DROPOUT: f64 = 0.1;
 /// Finite differences in `f64` are good to about a hundredth of this.
@@ -58,7 +59,8 @@ fn main() -> ExitCode {
 
     println!("\nepoch  training loss  test sentences tagged right");
     for epoch in 1..=EPOCHS {
-        let loss = train_epoch(&mut model, &train, &vocabulary, &mut rng);
+        let learning_rate = LEARNING_RATE * (EPOCHS + 1 - epoch) as f64 / EPOCHS as f64;
+        let loss = train_epoch(&mut model, &train, &vocabulary, learning_rate, &mut rng);
         let is_right =
             |sentence: &&Sentence| model.decode(&vocabulary.ids(sentence)) == sentence.tags;
         let right = test.iter().filter(is_right).count();
@@ -103,6 +105,7 @@ fn train_epoch(
     model: &mut BiLstmCrf,
     sentences: &[Sentence],
     vocabulary: &Vocabulary,
+    learning_rate: f64,
     rng: &mut impl Rng,
 ) -> f64 {
     let mut total_loss = 0.0;
@@ -115,7 +118,7 @@ fn train_epoch(
         }
         total_loss += model.loss(&tokens, &sentence.tags);
         let gradients = model.gradients(&tokens, &sentence.tags);
-        model.sgd_step(gradients, LEARNING_RATE);
+        model.sgd_step(gradients, learning_rate);
     }
     total_loss / sentences.len() as f64
 }
