@@ -39,6 +39,8 @@ pub(super) struct Comparison {
     /// Predictions that no tags of the corpus could spell, as an edge lies within one of its words.
     /// They are widened to whole words.
     pub misaligned: Vec<Scored>,
+    /// The true bytes of each of those in the text of the sentence.
+    pub misaligned_bytes: Vec<Range<usize>>,
 }
 
 /// The gold of a sentence, in the model's tokens.
@@ -151,7 +153,9 @@ impl Comparison {
             if has_whole_words && (!labels || wide.end == wide.start + 1) {
                 comparison.predicted.push((wide, score));
             } else {
+                let bytes = words.bytes[span.start].start..words.bytes[span.end - 1].end;
                 comparison.misaligned.push((wide, score));
+                comparison.misaligned_bytes.push(bytes);
             }
         }
         comparison
@@ -199,7 +203,7 @@ fn compare_piece(
         scored_gold.push((span, probability));
     }
     let predicted = decoder.scored_spans(piece, &posterior, &path);
-    Ok(Comparison { loss: loss.max(0.0), gold: scored_gold, predicted, misaligned: Vec::new() })
+    Ok(Comparison { loss: loss.max(0.0), gold: scored_gold, predicted, ..Comparison::default() })
 }
 
 /// Which tags the gold allows each token of the piece.

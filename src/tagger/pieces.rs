@@ -59,8 +59,7 @@ impl<'a> PieceReader<'a> {
         let go_on = &mut |_| {
             if is_set(interrupt) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let features = &prepared.model.spec.features;
-        let vectors = features.encode(&tokens, &documents, None, threads, go_on)?;
+        let vectors = prepared.backend.encode(&tokens, &documents, threads, go_on)?;
         let vectors = vectors.ok_or_else(interrupted)?;
         Ok(Self { prepared, sentences, vectors, threads, interrupt })
     }

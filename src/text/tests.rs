@@ -1,1 +1,148 @@
-//! Tests.
+//! Tokens, sentences and masks, under rules that are set by hand.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::tokenizer::Tokenizer;
+use super::{Mask, Masks, Simplified, TextRules, WordExceptions, fold};
+
+const ALL_MASKS: Masks = Masks { graphemes: true, runs: true, emoji: true, line_breaks: true };
+
+/// The tokens with spaces between them, and `|` between sentences.
+fn cut(rules: &TextRules, text: &str) -> String {
+    let tokens = rules.tokens(text);
+    let mut sentences = Vec::new();
+    let mut start = 0;
+    for end in rules.sentence_ends(text, &tokens) {
+        let own: Vec<_> = tokens[start..end].iter().map(|token| &text[token.clone()]).collect();
+        sentences.push(own.join(" "));
+        start = end;
+    }
+    sentences.join(" | ")
+}
+
+fn with_every_exception() -> TextRules {
+    let mut rules = TextRules::new(Tokenizer::Word);
+    rules.whole_graphemes = true;
+    rules.line_ends_sentence = true;
+    rules.word_exceptions = WordExceptions {
+        tokens: [":)", ":-)", "f.eks.", "l'", "!!", "Node.Red"].map(String::from).into(),
+        mentions: true,
+        hashtags: true,
+        addresses: true,
+        clitics: true,
+        glued_stops: true,
+    };
+    rules
+}
+
+#[test]
+fn english_is_cut_as_conll_has_it() {
+    let cases = [
+        ("Ada’s U.S. trip didn't cost $1,000.50.", "Ada ’s U.S. trip did n't cost $ 1,000.50 ."),
+        ("“Go!” said Dr. King. He left (twice).", "“ Go ! ” said Dr. King . | He left ( twice ) ."),
+        ("An Oslo-based firm—really... won 3-1", "An Oslo-based firm — really ... won 3-1"),
+        ("To Berlin.Then\nhome", "To Berlin.Then home"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(cut(&TextRules::new(Tokenizer::Word), text), expected);
+    }
+}
+
+#[test]
+fn chinese_is_cut_by_character_and_after_closing_quotes() {
+    let rules = TextRules::new(Tokenizer::Char);
+    assert_eq!(cut(&rules, "“好！”他说。 3.5元"), "“ 好 ！ ” | 他 说 。 | 3 . 5 元");
+}
+
+#[test]
+fn exceptions_join_and_split_words() {
+    let cases = [
+        ("They flew to Berlin.Then they left.", "They flew to Berlin . | Then they left ."),
+        ("example.com, Amazon.Com, U.S. and St.Paul", "example.com , Amazon.Com , U.S. and St.Paul"),
+        ("J.Smith uses Node.Red", "J.Smith uses Node.Red"),
+        ("(@ada_l) #SundayRun:-) #1 a#b", "( @ada_l ) #SundayRun :-) # 1 a # b"),
+        ("f.eks. Oslo!! Don't", "f.eks. Oslo !! | Don't"),
+        ("l’homme, d'or", "l’ homme , d'or"),
+        ("ada+news@example.com, example.com/a?b=1.", "ada+news@example.com , example.com/a?b=1 ."),
+        ("#\u{fe0f}\u{20e3} 1\u{fe0f}\u{20e3}", "#\u{fe0f}\u{20e3} 1\u{fe0f}\u{20e3}"),
+        ("Nora Lund\rOlaf Berg\u{2028}Ada", "Nora Lund | Olaf Berg | Ada"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(cut(&with_every_exception(), text), expected);
+    }
+}
+
+/// The characters of `text` after `+` for a join and `|` for a break, and `_` for one outside.
+fn masked(text: &str) -> String {
+    let tokens = TextRules::new(Tokenizer::Char).tokens(text);
+    let masks = ALL_MASKS.find(text, tokens.iter().cloned());
+    let mut shown = String::new();
+    for (t, token) in tokens.into_iter().enumerate() {
+        let has = |mask| masks.contains(&(t, mask));
+        shown += if has(Mask::Join) { "+" } else { "" };
+        shown += if has(Mask::Break) { "|" } else { "" };
+        shown += if has(Mask::Outside) { "_" } else { &text[token] };
+    }
+    shown
+}
+
+#[test]
+fn masks_are_at_runs_numbers_graphemes_emoji_and_line_breaks() {
+    let cases = [
+        ("型号N95和ｉＰ a é", "型号N+9+5和ｉ+Ｐaé"),
+        ("45,210人3.5,20年1998,1999", "4+5+,+2+1+0人3+.+5,2+0年1+9+9+8,1+9+9+9"),
+        ("1.好.5", "1.好.5"),
+        ("家👨‍👩‍👧来😀😀", "家|_+_+_+_+_|来|_|_"),
+        ("🇳🇴🇸🇪", "_+_|_+_"),
+        ("น้ำ☆", "น+\u{e49}+\u{e33}☆"),
+        ("王\r\n明 华", "王|明华"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(masked(text), expected);
+    }
+}
+
+#[test]
+fn only_unknown_characters_are_simplified_and_only_to_known_ones() {
+    let simplified = Simplified::fit(&"苏州里干乾发“”".chars().collect());
+    assert_eq!(simplified.apply("「蘇州」裡裏乾幹髮國"), "“苏州”里里乾干发國");
+    assert_eq!(Simplified::from(String::from(simplified.clone())), simplified);
+    assert_eq!(Simplified::all().apply("國戶户温"), "国户户温");
+    assert!(Simplified::fit(&"é“".chars().collect()).is_empty());
+}
+
+#[test]
+fn an_accent_is_looked_up_alike_however_it_is_stored() {
+    assert_eq!(fold("Jose\u{301}’s"), "José's");
+}
+
+#[test]
+fn rules_without_additions_are_stored_as_in_version_1() {
+    let stored = r#"{"tokenizer":"word","spaces":false,"runs":false,"characters":false,"hyphens":false,"abbreviations":[]}"#;
+    let rules = with_every_exception();
+    assert_eq!(serde_json::to_string(&rules.as_released()).unwrap(), stored);
+    assert_eq!(serde_json::from_str::<TextRules>(stored).unwrap(), TextRules::new(Tokenizer::Word));
+    let json = serde_json::to_string(&rules).unwrap();
+    assert_eq!(serde_json::from_str::<TextRules>(&json).unwrap(), rules);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn tokens_are_in_order_and_leave_out_only_gaps(
+        text in "(l|Then|com|[.'’@#:)/+, \n1é王👨\u{200d}\u{301}\u{fe0f}-]){0,24}|.{0,24}"
+    ) {
+        let tokens = with_every_exception().tokens(&text);
+        let mut end = 0;
+        for token in &tokens {
+            prop_assert!(token.start < token.end && text[end..token.start].chars().all(super::is_gap));
+            end = token.end;
+        }
+        prop_assert!(text[end..].chars().all(super::is_gap));
+        for (t, mask) in ALL_MASKS.find(&text, tokens.iter().cloned()) {
+            prop_assert!(t < tokens.len() && (t > 0 || mask == Mask::Outside));
+        }
+    }
+}

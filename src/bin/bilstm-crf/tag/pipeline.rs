@@ -61,7 +61,8 @@ fn read<T: Send + 'static, R: Send + 'static>(
         }
         newest = Arc::new(Mutex::new(Some((vec![item], size))));
         let (sender, result) = mpsc::channel();
-        let (waiting, work) = (Arc::clone(&newest), Arc::clone(&work));
+        let waiting = Arc::clone(&newest);
+        let work = Arc::clone(&work);
         rayon::spawn_fifo(move || {
             let taken = waiting.lock().unwrap_or_else(PoisonError::into_inner).take();
             // This fails only when the writer has given up.
@@ -70,8 +71,9 @@ fn read<T: Send + 'static, R: Send + 'static>(
         // An item as large as several batches takes as many places, so that a file of huge lines
         // needs no more memory than one of them.
         let more = (size / batch_bytes).min(places + 1);
-        let mut taken = [Some(result)].into_iter().chain((0..more).map(|_| None));
-        if taken.try_for_each(|place| queue.send(place)).is_err() {
+        let mut taken = vec![Some(result)];
+        taken.resize_with(1 + more, || None);
+        if taken.into_iter().any(|place| queue.send(place).is_err()) {
             break;
         }
     }

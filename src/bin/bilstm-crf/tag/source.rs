@@ -1,19 +1,19 @@
 //! What there is to tag, an item at a time.
 
-use std::fmt;
-use std::ops::Range;
+use std::iter;
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
-use bilstm_crf::{
-    ColumnReader, Format, Input, Lines, Model, Paragraphs, ReadOptions, Rows, Sentence,
-};
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::Value;
+use anyhow::{Result, anyhow, bail};
+use bilstm_crf::{ColumnReader, Error, Format, Input, Lines, Model, Paragraphs};
+use bilstm_crf::{ReadOptions, Rows, Sentence};
 use serde_json::value::RawValue;
 
+use super::record::{self, Fields, Record};
 use crate::options::read_corpus;
+
+/// A longer document is read in parts of this size, so that memory stays bounded.
+const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 
 /// The layout of the input.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,19 +29,22 @@ pub enum Layout {
 pub struct Item {
     pub line: usize,
     pub content: Content,
+    /// The number of its document, if it may share that with its neighbours.
+    document: Option<usize>,
 }
 
 pub enum Content {
     Text(String),
-    Record { text: String, pinned: Vec<(Range<usize>, String)>, fields: Fields },
+    Record(Record, Fields),
     Tokens(Sentence, Option<Rows>),
+    /// A line that cannot be tagged: why, and any fields that it has.
+    Bad(String, Fields),
 }
-
-/// The fields of a JSON object, just as they were written.
-pub type Fields = Vec<(String, Box<RawValue>)>;
 
 /// Each comes with its size in bytes.
 pub type Items = Box<dyn Iterator<Item = Result<(Item, usize)>> + Send>;
+
+type Unsized = Box<dyn Iterator<Item = Result<Item>> + Send>;
 
 impl FromStr for Layout {
     type Err = anyhow::Error;
@@ -59,55 +62,120 @@ impl FromStr for Layout {
 }
 
 impl Layout {
-    /// The name of the input, and its items.
-    pub fn open(
+    /// The name of the input, and its items. A bad line is an error.
+    pub fn open(self, path: &Path, options: &ReadOptions, model: &Model) -> Result<(String, Items)> {
+        let (name, items) = self.open_with_bad_lines(path, options, model)?;
+        let file = name.clone();
+        let checked = items.map(move |item| {
+            let (item, size) = item?;
+            if let Content::Bad(message, _) = &item.content {
+                bail!("{file}:{}: {message}", item.line);
+            }
+            Ok((item, size))
+        });
+        Ok((name, Box::new(checked)))
+    }
+
+    /// The same, but a bad line of text or JSON is an item too.
+    pub fn open_with_bad_lines(
         self,
         path: &Path,
-        encoding: Option<&str>,
+        options: &ReadOptions,
         model: &Model,
     ) -> Result<(String, Items)> {
-        let (lines, columns) = (|| Lines::open(path, encoding), model.columns());
-        let text = |(text, line): (bilstm_crf::Result<String>, _)| {
-            Ok(Item { line, content: Content::Text(text?) })
-        };
-        let name = if path == Path::new("-") {
-            "standard input".into()
-        } else {
-            path.display().to_string()
-        };
-        let items: Box<dyn Iterator<Item = Result<Item>> + Send> = match self {
-            Self::Text => Box::new(lines()?.zip(1..).map(text)),
-            Self::Paragraphs => Box::new(Paragraphs::new(lines()?).zip(1..).map(text)),
-            Self::Labelled(Format::Jsonl | Format::Doccano) => {
-                let name = name.clone();
-                Box::new(lines()?.zip(1..).map(move |(json, line)| {
-                    Ok(Item {
-                        line,
-                        content: record(&json?).with_context(|| format!("{name}:{line}"))?,
-                    })
-                }))
-            }
+        let lines = || Lines::open(path, options.encoding.as_deref());
+        let items = match self {
+            Self::Text => by_line(lines()?, Content::Text),
+            Self::Labelled(Format::Jsonl | Format::Doccano) => by_line(lines()?, json_content),
+            Self::Paragraphs => paragraphs(lines()?),
             Self::Labelled(Format::Conll) => {
-                Box::new(ColumnReader::new(lines()?).map(move |rows| {
-                    let rows = rows?;
-                    let sentence = rows.sentence(columns);
-                    Ok(Item {
-                        line: sentence.line(),
-                        content: Content::Tokens(sentence, Some(rows)),
-                    })
-                }))
+                let reader = ColumnReader::new(lines()?).token_column(options.token_column.clone());
+                columns(reader, model.columns())
             }
             Self::Labelled(format) => {
-                let mut options = model.test_options(ReadOptions::default().format(format));
-                options.encoding = encoding.map(String::from);
+                let options = model.test_options(options.clone().format(format));
                 let sentences = read_corpus(path, &options)?.sentences().to_vec();
-                let item =
-                    |s: Sentence| Ok(Item { line: s.line(), content: Content::Tokens(s, None) });
-                Box::new(sentences.into_iter().map(item))
+                Box::new(sentences.into_iter().map(|sentence| {
+                    let document = Some(sentence.document());
+                    Ok(Item { line: sentence.line(), content: Content::Tokens(sentence, None), document })
+                }))
             }
         };
+        let is_piped = path == Path::new("-");
+        let name = if is_piped { "standard input".into() } else { path.display().to_string() };
         Ok((name, Box::new(items.map(|item| item.map(Item::with_size)))))
     }
+}
+
+fn by_line(lines: Lines<'static>, content_of: fn(String) -> Content) -> Unsized {
+    Box::new(lines.skipping_bad_lines().zip(1..).map(move |(text, line)| {
+        let content = match text {
+            Ok(text) => content_of(text),
+            Err(Error::Data { message, .. }) => Content::Bad(message, Fields::new()),
+            Err(error) => return Err(error.into()),
+        };
+        Ok(Item { line, content, document: None })
+    }))
+}
+
+/// An empty line stands for an empty text.
+fn json_content(line: String) -> Content {
+    if line.trim().is_empty() {
+        return Content::Text(String::new());
+    }
+    let fields = match record::fields(&line) {
+        Ok(fields) => fields,
+        Err(error) => return Content::Bad(error.to_string(), Fields::new()),
+    };
+    match Record::new(&fields) {
+        Ok(record) => Content::Record(record, fields),
+        Err(error) => Content::Bad(error.to_string(), fields),
+    }
+}
+
+fn paragraphs(lines: Lines<'static>) -> Unsized {
+    let mut paragraphs = Paragraphs::new(lines);
+    Box::new(iter::from_fn(move || {
+        let text = paragraphs.next()?;
+        let item = |text| Item { line: paragraphs.line(), content: Content::Text(text), document: None };
+        Some(text.map(item).map_err(Into::into))
+    }))
+}
+
+/// The sentences of a column file. Until a document is marked, each is one by itself.
+fn columns(reader: ColumnReader<'static>, extra_columns: usize) -> Unsized {
+    let mut document = None;
+    Box::new(reader.map(move |rows| {
+        let rows = rows?;
+        if rows.starts_document() {
+            document = Some(document.map_or(0, |last| last + 1));
+        }
+        let sentence = rows.sentence(extra_columns);
+        Ok(Item { line: sentence.line(), content: Content::Tokens(sentence, Some(rows)), document })
+    }))
+}
+
+/// Gathers the items of each document, with their size. Unless `together`, each item is alone, and
+/// so none waits for the next.
+pub fn documents(items: Items, together: bool) -> impl Iterator<Item = Result<(Vec<Item>, usize)>> {
+    let mut items = items.peekable();
+    iter::from_fn(move || {
+        let (first, mut size) = match items.next()? {
+            Ok(first) => first,
+            Err(error) => return Some(Err(error)),
+        };
+        let number = first.document;
+        let mut document = vec![first];
+        while together && number.is_some() && size < MAX_DOCUMENT_BYTES {
+            let belongs = |next: &Result<(Item, usize)>| {
+                next.as_ref().is_ok_and(|(item, _)| item.document == number)
+            };
+            let Some(Ok((item, own_size))) = items.next_if(belongs) else { break };
+            document.push(item);
+            size += own_size;
+        }
+        Some(Ok((document, size)))
+    })
 }
 
 impl Item {
@@ -115,11 +183,22 @@ impl Item {
         match &self.content {
             Content::Text(text) => text.into(),
             Content::Tokens(sentence, _) => sentence.into(),
-            Content::Record { text, pinned, .. } => {
-                pinned.iter().fold(text.into(), |input: Input, (chars, label)| {
-                    input.pin_chars(chars.clone(), label)
-                })
+            Content::Record(Record { text, pinned }, _) => {
+                let mut input = Input::from(text);
+                for (chars, label) in pinned {
+                    input = input.pin_chars(chars.clone(), label);
+                }
+                input
             }
+            Content::Bad(..) => "".into(),
+        }
+    }
+
+    /// None unless it is a record.
+    pub fn fields(&self) -> &[(String, Box<RawValue>)] {
+        match &self.content {
+            Content::Record(_, fields) | Content::Bad(_, fields) => fields,
+            Content::Text(_) | Content::Tokens(..) => &[],
         }
     }
 
@@ -128,53 +207,8 @@ impl Item {
         let size = match &self.content {
             Content::Text(text) => text.len(),
             Content::Tokens(sentence, _) => sentence.text().len(),
-            Content::Record { fields, .. } => {
-                fields.iter().map(|(_, value)| value.get().len()).sum()
-            }
+            _ => self.fields().iter().map(|(_, value)| value.get().len()).sum(),
         };
         (self, size + 8)
-    }
-}
-
-/// An object with `"text"` and perhaps `"pinned"`. An empty line stands for an empty text.
-fn record(line: &str) -> Result<Content> {
-    if line.trim().is_empty() {
-        return Ok(Content::Text(String::new()));
-    }
-    let mut reader = serde_json::Deserializer::from_str(line.trim_start_matches('\u{feff}'));
-    let fields = reader.deserialize_map(InOrder).and_then(|fields| reader.end().map(|()| fields));
-    let fields = fields.map_err(|cause| {
-        anyhow!("this is not a JSON object: {}", cause.to_string().replace("line 1 ", ""))
-    })?;
-    let field = |name| fields.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get());
-    let text = serde_json::from_str(field("text").context("the object has no \"text\"")?);
-    let text = text.ok().context("\"text\" must be a string of Unicode characters")?;
-    let spans: Option<Option<Vec<Value>>> =
-        serde_json::from_str(field("pinned").unwrap_or("null")).ok();
-    let pinned = spans.and_then(|spans| spans.iter().flatten().map(pin).collect()).context(
-        "\"pinned\" must be a list of spans such as {\"start\": 0, \"end\": 2, \"label\": \"LOC\"}",
-    )?;
-    Ok(Content::Record { text, pinned, fields })
-}
-
-/// From `{"start": 0, "end": 2, "label": "LOC"}` or `[0, 2, "LOC"]`.
-fn pin(span: &Value) -> Option<(Range<usize>, String)> {
-    let field = |index: usize, name: &str| span.get(index).or(span.get(name));
-    let [start, end] =
-        [field(0, "start")?, field(1, "end")?].map(|offset| usize::try_from(offset.as_u64()?).ok());
-    Some((start?..end?, field(2, "label").map_or(Some(""), Value::as_str)?.to_owned()))
-}
-
-struct InOrder;
-
-impl<'de> Visitor<'de> for InOrder {
-    type Value = Fields;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("{\"text\": ...}")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Fields, M::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
     }
 }
