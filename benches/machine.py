@@ -42,6 +42,11 @@ def processor() -> str:
     return re.sub(r"\((R|TM)\)| Processor", "", name[1]) if name else platform.machine()
 
 
+def has_bfloat16() -> bool:
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "bf16" in info.read_text()
+
+
 def gpu() -> str:
     query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
     try:

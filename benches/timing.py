@@ -40,10 +40,14 @@ def alternate(rounds: int, *turns: Turn) -> list[float]:
     return [max(column) for column in zip(*rates, strict=True)]
 
 
-def criterion(program: str | Path, name: str, amount: int, variables: dict[str, str]) -> Turn:
-    """One of the benchmarks of `cargo bench`, briefly."""
+def criterion(
+    program: str | Path, name: str, amount: int, variables: dict[str, str], once: bool = False
+) -> Turn:
+    """One of the benchmarks of `cargo bench`, briefly. With `once`, a slow one runs just once."""
     command = [program, "--bench", "--exact", name, "--output-format=bencher"]
     command += ["--warm-up-time=0.2", "--measurement-time=0.5", "--discard-baseline"]
+    if once:
+        command.append("--quick")
 
     def turn() -> float:
         environment = os.environ | variables

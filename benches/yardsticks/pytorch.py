@@ -1,9 +1,7 @@
 """The `plain` model in PyTorch with pytorch-crf, and its network in ONNX Runtime."""
 
-import io
 import json
 import statistics
-import warnings
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
@@ -112,23 +110,22 @@ def training(path: Path, sentences: list[Sentence], device: str = "cpu") -> tupl
 
 
 def onnx_emissions(
-    path: Path, sentences: list[Sentence], sizes: list[int], threads: int
+    path: Path,
+    sentences: list[Sentence],
+    sizes: list[int],
+    threads: int,
+    folder: Path,
+    int8: bool = False,
 ) -> tuple[str, Turn]:
     """From ids to emissions, at the best of these batch sizes. It is not charged for decoding."""
-    import onnxruntime
+    from . import onnx_runtime
 
     model = Plain(path).eval()
-    graph: Any = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        axes = {"ids": {0: "time", 1: "batch"}}
-        example = (model.ids(sentences[:1]),)
-        torch.onnx.export(
-            model, example, graph, input_names=["ids"], dynamic_axes=axes, dynamo=False
-        )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    runtime = onnxruntime.InferenceSession(graph.getvalue(), options)
+    graph = folder / "plain.onnx"
+    onnx_runtime.export(model, {"ids": model.ids(sentences[:1])}, graph)
+    if int8:
+        graph = onnx_runtime.quantize(graph, folder / "plain-int8.onnx")
+    runtime = onnx_runtime.session(graph, threads)
 
     def turn(size: int) -> Turn:
         chosen = batches(sentences, size, 4096 // size)
@@ -136,7 +133,7 @@ def onnx_emissions(
         tokens = sum(len(sentence) for batch in chosen for sentence in batch)
         return timed(lambda: [runtime.run(None, ids) for ids in inputs], tokens)
 
-    return fastest({f"ONNX Runtime, batches of {size}": turn(size) for size in sizes})
+    return fastest({onnx_runtime.describe(int8, size): turn(size) for size in sizes})
 
 
 def crf_layer(
@@ -158,11 +155,3 @@ def crf_layer(
 
     call = timed(job, sum(lengths))
     return lambda: statistics.median(call() for _ in range(5))
-
-
-def matrix_product() -> Turn:
-    """Floating-point operations a second, in the best of a few large `sgemm` calls."""
-    size = 2048
-    a, b, product = torch.randn(3, size, size)
-    call = timed(lambda: torch.mm(a, b, out=product), 2 * size**3)
-    return lambda: max(call() for _ in range(5))
