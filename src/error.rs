@@ -102,11 +102,11 @@ impl Error {
 #[rustfmt::skip]
 const FLAGS_WITH_VALUES: &[&str] = &[
     "dev", "device", "encoding", "errors", "folds", "from", "init", "labels", "offsets", "overlaps",
-    "preset", "recall", "rename", "set", "tag-column", "tag-names", "tags", "task", "teacher",
+    "preset", "recall", "rename", "set", "split", "tag-column", "tag-names", "tags", "task", "teacher",
     "token-column", "tokenizer", "transformer", "unlabelled", "vectors",
 ];
 /// The flags that a message may name, and that take no value.
-const SWITCHES: &[&str] = &["alternatives", "force", "resume", "skip-bad", "split"];
+const SWITCHES: &[&str] = &["alternatives", "force", "resume", "skip-bad"];
 
 /// An option that an error or a warning advises, such as `--from jsonl`.
 ///

@@ -5,15 +5,23 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::corpus::Corpus;
+use super::faults::Faults;
 use super::legend::{Cell, Legend};
-use super::spelling::{Shape, Written};
-use super::{Corpus, MAX_TAGS, ReadOptions, Scheme, Sentence, Task};
-use super::{counted, find_type};
+use super::options::{ReadOptions, Task};
+use super::renaming::Renaming;
+use super::sentence::{Sentence, Strings};
+use super::spelling::{Shape, are_span_tags};
+use super::{MAX_TAGS, counted, positions, warnings};
 use crate::text::TextRules;
 use crate::{Error, Result};
 
 /// The most distinct cells, where each mix of alternatives counts as one.
 const MAX_CELLS: usize = 64 * MAX_TAGS;
+/// The most sentences or records of a file. Even the shortest takes 200 bytes of memory.
+const MAX_SENTENCES: usize = 5_000_000;
+/// The most tokens of a file. Each takes 12 bytes beside its text.
+const MAX_TOKENS: usize = 150_000_000;
 
 pub(super) struct Builder<'a> {
     pub name: String,
@@ -24,7 +32,12 @@ pub(super) struct Builder<'a> {
     pub rules: Option<TextRules>,
     pub unreachable: Vec<String>,
     pub warnings: Vec<String>,
+    pub faults: Faults,
+    pub renaming: Renaming<'a>,
+    /// Whether each sentence is added twice: with its gold tags, and then with predicted ones.
+    in_pairs: bool,
     sentences: Vec<Sentence>,
+    tokens: usize,
     /// The index of each sentence that a document is marked to start with.
     document_starts: Vec<usize>,
     cells: Vec<Cell>,
@@ -41,7 +54,11 @@ impl<'a> Builder<'a> {
             rules: None,
             unreachable: Vec::new(),
             warnings: Vec::new(),
+            faults: Faults::default(),
+            renaming: Renaming::new(options),
+            in_pairs: false,
             sentences: Vec::new(),
+            tokens: 0,
             document_starts: Vec::new(),
             cells: Vec::new(),
             index: FxHashMap::default(),
@@ -50,11 +67,32 @@ impl<'a> Builder<'a> {
     }
 
     pub fn error(&self, line: impl Into<Option<usize>>, message: impl Into<String>) -> Error {
-        Error::Data { file: self.name.clone(), line: line.into(), message: message.into() }
+        Error::data(&self.name, line, message)
     }
 
-    pub fn warn(&mut self, line: usize, message: impl Display) {
-        self.warnings.push(format!("{}:{line}: {message}", self.name));
+    pub fn warn(&mut self, line: impl Into<Option<usize>>, message: impl Display) {
+        self.warnings.push(self.error(line, message.to_string()).to_string());
+    }
+
+    /// The number of sentences so far.
+    pub fn len(&self) -> usize {
+        self.sentences.len()
+    }
+
+    /// Refuses a file once it has this many sentences or records, and that is too many.
+    pub fn check_size(&self, count: usize, line: impl Into<Option<usize>>) -> Result<()> {
+        let limit = if count > MAX_SENTENCES {
+            counted(MAX_SENTENCES, "sentence")
+        } else if self.tokens > MAX_TOKENS {
+            counted(MAX_TOKENS, "token")
+        } else {
+            return Ok(());
+        };
+        let message = format!(
+            "the file has more than the limit of {limit}, since a corpus is held in memory; use a \
+             part of it"
+        );
+        Err(self.error(line, message))
     }
 
     /// Says that the next sentence opens a document. Without any such call, each is a document.
@@ -64,40 +102,68 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn number_documents(&mut self) {
-        let mut document = 0;
-        for (i, sentence) in self.sentences.iter_mut().enumerate().skip(1) {
-            if self.document_starts.is_empty() || self.document_starts.binary_search(&i).is_ok() {
-                document += 1;
-            }
-            sentence.set_document(document);
+    /// Adds a sentence with a tag for each token, as the file has them. One with no tokens is left
+    /// out, and one that is at odds with its tags is a fault.
+    pub fn push<T: AsRef<str>>(
+        &mut self,
+        sentence: Sentence,
+        tags: impl IntoIterator<Item = T>,
+    ) -> Result<()> {
+        match self.checked(&sentence, tags) {
+            Some(tags) => self.push_renamed(sentence, tags.iter()),
+            None => Ok(()),
         }
     }
 
-    /// Adds a sentence with a tag for each token. One with no tokens is left out.
-    pub fn push<T: AsRef<str>>(
+    /// Adds a sentence with its gold and its predicted tags, for [`Self::finish_pairs`].
+    pub fn push_pair<T: AsRef<str>>(
+        &mut self,
+        sentence: Sentence,
+        gold: impl IntoIterator<Item = T>,
+        predicted: impl IntoIterator<Item = T>,
+    ) -> Result<()> {
+        self.in_pairs = true;
+        let Some(gold) = self.checked(&sentence, gold) else { return Ok(()) };
+        let Some(predicted) = self.checked(&sentence, predicted) else { return Ok(()) };
+        self.push_renamed(sentence.clone(), gold.iter())?;
+        self.push_renamed(sentence, predicted.iter())
+    }
+
+    /// Adds a sentence with a tag for each token, which is not to be renamed again.
+    pub fn push_renamed<T: AsRef<str>>(
         &mut self,
         mut sentence: Sentence,
         tags: impl IntoIterator<Item = T>,
     ) -> Result<()> {
+        if sentence.is_empty() {
+            return Ok(());
+        }
+        self.tokens += sentence.len();
+        self.check_size(self.sentences.len() + 1, sentence.line())?;
         let mut cells = Vec::with_capacity(sentence.len());
         for (i, tag) in tags.into_iter().enumerate() {
-            cells.push(self.intern(tag.as_ref().trim(), sentence.line_of(i))?);
+            cells.push(self.intern(tag.as_ref(), sentence.line_of(i))?);
         }
-        if cells.len() != sentence.len() {
-            let (tokens, tags) = (counted(sentence.len(), "token"), counted(cells.len(), "tag"));
-            return Err(
-                self.error(sentence.line(), format!("the sentence has {tokens} but {tags}"))
-            );
-        }
-        if let Some(i) = (0..sentence.len()).find(|&i| sentence.range(i).is_empty()) {
-            return Err(self.error(sentence.line_of(i), format!("token {} is empty", i + 1)));
-        }
-        if !sentence.is_empty() {
-            sentence.cells = cells.into();
-            self.sentences.push(sentence);
-        }
+        sentence.cells = cells.into();
+        self.sentences.push(sentence);
         Ok(())
+    }
+
+    /// The tags under their new names, unless the sentence has a fault.
+    fn checked<T: AsRef<str>>(
+        &mut self,
+        sentence: &Sentence,
+        written: impl IntoIterator<Item = T>,
+    ) -> Option<Strings> {
+        let mut tags = Strings::with_capacity(sentence.len());
+        for tag in written {
+            tags.push(tag.as_ref().trim());
+        }
+        let outcome = match first_fault(sentence, &tags) {
+            Some(fault) => Err(fault),
+            None => self.renaming.tags(tags).map_err(|(i, fault)| (sentence.line_of(i), fault)),
+        };
+        outcome.map_err(|(line, message)| self.faults.add(line, message)).ok()
     }
 
     fn intern(&mut self, text: &str, line: usize) -> Result<u32> {
@@ -105,150 +171,167 @@ impl<'a> Builder<'a> {
             self.cells[id as usize].count += 1;
             return Ok(id);
         }
-        if text.is_empty() {
-            return Err(self.error(line, "a tag is empty; write O for none, or ? if it is unknown"));
-        }
         self.plain_cells += usize::from(!text.contains('|'));
         if self.plain_cells > MAX_TAGS || self.cells.len() == MAX_CELLS {
             let message = format!(
                 "with {text:?} there are more than {MAX_TAGS} different tags, which is the limit; \
-                 was a column of tokens taken for the tags? The token comes first and the tag last"
+                 was a column of tokens taken for the tags?"
             );
             return Err(self.error(line, message));
         }
         let id = self.cells.len() as u32;
         self.index.insert(text.to_owned(), id);
-        self.cells.push(Cell { text: text.into(), tags: Vec::new(), count: 1, first_line: line });
+        self.cells.push(Cell { text: text.into(), tags: Vec::new(), count: 1 });
         Ok(id)
+    }
+
+    /// Refuses the file for its faults so far, unless the user wants them left out. `sound` is the
+    /// number of sentences or records that have none.
+    pub fn check_faults(&self, sound: usize) -> Result<()> {
+        match self.faults.refusal(sound, self.options.skip_bad) {
+            Some((line, message)) => Err(self.error(line, message)),
+            None => Ok(()),
+        }
     }
 
     pub fn finish(self) -> Result<Corpus> {
         let options = self.options;
-        Ok(self.interpret()?.with_warnings(options))
+        let mut corpus = self.interpret()?;
+        corpus.warnings.extend(warnings::about_tags(&corpus, options));
+        Ok(corpus)
     }
 
-    /// For a file of gold and predicted tags, each sentence of which was added with the one and
-    /// then with the other. Both are read by one legend, in the scheme of the gold.
+    /// The corpora of the gold and of the predicted tags. Both are read by one legend, in the
+    /// scheme of the gold.
     pub fn finish_pairs(self) -> Result<(Corpus, Corpus)> {
         let options = self.options;
         let mut both = self.interpret()?;
         let scheme = both.legend.guess_scheme(both.sentences.iter().step_by(2));
         Arc::make_mut(&mut both.legend).spelling.scheme = scheme;
-        let every_other = |first| both.select((first..both.sentences.len()).step_by(2));
-        Ok((every_other(0).with_warnings(options), every_other(1)))
+        let mut gold = both.select((0..both.sentences.len()).step_by(2));
+        let predicted = both.select((1..both.sentences.len()).step_by(2));
+        gold.warnings = both.warnings;
+        gold.warnings.extend(warnings::about_tags(&gold, options));
+        Ok((gold, predicted))
     }
 
     fn interpret(mut self) -> Result<Corpus> {
+        self.check_faults(self.sentences.len())?;
         if self.sentences.is_empty() {
             return Err(self.error(None, "there are no labelled sentences in it"));
         }
-        self.refuse_row_numbers()?;
-        let cells = std::mem::take(&mut self.cells);
-        let legend = Legend::new(cells, &self.sentences, self.task, self.options);
-        self.refuse_swapped_columns(legend.as_ref().ok())?;
-        let legend = legend.map_err(|(line, message)| self.error(line, message))?;
         self.number_documents();
+        if self.renaming.has_made_outside() {
+            self.task.get_or_insert(Task::Spans);
+        }
+        let legend = self.legend()?;
+        if positions::are_in(self.sentences.iter().flat_map(Sentence::tokens)) {
+            self.sentences = self.sentences.iter().map(positions::remove).collect();
+            let message =
+                "each character is followed by its position in its word, which is dropped";
+            self.warn(None, message);
+        }
+        for old in self.renaming.unused() {
+            self.warn(None, format!("no tag or type is named {old:?}, so it is not renamed"));
+        }
+        if let Some((line, message)) = self.faults.warning() {
+            self.warn(line, message);
+        }
         self.sentences.shrink_to_fit();
-        Ok(Corpus {
+        let mut corpus = Corpus {
             name: self.name,
             sentences: self.sentences,
-            legend: Arc::new(legend),
+            legend: Arc::new(legend.clone()),
             rules: self.rules,
             unreachable: self.unreachable,
             warnings: self.warnings,
-        })
+        };
+        corpus.set_legend(legend);
+        Ok(corpus)
     }
 
-    /// Catches a file whose first column only counts the rows.
-    fn refuse_row_numbers(&self) -> Result<()> {
-        let counts = |sentence: &Sentence| {
-            let first = sentence.token(0).parse::<u32>().map(u64::from);
-            let rises = |first| sentence.tokens().zip(first..).all(|(t, n)| t.parse() == Ok(n));
-            sentence.columns() > 0 && first.is_ok_and(rises)
-        };
-        if self.sentences.iter().all(counts) && self.sentences.iter().any(|s| s.len() > 1) {
-            let message = "the first column numbers the rows, where the token should be; remove \
-                           it, or give --from conllu if this is CoNLL-U";
-            return Err(self.error(self.sentences[0].line(), message));
+    fn number_documents(&mut self) {
+        let step = if self.in_pairs { 2 } else { 1 };
+        let mut document = 0;
+        for (i, sentence) in self.sentences.iter_mut().enumerate().skip(1) {
+            let is_unmarked = self.document_starts.is_empty() && i % step == 0;
+            if is_unmarked || self.document_starts.binary_search(&i).is_ok() {
+                document += 1;
+            }
+            sentence.set_document(document);
         }
+    }
+
+    /// What the tags mean. A sentence with a tag that has no place among the others is a fault.
+    fn legend(&mut self) -> Result<Legend> {
+        loop {
+            let legend = Legend::new(self.cells.clone(), &self.sentences, self.task, self.options);
+            self.refuse_swapped_columns(legend.as_ref().ok())?;
+            let misfits = match legend {
+                Ok(legend) => return Ok(legend),
+                Err(misfits) => misfits,
+            };
+            let is_misfit = |cell: &u32| misfits.cells.binary_search(cell).is_ok();
+            let mut kept = Vec::new();
+            for group in self.sentences.chunks(if self.in_pairs { 2 } else { 1 }) {
+                let found = group.iter().find_map(|sentence| {
+                    let i = sentence.cells.iter().position(is_misfit)?;
+                    Some((sentence.line_of(i), &self.cells[sentence.cells[i] as usize]))
+                });
+                match found {
+                    Some((line, cell)) => self.faults.add(line, misfits.describe(cell)),
+                    None => kept.extend_from_slice(group),
+                }
+            }
+            self.faults.advice = Some(misfits.advice);
+            self.check_faults(kept.len())?;
+            self.keep_only(kept)?;
+        }
+    }
+
+    /// Forgets the other sentences, with their tags and documents.
+    fn keep_only(&mut self, kept: Vec<Sentence>) -> Result<()> {
+        let cells = std::mem::take(&mut self.cells);
+        self.index.clear();
+        self.sentences.clear();
+        self.document_starts.clear();
+        self.plain_cells = 0;
+        self.tokens = 0;
+        for document in kept.chunk_by(|a, b| a.document() == b.document()) {
+            self.start_document();
+            for sentence in document {
+                let tags = sentence.cells.iter().map(|&cell| &cells[cell as usize].text);
+                self.push_renamed(sentence.clone().in_document(0), tags)?;
+            }
+        }
+        self.number_documents();
         Ok(())
     }
 
-    /// Catches a file with its tags first that is too small to pass the limit on tags.
+    /// Catches swapped tokens and tags that are too few to pass the limit on tags.
     fn refuse_swapped_columns(&self, legend: Option<&Legend>) -> Result<()> {
-        if legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly)
+        if !self.in_pairs
+            && legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly)
             && are_span_tags(self.sentences.iter().flat_map(Sentence::tokens))
         {
-            let message = "the tokens look like tags, so a column of tokens was taken for the \
-                           tags; the token comes first and the tag last";
+            let message = "the tokens look like tags, so a column of tokens was taken for the tags";
             return Err(self.error(self.sentences[0].line(), message));
         }
         Ok(())
     }
 }
 
-fn are_span_tags<'a>(values: impl Iterator<Item = &'a str>) -> bool {
-    let mut within = values.map(Written::parse).filter(|tag| !tag.is_outside()).peekable();
-    within.peek().is_some() && within.all(|tag| tag.is_typed())
-}
-
-impl Corpus {
-    /// Adds what a user should know about the way that the tags were understood.
-    fn with_warnings(mut self, options: &ReadOptions) -> Self {
-        let name = self.name();
-        let mut warnings = Vec::from_iter(self.repair_warning());
-        if self.task() == Task::Spans {
-            if self.legend.spelling.shape == Shape::TypeOnly && options.task.is_none() {
-                warnings.push(format!(
-                    "{name}: the tags have no B- or I-, so each run of one tag is read as a span; \
-                     give --task labels if each token has a label of its own"
-                ));
-            }
-            for (i, kind) in self.types().iter().enumerate() {
-                if let Some(twin) = find_type(&self.types()[..i], kind) {
-                    let twin = &self.types()[twin];
-                    warnings.push(format!("{name}: {twin:?} and {kind:?} are read as two types"));
-                }
-            }
-            for label in &options.labels {
-                if find_type(self.types(), label).is_none() {
-                    warnings.push(format!("{name}: no span has the type {label:?} of --labels"));
-                }
-            }
-        } else if !options.labels.is_empty() {
-            warnings.push(format!("{name}: it has no typed spans, so --labels does nothing"));
-        }
-        if self.task() == Task::Labels && options.task.is_none() && options.tag_column.is_none() {
-            warnings.extend(self.overlooked_column_warning());
-        }
-        self.warnings.extend(warnings);
-        self
+/// The line and the message of the first way in which a sentence and its tags are at odds.
+fn first_fault(sentence: &Sentence, tags: &Strings) -> Option<(usize, String)> {
+    if tags.len() != sentence.len() {
+        let token_count = counted(sentence.len(), "token");
+        let tag_count = counted(tags.len(), "tag");
+        return Some((sentence.line(), format!("the sentence has {token_count} but {tag_count}")));
     }
-
-    /// For a spreadsheet with remarks after its tags.
-    fn overlooked_column_warning(&self) -> Option<String> {
-        let columns = self.sentences.iter().map(Sentence::columns).min()?;
-        let values =
-            |c| self.sentences.iter().flat_map(move |s| (0..s.len()).map(move |t| s.column(c, t)));
-        (0..columns).any(|c| are_span_tags(values(c))).then(|| {
-            format!(
-                "{}: the last column is read as a label for each token, though an earlier one \
-                 has tags such as B-PER; --tag-column chooses another",
-                self.name()
-            )
-        })
+    if let Some(i) = tags.iter().position(str::is_empty) {
+        let message = "a tag is empty; write O for none, or ? if it is unknown";
+        return Some((sentence.line_of(i), message.to_owned()));
     }
-
-    fn repair_warning(&self) -> Option<String> {
-        // In IOB1 a needless `B-` has one meaning, and needs no repair.
-        self.scheme().filter(|&scheme| scheme != Scheme::Iob1)?;
-        let mut illegal = self.illegal_sequences();
-        let (line, first) = illegal.next()?;
-        Some(format!(
-            "{}:{line}: {first} ({} like this); a tag that continues no span is read as opening \
-             one, and a span that is not continued as closed",
-            self.name(),
-            counted(1 + illegal.count(), "place")
-        ))
-    }
+    let i = (0..sentence.len()).find(|&i| sentence.range(i).is_empty())?;
+    Some((sentence.line_of(i), format!("token {} is empty", i + 1)))
 }

@@ -1,20 +1,16 @@
 //! Labelled sentences.
 
-use std::io::{Read, Write};
-use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::builder::Builder;
 use super::legend::Legend;
+use super::options::{Scheme, Task};
+use super::scheme::{Span, Tag, spans_of};
+use super::sentence::Sentence;
 use super::spelling::Spelling;
-use super::{Format, Lines, Offsets, ReadOptions, Scheme, Sentence, Span, Tag, Task};
-use super::{formats, spans_of};
-use crate::Result;
 use crate::text::TextRules;
 
 /// Sentences with their tags, to train on or to test with.
@@ -41,146 +37,13 @@ pub struct Corpus {
 }
 
 impl Corpus {
-    /// Reads a file, or standard input if the path is `-`.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be read, has no sentences, or breaks its format; the error has the line.
-    pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        Self::from_lines(Lines::open(path, options.encoding.as_deref())?, options)
-    }
-
-    /// Reads several files as one corpus. The first settles the task, the scheme, and how texts
-    /// are cut into tokens.
-    ///
-    /// # Errors
-    ///
-    /// As for [`read`](Self::read), or if there are no paths.
-    pub fn read_all<P: AsRef<Path>>(
-        paths: impl IntoIterator<Item = P>,
-        options: &ReadOptions,
-    ) -> Result<Self> {
-        let mut options = options.clone();
-        let mut parts: Vec<Self> = Vec::new();
-        for path in paths {
-            if let [first] = &parts[..]
-                && options.rules.is_none()
-            {
-                options.rules = Some(TextRules::fit(first, options.tokenizer));
-            }
-            parts.push(Self::read(path, &options)?);
+    /// Ties the sentences to the legend that their cells index.
+    pub(super) fn set_legend(&mut self, mut legend: Legend) {
+        legend.checksum = legend.checksum_of_cells();
+        for sentence in &mut self.sentences {
+            sentence.legend_checksum = legend.checksum;
         }
-        Self::join(parts)
-    }
-
-    /// Reads what would be the content of a file called `name`.
-    ///
-    /// # Errors
-    ///
-    /// As for [`read`](Self::read).
-    pub fn from_reader(
-        reader: impl Read + Send,
-        name: &str,
-        options: &ReadOptions,
-    ) -> Result<Self> {
-        Self::from_lines(Lines::new(reader, name, options.encoding.as_deref())?, options)
-    }
-
-    fn from_lines(lines: Lines, options: &ReadOptions) -> Result<Self> {
-        let format = options.format.unwrap_or_else(|| Format::of(lines.name()));
-        let mut builder = Builder::new(lines.name(), options);
-        formats::read(format, lines.of_data(), &mut builder)?;
-        builder.finish()
-    }
-
-    /// Reads a column file whose last two columns are the gold and the predicted tags, as a corpus
-    /// of each for [`Scores::compare`](crate::Scores::compare).
-    ///
-    /// # Errors
-    ///
-    /// As for [`read`](Self::read).
-    pub fn read_predictions(path: impl AsRef<Path>, options: &ReadOptions) -> Result<(Self, Self)> {
-        let lines = Lines::open(path, options.encoding.as_deref())?;
-        let mut builder = Builder::new(lines.name(), options);
-        formats::read_predictions(lines, &mut builder)?;
-        builder.finish_pairs()
-    }
-
-    /// Writes it in a format, with tags spelled as `B-PER` is, in `scheme` or else in its own.
-    ///
-    /// # Errors
-    ///
-    /// If writing fails, or the format cannot hold this task or one of these tokens.
-    pub fn write(&self, output: impl Write, format: Format, scheme: Option<Scheme>) -> Result<()> {
-        formats::write(format, self, scheme, output)
-    }
-
-    /// Makes a corpus of pairs of tokens and tags. A sentence's line is its place, from 1.
-    ///
-    /// # Errors
-    ///
-    /// If there are no sentences, one has not a tag for each token, or the tags are at odds.
-    ///
-    /// # Example
-    ///
-    /// ```
-    /// use bilstm_crf::{Corpus, ReadOptions, Task};
-    ///
-    /// let pairs = [(["Tea", "cools"], ["NOUN", "VERB"])];
-    /// assert_eq!(Corpus::from_pairs(pairs, &ReadOptions::default())?.task(), Task::Labels);
-    /// # Ok::<(), bilstm_crf::Error>(())
-    /// ```
-    pub fn from_pairs<Tokens, Tags>(
-        pairs: impl IntoIterator<Item = (Tokens, Tags)>,
-        options: &ReadOptions,
-    ) -> Result<Self>
-    where
-        Tokens: IntoIterator<Item: AsRef<str>>,
-        Tags: IntoIterator<Item: AsRef<str>>,
-    {
-        let mut builder = Builder::new("sentences", options);
-        for (i, (tokens, tags)) in pairs.into_iter().enumerate() {
-            builder.push(Sentence::from_tokens(tokens).at_line(i + 1), tags)?;
-        }
-        builder.finish()
-    }
-
-    /// Makes a corpus of texts and their spans, which count code points unless the options name
-    /// another unit. The texts are cut into sentences and tokens as in tagging. A sentence's line is
-    /// the place of its text, from 1.
-    ///
-    /// # Errors
-    ///
-    /// If there is no text, or a span lies outside of its text, overlaps another or cuts a token.
-    ///
-    /// # Example
-    ///
-    /// ```
-    /// use bilstm_crf::{Corpus, ReadOptions};
-    ///
-    /// let texts = [("Ada left Oslo. It rained.", [(0..3, "PER"), (9..13, "LOC")])];
-    /// let corpus = Corpus::from_spans(texts, &ReadOptions::default())?;
-    /// assert!(corpus.tags(&corpus.sentences()[0]).eq(["B-PER", "O", "B-LOC", "O"]));
-    /// # Ok::<(), bilstm_crf::Error>(())
-    /// ```
-    pub fn from_spans<Text, Spans, Label>(
-        texts: impl IntoIterator<Item = (Text, Spans)>,
-        options: &ReadOptions,
-    ) -> Result<Self>
-    where
-        Text: Into<String>,
-        Spans: IntoIterator<Item = (Range<usize>, Label)>,
-        Label: Into<String>,
-    {
-        let mut options = options.clone();
-        options.offsets.get_or_insert(Offsets::CodePoints);
-        let owned = texts.into_iter().map(|(text, spans)| {
-            let spans = spans.into_iter().map(|(range, label)| (range, label.into()));
-            (text.into(), spans.collect())
-        });
-        let mut builder = Builder::new("texts", &options);
-        formats::read_spans(owned, &mut builder)?;
-        builder.finish()
+        self.legend = Arc::new(legend);
     }
 
     /// The name of the file.
@@ -193,8 +56,18 @@ impl Corpus {
         &self.sentences
     }
 
-    /// The tags of one of this corpus's own sentences, as they were written.
+    /// The tags of one of this corpus's own sentences, as they were written. A part that was
+    /// selected from a corpus shares its sentences.
+    ///
+    /// # Panics
+    ///
+    /// If the sentence has no tags, or is of another corpus.
     pub fn tags(&self, sentence: &Sentence) -> impl ExactSizeIterator<Item = &str> {
+        assert!(
+            sentence.is_empty() || sentence.legend_checksum == self.legend.checksum,
+            "the sentence is not one of {}",
+            self.name
+        );
         sentence.cells.iter().map(|&cell| self.legend.cells[cell as usize].text.as_str())
     }
 
@@ -335,8 +208,9 @@ impl Corpus {
     /// Whether partial labels leave it certain that `span` is right, or that it is wrong.
     pub(crate) fn settles(&self, sentence: &Sentence, span: &Span) -> bool {
         let margin = usize::from(self.task() != Task::Labels);
-        let mut around = span.start.saturating_sub(margin)..sentence.len().min(span.end + margin);
-        around.all(|i| self.tag(sentence, i).is_some())
+        let start = span.start.saturating_sub(margin);
+        let end = sentence.len().min(span.end + margin);
+        (start..end).all(|i| self.tag(sentence, i).is_some())
     }
 
     /// The type of each span of the file that its tokens and sentences cannot express.

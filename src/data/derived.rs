@@ -1,7 +1,5 @@
 //! Corpora that are made from others: joined, cut anew, or labelled anew.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
 use super::corpus::Corpus;
@@ -29,7 +27,13 @@ impl DerivedCorpus {
 
     /// The same, for another task or spelling.
     pub(super) fn new(origin: &Corpus, task: Task, spelling: Spelling) -> Self {
-        let legend = Legend { task, spelling, types: origin.types().to_vec(), cells: Vec::new() };
+        let legend = Legend {
+            task,
+            spelling,
+            types: origin.types().to_vec(),
+            cells: Vec::new(),
+            checksum: 0,
+        };
         Self { corpus: origin.select([]), legend, index: FxHashMap::default() }
     }
 
@@ -53,19 +57,19 @@ impl DerivedCorpus {
         mut sentence: Sentence,
         tags: impl IntoIterator<Item = T>,
     ) {
-        let line = sentence.line();
-        sentence.cells = tags.into_iter().map(|tags| self.intern(tags.as_ref(), line)).collect();
+        sentence.cells = tags.into_iter().map(|tags| self.intern(tags.as_ref())).collect();
         assert_eq!(sentence.cells.len(), sentence.len(), "each token needs its tags");
         if !sentence.is_empty() {
             self.corpus.sentences.push(sentence);
         }
     }
 
-    pub fn finish(self) -> Corpus {
-        Corpus { legend: Arc::new(self.legend), ..self.corpus }
+    pub fn finish(mut self) -> Corpus {
+        self.corpus.set_legend(self.legend);
+        self.corpus
     }
 
-    fn intern(&mut self, tags: &[Tag], line: usize) -> u32 {
+    fn intern(&mut self, tags: &[Tag]) -> u32 {
         if let Some(&id) = self.index.get(tags) {
             self.legend.cells[id as usize].count += 1;
             return id;
@@ -77,7 +81,7 @@ impl DerivedCorpus {
         let names: Vec<String> = tags.iter().map(name).collect();
         let text = if names.is_empty() { UNKNOWN.to_owned() } else { names.join("|") };
         let id = self.legend.cells.len() as u32;
-        self.legend.cells.push(Cell { text, tags: tags.to_vec(), count: 1, first_line: line });
+        self.legend.cells.push(Cell { text, tags: tags.to_vec(), count: 1 });
         self.index.insert(tags.to_vec(), id);
         id
     }

@@ -2,8 +2,11 @@
 
 use std::cmp::Reverse;
 
+use super::excerpt;
+use super::options::{ReadOptions, Scheme, Task};
+use super::scheme::{Role, Tag};
+use super::sentence::Sentence;
 use super::spelling::{Shape, Spelling, Written};
-use super::{ReadOptions, Role, Scheme, Sentence, Tag, Task};
 
 /// The cell of a token whose tag is not known.
 pub(super) const UNKNOWN: &str = "?";
@@ -15,7 +18,6 @@ pub(super) struct Cell {
     /// The tags that it allows: one as a rule, and none listed if it is unknown.
     pub tags: Vec<Tag>,
     pub count: usize,
-    pub first_line: usize,
 }
 
 impl Cell {
@@ -31,10 +33,24 @@ pub(super) struct Legend {
     /// Entity types or labels, sorted.
     pub types: Vec<String>,
     pub cells: Vec<Cell>,
+    /// Tells the sentences that it serves from those of other corpora.
+    pub checksum: u32,
 }
 
-/// A line, and what is wrong there.
-pub(super) type Fault = (usize, String);
+/// The cells that are not tags of the task, such as a bare `PER` among `B-PER` and `O`.
+pub(super) struct Misfits {
+    task: Task,
+    /// Their ids, sorted.
+    pub cells: Vec<u32>,
+    pub advice: String,
+}
+
+impl Misfits {
+    pub fn describe(&self, cell: &Cell) -> String {
+        let example = if self.task == Task::Spans { "B-PER, I-PER or O" } else { "B, M, E or S" };
+        format!("{} is not a tag such as {example}", excerpt(&cell.text))
+    }
+}
 
 impl Legend {
     pub fn new(
@@ -42,14 +58,15 @@ impl Legend {
         sentences: &[Sentence],
         task: Option<Task>,
         options: &ReadOptions,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, Misfits> {
         let task = task.unwrap_or_else(|| guess_task(&cells));
         let spelling = Spelling::new(Scheme::Bioes, Shape::TypeOnly);
-        let mut legend = Self { task, spelling, types: Vec::new(), cells };
+        let mut legend = Self { task, spelling, types: Vec::new(), cells, checksum: 0 };
         if task == Task::Labels {
             legend.read_labels(sentences, options.alternatives);
         } else {
-            legend.read_spans(&options.labels)?;
+            legend.check_span_tags(options)?;
+            legend.read_spans(&options.labels);
             legend.spelling.scheme = legend.guess_scheme(sentences.iter());
         }
         Ok(legend)
@@ -70,27 +87,35 @@ impl Legend {
         self.set_meanings(meanings.collect());
     }
 
-    fn read_spans(&mut self, kept: &[String]) -> Result<(), Fault> {
+    fn check_span_tags(&self, options: &ReadOptions) -> Result<(), Misfits> {
+        let has_types = written_tags(&self.cells).any(|(tag, _)| tag.is_typed());
+        let is_misfit = |tag: Written| match self.task {
+            Task::Segmentation => tag.is_outside() || tag.shape == Shape::TypeOnly,
+            _ => has_types && !tag.is_typed() && !tag.is_outside(),
+        };
+        let mut cells = Vec::new();
+        for (id, cell) in (0..).zip(&self.cells) {
+            if choices(&cell.text).map(Written::parse).any(is_misfit) {
+                cells.push(id);
+            }
+        }
+        let Some(&first) = cells.first() else { return Ok(()) };
+        let text = &self.cells[first as usize].text;
+        let advice = if self.task == Task::Spans && cells.len() == 1 && looks_like_outside(text) {
+            format!("if it marks no entity, give --rename {text}=O")
+        } else if options.rules.is_none() {
+            "correct it, or give --task labels if each tag is a label of its own".to_owned()
+        } else {
+            format!("the task of the model is {}", self.task)
+        };
+        Err(Misfits { task: self.task, cells, advice })
+    }
+
+    fn read_spans(&mut self, kept: &[String]) {
         let mut written: Vec<_> = written_tags(&self.cells).collect();
         written.sort_by_key(|(_, cell)| Reverse(cell.count));
         let within = || written.iter().filter(|(tag, _)| !tag.is_outside());
-        let typed = within().find(|(tag, _)| tag.is_typed());
-        let bare = typed.is_none() && within().any(|(tag, _)| tag.shape == Shape::TypeOnly);
-        let misfit = |tag: &Written| match self.task {
-            Task::Segmentation => tag.is_outside() || tag.shape == Shape::TypeOnly,
-            _ => typed.is_some() && !tag.is_typed() && !tag.is_outside(),
-        };
-        let misfits = written.iter().filter(|(tag, _)| misfit(tag));
-        if let Some((_, cell)) = misfits.min_by_key(|(_, cell)| cell.first_line) {
-            let example =
-                if self.task == Task::Spans { "B-PER, I-PER or O" } else { "B, M, E or S" };
-            let message = format!(
-                "{:?} is not a tag such as {example}; correct it, or give --task labels if each \
-                 tag is a label of its own",
-                cell.text
-            );
-            return Err((cell.first_line, message));
-        }
+        let bare = within().any(|(tag, _)| tag.shape == Shape::TypeOnly);
 
         let is_lower = |cell: &Cell| !cell.text.chars().any(char::is_uppercase);
         let shape = match within().next() {
@@ -120,11 +145,11 @@ impl Legend {
                 kind if lower && !kind.chars().any(char::is_uppercase) => restore_case(kind),
                 kind => kind.to_owned(),
             };
-            (if is_kept(kept, &kind) { tag.role } else { Role::Outside }, kind)
+            let role = if is_kept(kept, &kind) { tag.role } else { Role::Outside };
+            (role, kind)
         };
         let meanings = self.cells.iter().map(|cell| choices(&cell.text).map(meaning).collect());
         self.set_meanings(meanings.collect());
-        Ok(())
     }
 
     /// Numbers the types, and gives each cell its tags.
@@ -165,6 +190,16 @@ impl Legend {
         if iob1 { Scheme::Iob1 } else { Scheme::Bio }
     }
 
+    /// A checksum of what the cells say, which is never 0.
+    pub fn checksum_of_cells(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for cell in &self.cells {
+            hasher.update(cell.text.as_bytes());
+            hasher.update(&[0xff]);
+        }
+        hasher.finalize().max(1)
+    }
+
     pub fn cell(&self, sentence: &Sentence, i: usize) -> &Cell {
         &self.cells[sentence.cells[i] as usize]
     }
@@ -177,7 +212,8 @@ impl Legend {
             _ => &[Tag::OUTSIDE],
         };
         (0..=length).filter(move |&i| {
-            let (before, here) = (tags(i.checked_sub(1)), tags(Some(i)));
+            let before = tags(i.checked_sub(1));
+            let here = tags(Some(i));
             let legal = |&tag: &Tag| here.iter().any(|&next| scheme.allows(tag, next));
             !(before.is_empty() || here.is_empty() || before.iter().any(legal))
         })
@@ -187,6 +223,15 @@ impl Legend {
 /// Whether `--labels` lets this type through.
 pub(super) fn is_kept(kept: &[String], kind: &str) -> bool {
     kept.is_empty() || kept.iter().any(|name| name.eq_ignore_ascii_case(kind))
+}
+
+/// Whether it is one of the other names that people give to `O`.
+pub(super) fn looks_like_outside(name: &str) -> bool {
+    const NAMES: [&str; 13] = [
+        "0", "_", "-", "other", "others", "out", "outside", "none", "null", "nan", "no", "oth",
+        "其他",
+    ];
+    NAMES.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// The alternatives of a cell such as `B-PER|B-ORG`; none if it leaves the tag unknown.

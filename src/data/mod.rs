@@ -1,9 +1,12 @@
 //! Sentences, tags and the files that hold them. Nothing here knows any numerics.
 
+mod alignment;
 mod builder;
 mod by_character;
 mod corpus;
 mod derived;
+mod faults;
+mod files;
 mod formats;
 mod gold;
 mod legend;
@@ -11,7 +14,9 @@ mod lines;
 mod options;
 mod paragraphs;
 mod partial;
+mod positions;
 mod reachability;
+mod renaming;
 mod scheme;
 mod sentence;
 mod spelling;
@@ -19,6 +24,7 @@ mod tag_set;
 #[cfg(test)]
 mod tests;
 mod text_rules;
+mod warnings;
 
 pub use crate::text::tokenizer::Tokenizer;
 #[allow(unused_imports)]
@@ -29,7 +35,7 @@ pub(crate) use derived::DerivedCorpus;
 pub use formats::{ColumnReader, Rows};
 pub(crate) use gold::Gold;
 pub use lines::Lines;
-pub use options::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task};
+pub use options::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, WriteOptions};
 pub use paragraphs::Paragraphs;
 #[allow(unused_imports)]
 pub use reachability::*;
@@ -43,7 +49,9 @@ const MAX_TAGS: usize = 1024;
 /// `1 token`, `2,000 tokens`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     let mut digits = count.to_string();
-    (1..digits.len().saturating_sub(2)).rev().step_by(3).for_each(|at| digits.insert(at, ','));
+    for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
+        digits.insert(at, ',');
+    }
     format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Corpus;
 use crate::text::TextRules;
 use crate::text::tokenizer::Tokenizer;
 
@@ -70,7 +69,7 @@ named! {
 named! {
     /// The layout of a labelled file.
     Format, "format" {
-        /// A token a line, first, with its tag last, and an empty line after each sentence.
+        /// A token a line, in columns with its tag, and an empty line after each sentence.
         Conll = "conll" | "columns" | "tsv",
         /// CoNLL-U, as Universal Dependencies has it.
         Conllu = "conllu",
@@ -86,6 +85,10 @@ named! {
         Doccano = "doccano",
         /// A JSON list of tasks, as Label Studio exports it.
         LabelStudio = "label-studio" | "labelstudio" | "json",
+        /// A folder of brat's pairs: a text in `X.txt`, and its spans in `X.ann`. It is only read.
+        Brat = "brat",
+        /// A sentence a line in `X.in`, and its tags on the same line of `X.out`. It is only read.
+        Parallel = "parallel",
     }
 }
 
@@ -108,22 +111,57 @@ named! {
         CodePoints = "code-points" | "chars",
         /// UTF-16 units, as JavaScript does: an emoji or a rare Han character is two.
         Utf16 = "utf-16" | "utf16",
+        /// Grapheme clusters, as a reader sees characters: a letter with its accents is one.
+        Graphemes = "graphemes",
+        /// Bytes of UTF-8.
+        Bytes = "bytes" | "utf-8",
     }
 }
 
 impl Format {
     /// The format that a file's extension stands for, under any `.gz`; columns if it names none.
     pub fn of(path: impl AsRef<Path>) -> Self {
+        Self::named_by(path).unwrap_or(Self::Conll)
+    }
+
+    /// The format that a file's extension stands for, under any `.gz`, if it stands for one.
+    pub fn named_by(path: impl AsRef<Path>) -> Option<Self> {
         let name = path.as_ref().to_string_lossy().to_lowercase();
-        match name.trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension) {
-            Some("conllu") => Self::Conllu,
-            Some("csv") => Self::Csv,
-            Some("jsonl" | "ndjson") => Self::Jsonl,
-            Some("json") => Self::LabelStudio,
-            Some("seg") => Self::Segmented,
-            _ => Self::Conll,
+        let (_, extension) = name.trim_end_matches(".gz").rsplit_once('.')?;
+        match extension {
+            "conll" | "bio" | "iob" | "iob2" | "bioes" | "bmes" => Some(Self::Conll),
+            "conllu" => Some(Self::Conllu),
+            "csv" => Some(Self::Csv),
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "json" => Some(Self::LabelStudio),
+            "seg" => Some(Self::Segmented),
+            _ => None,
         }
     }
+}
+
+/// How to write a labelled file.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::{Corpus, Format, ReadOptions, WriteOptions};
+///
+/// let corpus = Corpus::from_spans([("Ada left", [(0..3, "PER")])], &ReadOptions::default())?;
+/// let mut options = WriteOptions::default();
+/// options.as_predictions = true;
+/// let mut tasks = Vec::new();
+/// corpus.write_with(&mut tasks, Format::LabelStudio, &options)?;
+/// assert!(String::from_utf8_lossy(&tasks).contains("\"predictions\""));
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// The scheme of the tags, if it is not to be the corpus's own.
+    pub scheme: Option<Scheme>,
+    /// For Label Studio: whether the spans are guesses to review, and not finished annotations.
+    pub as_predictions: bool,
 }
 
 /// How to read a labelled file. What is not set is told from the file's name and content.
@@ -144,7 +182,8 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// What its tags stand for.
     pub task: Option<Task>,
-    /// The column of the tags: a number from 1, a name in a CSV header, or `upos` or `xpos`.
+    /// The column of the tags: a number from 1, a name in a header, a record's field, or in
+    /// CoNLL-U `xpos`, `misc` or the name of an attribute there.
     pub tag_column: Option<String>,
     /// What the offsets of character spans count.
     pub offsets: Option<Offsets>,
@@ -166,6 +205,13 @@ pub struct ReadOptions {
     pub skip_bad: bool,
     /// For parallel files, the one with the tags, if it is not `X.out` beside `X.in`.
     pub tags_file: Option<PathBuf>,
+    /// Whether a record is one sentence, which is written again with its text and other fields.
+    pub whole_records: bool,
+    /// Whether each sentence keeps the other fields of its record, such as its id.
+    pub keep_fields: bool,
+    /// Whether to read a model's guesses, with their scores, from a record that has both those and
+    /// people's labels.
+    pub predictions: bool,
     /// The rules of the model that the file is for.
     pub(crate) rules: Option<TextRules>,
     /// Whether it is to test that model. Then no span has a say in where a text is cut.
@@ -189,13 +235,6 @@ impl ReadOptions {
     #[must_use]
     pub fn task(self, task: Task) -> Self {
         Self { task: Some(task), ..self }
-    }
-
-    /// Reads a dev or test file with the task and the tokens of this training corpus.
-    #[must_use]
-    pub fn like(self, training: &Corpus) -> Self {
-        let rules = TextRules::fit(training, self.tokenizer);
-        self.for_model(training.task(), &rules, true)
     }
 
     pub(crate) fn for_model(self, task: Task, rules: &TextRules, testing: bool) -> Self {

@@ -1,6 +1,9 @@
 //! Partial labels in a form that is free of their scheme.
 
-use super::{Corpus, Role, Scheme, Sentence, Tag};
+use super::corpus::Corpus;
+use super::options::Scheme;
+use super::scheme::{Role, Tag};
+use super::sentence::Sentence;
 
 /// For each token, the BIOES tags that it has in some legal reading of the sentence; or `None` if
 /// its tag is unknown. Stray tags are repaired as they are in a fully labelled sentence.
@@ -10,12 +13,13 @@ pub(super) fn readings(corpus: &Corpus, sentence: &Sentence) -> Vec<Option<Vec<T
     let scheme = corpus.legend.spelling.scheme;
     let types = corpus.types().len();
     // `B-X ? E-Y` has no legal reading. Then only the types are held to, which always has one.
-    [Some(scheme), None]
-        .into_iter()
-        .find_map(|scheme| {
-            prune((0..written.len()).map(|i| candidates(&written, i, scheme)).collect(), types)
-        })
-        .unwrap_or_else(|| vec![None; written.len()])
+    for scheme in [Some(scheme), None] {
+        let tokens = (0..written.len()).map(|i| candidates(&written, i, scheme)).collect();
+        if let Some(readings) = prune(tokens, types) {
+            return readings;
+        }
+    }
+    vec![None; written.len()]
 }
 
 /// The BIOES tags that token `i` may have, going by its neighbours alone.
@@ -69,7 +73,9 @@ fn prune(mut tokens: Vec<Option<Vec<Tag>>>, types: usize) -> Option<Vec<Option<V
             };
             tags.retain(|&tag| reached[state(tag, forward)]);
             reached.fill(false);
-            tags.iter().for_each(|&tag| reached[state(tag, !forward)] = true);
+            for &tag in tags.iter() {
+                reached[state(tag, !forward)] = true;
+            }
             if tags.is_empty() {
                 return None;
             }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde_json::Number;
+
 use crate::text::{is_gap, is_unspaced};
 
 /// A sequence of tokens, with or without tags. Cloning it is cheap.
@@ -21,19 +23,39 @@ pub struct Sentence {
     columns: Option<Arc<Columns>>,
     /// For each token, an index into the cells of the corpus. Empty if unlabelled.
     pub(super) cells: Arc<[u32]>,
+    /// That of the legend which the cells index. It is 0 if unlabelled.
+    pub(super) legend_checksum: u32,
+    pub(super) source: Option<Arc<Source>>,
     line: u32,
     document: u32,
-    layout: Layout,
+    token_lines: TokenLines,
 }
 
 /// Which lines of the file the tokens stand on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-enum Layout {
+enum TokenLines {
     #[default]
     OneLine,
     Consecutive,
     /// Behind a thin pointer, which keeps every sentence small.
     Scattered(Arc<Vec<usize>>),
+}
+
+/// The fields of a record: the name of each, and its value as JSON.
+pub(super) type Fields = Arc<[(String, String)]>;
+
+/// What is kept of the record that a sentence came from, where the user asks for that.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Source {
+    /// All but the text and its labels.
+    pub fields: Fields,
+    /// If the sentence is a whole record: its text, white space and all, and the byte where the
+    /// sentence's own text starts.
+    pub whole_text: Option<(String, usize)>,
+    /// Whether that text came with its tokens.
+    pub has_own_tokens: bool,
+    /// The first token of each span that has a score, and that score.
+    pub scores: Vec<(usize, Number)>,
 }
 
 /// The values of the extra columns, token by token.
@@ -81,11 +103,27 @@ impl Sentence {
         token_ranges(text, tokens).map(|ranges| Self::from_ranges(text, &ranges))
     }
 
+    /// The same sentence with each token written anew.
+    pub(super) fn with_tokens<'a>(&self, tokens: impl Iterator<Item = &'a str>) -> Self {
+        let Self { text, ranges, .. } = Self::from_tokens(tokens);
+        Self { text, ranges, ..self.clone() }
+    }
+
     /// Adds extra columns, given as the same number of values for each token in turn.
+    ///
+    /// # Panics
+    ///
+    /// If the number of values is not a multiple of the number of tokens.
     #[must_use]
     pub fn with_columns<T: AsRef<str>>(mut self, values: impl IntoIterator<Item = T>) -> Self {
         let values: Strings = values.into_iter().collect();
         let count = values.len() / self.len().max(1);
+        assert!(
+            count * self.len() == values.len(),
+            "{} values cannot be shared among {} tokens",
+            values.len(),
+            self.len()
+        );
         self.columns = (count > 0).then(|| Arc::new(Columns { count, values }));
         self
     }
@@ -107,20 +145,20 @@ impl Sentence {
     /// Says that each token has a line to itself, and which.
     pub(super) fn at_lines(self, lines: impl Iterator<Item = usize> + Clone) -> Self {
         let first = lines.clone().next().unwrap_or(0);
-        let layout = if lines.clone().zip(first..).all(|(line, next)| line == next) {
-            Layout::Consecutive
+        let token_lines = if lines.clone().zip(first..).all(|(line, next)| line == next) {
+            TokenLines::Consecutive
         } else {
-            Layout::Scattered(Arc::new(lines.collect()))
+            TokenLines::Scattered(Arc::new(lines.collect()))
         };
-        Self { layout, ..self.at_line(first) }
+        Self { token_lines, ..self.at_line(first) }
     }
 
     /// The line of token `i`.
     pub(crate) fn line_of(&self, i: usize) -> usize {
-        match &self.layout {
-            Layout::OneLine => self.line(),
-            Layout::Consecutive => self.line() + i,
-            Layout::Scattered(lines) => lines[i],
+        match &self.token_lines {
+            TokenLines::OneLine => self.line(),
+            TokenLines::Consecutive => self.line() + i,
+            TokenLines::Scattered(lines) => lines[i],
         }
     }
 
@@ -188,20 +226,27 @@ impl Sentence {
     pub fn document(&self) -> usize {
         self.document as usize
     }
+
+    /// The fields of its record but the text and its labels, each with its value as JSON. There are
+    /// none unless it was read with [`ReadOptions::keep_fields`](crate::ReadOptions::keep_fields).
+    pub fn fields(&self) -> &[(String, String)] {
+        self.source.as_ref().map_or(&[], |source| &source.fields)
+    }
 }
 
 /// Where each token stands in `text`, if they are all of it, in order, but for its white space.
 pub(super) fn token_ranges<T: AsRef<str>>(text: &str, tokens: &[T]) -> Option<Vec<Range<usize>>> {
+    let mut ranges = Vec::with_capacity(tokens.len());
     let mut rest = text;
-    let ranges = tokens.iter().map(AsRef::as_ref).map(|token| {
+    for token in tokens.iter().map(AsRef::as_ref) {
         while !rest.starts_with(token) {
             rest = rest.strip_prefix(is_gap)?;
         }
         let start = text.len() - rest.len();
+        ranges.push(start..start + token.len());
         rest = &rest[token.len()..];
-        Some(start..start + token.len())
-    });
-    ranges.collect::<Option<_>>().filter(|_| rest.chars().all(is_gap))
+    }
+    rest.chars().all(is_gap).then_some(ranges)
 }
 
 /// A list of strings in two allocations.
@@ -212,6 +257,16 @@ pub(super) struct Strings {
 }
 
 impl Strings {
+    /// With room for so many short strings.
+    pub fn with_capacity(count: usize) -> Self {
+        Self { text: String::with_capacity(4 * count), ends: Vec::with_capacity(count) }
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        self.ends.truncate(count);
+        self.text.truncate(self.ends.last().copied().unwrap_or(0));
+    }
+
     pub fn push(&mut self, string: &str) {
         self.text.push_str(string);
         self.ends.push(self.text.len());
@@ -222,7 +277,7 @@ impl Strings {
     }
 
     pub fn get(&self, i: usize) -> &str {
-        let start = i.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let start = if i == 0 { 0 } else { self.ends[i - 1] };
         &self.text[start..self.ends[i]]
     }
 
@@ -238,7 +293,9 @@ impl Strings {
 impl<T: AsRef<str>> FromIterator<T> for Strings {
     fn from_iter<I: IntoIterator<Item = T>>(strings: I) -> Self {
         let mut list = Self::default();
-        strings.into_iter().for_each(|string| list.push(string.as_ref()));
+        for string in strings {
+            list.push(string.as_ref());
+        }
         list
     }
 }

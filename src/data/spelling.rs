@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Scheme, Tag};
+use super::options::Scheme;
+use super::scheme::{Role, Tag};
 use crate::{Error, Result};
 
 /// How a role and a type are put together.
@@ -69,10 +70,12 @@ impl<'a> Written<'a> {
             Some(Self { role: role_of(letter)?, letter: letter.into(), kind, shape })
         };
         let parsed = match *tag.as_bytes() {
-            [letter @ (b'O' | b'o')] => {
-                let (role, shape) = (Role::Outside, Shape::RoleOnly);
-                Some(Self { role, letter: letter.into(), kind: "", shape })
-            }
+            [letter @ (b'O' | b'o')] => Some(Self {
+                role: Role::Outside,
+                letter: letter.into(),
+                kind: "",
+                shape: Shape::RoleOnly,
+            }),
             [letter] => affixed(letter, "", Shape::RoleOnly),
             [letter, mark @ (b'-' | b'_'), _, ..] if role_of(letter).is_some() => {
                 affixed(letter, &tag[2..], Shape::Prefix(mark.into()))
@@ -100,9 +103,22 @@ impl<'a> Written<'a> {
     }
 }
 
+/// Whether it is `O`, or has a role and a type.
+pub(super) fn is_span_tag(text: &str) -> bool {
+    let tag = Written::parse(text);
+    tag.is_outside() || tag.is_typed()
+}
+
+/// Whether all are such tags, and not all are `O`.
+pub(super) fn are_span_tags<'a>(values: impl Iterator<Item = &'a str>) -> bool {
+    let mut within = values.map(Written::parse).filter(|tag| !tag.is_outside()).peekable();
+    within.peek().is_some() && within.all(|tag| tag.is_typed())
+}
+
 impl Scheme {
     /// Whether one of these tags may follow another, by their indices, for
-    /// [`Crf::constrained`](crate::Crf::constrained). `None` is the edge of the sentence.
+    /// [`Crf::constrained`](crate::Crf::constrained). `None` is the edge of the sentence. There must be a
+    /// name for every tag: the rule panics if it is asked about one that has none.
     ///
     /// # Errors
     ///
@@ -112,19 +128,24 @@ impl Scheme {
         tags: &[T],
     ) -> Result<impl Fn(Option<usize>, Option<usize>) -> bool + use<T>> {
         let written: Vec<_> = tags.iter().map(|tag| Written::parse(tag.as_ref())).collect();
-        let read = |(tag, name): (&Written, &T)| match tag.role {
-            Role::Outside => Ok(Tag::OUTSIDE),
-            role if tag.shape != Shape::TypeOnly && self.roles().contains(&role) => {
-                let label = written.iter().position(|other| other.kind == tag.kind).unwrap_or(0);
-                Ok(Tag { role, label })
+        let mut known = Vec::with_capacity(tags.len());
+        for (tag, name) in written.iter().zip(tags) {
+            if tag.is_outside() {
+                known.push(Tag::OUTSIDE);
+                continue;
             }
-            _ => {
-                Err(Error::Input(format!("{:?} is not a tag of the scheme {self}", name.as_ref())))
+            if tag.shape == Shape::TypeOnly || !self.roles().contains(&tag.role) {
+                let message = format!("{:?} is not a tag of the scheme {self}", name.as_ref());
+                return Err(Error::Input(message));
             }
+            let label = written.iter().position(|other| other.kind == tag.kind).unwrap_or(0);
+            known.push(Tag { role: tag.role, label });
+        }
+        let tag = move |index: Option<usize>| {
+            let Some(i) = index else { return Tag::OUTSIDE };
+            assert!(i < known.len(), "the rule has {} names, and none for tag {i}", known.len());
+            known[i]
         };
-        let tags = written.iter().zip(tags).map(read).collect::<Result<Vec<_>>>()?;
-        let tag =
-            move |i: Option<usize>| i.and_then(|i| tags.get(i).copied()).unwrap_or(Tag::OUTSIDE);
         Ok(move |from, to| self.allows(tag(from), tag(to)))
     }
 }

@@ -1,18 +1,24 @@
 //! `check`: what is in labelled files, and what looks wrong with them.
 
-use std::fmt::Write as _;
-use std::io::{self, Write as _};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bilstm_crf::{Corpus, Sentence, Task};
+use bilstm_crf::{Corpus, Sentence, Task, Tokenizer};
 use rustc_hash::FxHashMap;
+use unicode_width::UnicodeWidthStr;
 
 use crate::options::{Meaning, Reading, read_corpus};
 use crate::terminal;
 
-/// The most places that are listed for one kind of finding.
-const SHOWN: usize = 50;
+/// How many findings of a kind are listed, unless all are asked for.
+const SHOWN: usize = 2;
+/// The cells of a terminal that the counts of types may take, unless all are asked for.
+const TYPES_WIDTH: usize = 150;
+/// A longer label is no slip for another, and comparing it would be slow.
+const MAX_LABEL_BYTES: usize = 64;
 
 /// Count what labelled files hold, and list what looks wrong in them.
 #[derive(clap::Args)]
@@ -21,6 +27,10 @@ pub struct Arguments {
     /// The labelled files
     #[arg(required = true)]
     data: Vec<PathBuf>,
+
+    /// List every type and every finding [default: what fits a screen]
+    #[arg(long)]
+    all: bool,
 
     #[command(flatten)]
     reading: Reading,
@@ -31,10 +41,11 @@ pub struct Arguments {
 const EXAMPLES: &str = "\
 Examples:
   bilstm-crf check train.conll dev.conll test.conll
-  bilstm-crf check export.json --overlaps longest";
+  bilstm-crf check export.json --overlaps longest --all";
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let (options, mut corpora) = (arguments.meaning.apply(arguments.reading.options()), Vec::new());
+    let options = arguments.meaning.apply(arguments.reading.options());
+    let mut corpora = Vec::new();
     for path in &arguments.data {
         match read_corpus(path, &options) {
             Ok(corpus) => corpora.push(corpus),
@@ -42,84 +53,153 @@ pub fn run(arguments: Arguments) -> Result<()> {
             Err(error) => terminal::error(error),
         }
     }
-    let mut text = String::new();
+
+    let mut summary = Summary { lines: Vec::new(), shows_all: arguments.all, is_cut: false };
     for corpus in &corpora {
-        describe(corpus, &mut text)?;
+        summary.describe(corpus, options.tokenizer);
     }
-    list("labels that look alike", alike_labels(&corpora), &mut text)?;
+    summary.list("labels that look alike", alike_labels(&corpora));
     for (i, later) in corpora.iter().enumerate() {
         for earlier in &corpora[..i] {
             let heading = format!("sentences of {} that {} has too", later.name(), earlier.name());
-            list(&heading, shared_sentences(earlier, later), &mut text)?;
+            summary.list(&heading, shared_sentences(earlier, later));
         }
     }
-    io::stdout().write_all(terminal::plain(&text).as_bytes())?;
+    if summary.is_cut {
+        summary.lines.push("--all lists the rest".to_owned());
+    }
+    writeln!(io::stdout(), "{}", terminal::plain(&summary.lines.join("\n")))?;
     let unread = arguments.data.len() - corpora.len();
     ensure!(unread == 0, "{unread} of the files could not be read");
     Ok(())
 }
 
-fn describe(corpus: &Corpus, text: &mut String) -> Result<()> {
-    let mut sentences: Vec<&Sentence> = corpus.sentences().iter().collect();
-    sentences.sort_by_key(|sentence| sentence.len());
-    let [shortest, median, longest] = [0, 1, 2].map(|i| sentences[i * (sentences.len() - 1) / 2]);
-    let scheme =
-        corpus.scheme().map(|scheme| format!(", in {}", scheme.to_string().to_uppercase()));
-    let partial = if corpus.is_partial() { ", partly labelled" } else { "" };
-    writeln!(text, "{}", corpus.name())?;
-    writeln!(text, "  task:      {}{}{partial}", corpus.task(), scheme.unwrap_or_default())?;
-    writeln!(text, "  sentences: {}\n  tokens:    {}", sentences.len(), corpus.token_count())?;
-    let (line, [shortest, median, longest]) =
-        (longest.line(), [shortest, median, longest].map(Sentence::len));
-    writeln!(text, "  lengths:   from {shortest} to {longest} (line {line}), median {median}")?;
-    for (name, count) in corpus.types().iter().zip(corpus.type_counts()) {
-        writeln!(text, "  {count:9}  {name}")?;
-    }
-    let illegal = corpus
-        .illegal_sequences()
-        .map(|(line, fault)| format!("{}:{line}: {fault}", corpus.name()));
-    list("  illegal tag sequences", illegal, text)?;
-    Ok(writeln!(text)?)
+struct Summary {
+    lines: Vec<String>,
+    shows_all: bool,
+    /// Whether something was left out to fit a screen.
+    is_cut: bool,
 }
 
-fn list(
-    heading: &str,
-    findings: impl IntoIterator<Item = String>,
-    text: &mut String,
-) -> Result<()> {
-    let mut findings = findings.into_iter();
-    let shown: Vec<_> = findings.by_ref().take(SHOWN).collect();
-    let more = findings.count();
-    writeln!(text, "{heading}: {}", shown.len() + more)?;
-    let rest = (more > 0).then(|| format!("and {more} more"));
-    Ok(shown.into_iter().chain(rest).try_for_each(|finding| writeln!(text, "    {finding}"))?)
+impl Summary {
+    fn describe(&mut self, corpus: &Corpus, tokenizer: Option<Tokenizer>) {
+        let mut task = corpus.task().to_string();
+        if let Some(scheme) = corpus.scheme() {
+            task += &format!(", in {}", scheme.to_string().to_uppercase());
+        }
+        if corpus.is_partial() {
+            task += ", partly labelled";
+        }
+        let mut sentences: Vec<&Sentence> = corpus.sentences().iter().collect();
+        sentences.sort_by_key(|sentence| sentence.len());
+        let shortest = sentences[0].len();
+        let median = sentences[(sentences.len() - 1) / 2].len();
+        let longest = sentences[sentences.len() - 1];
+        let reachability = corpus.reachability(tokenizer);
+        let unit = if reachability.tokenizer == Tokenizer::Char { "character" } else { "word" };
+
+        self.lines.extend([
+            corpus.name().to_owned(),
+            format!("  task:      {task}"),
+            format!("  sentences: {}", sentences.len()),
+            format!("  tokens:    {}; training will be by {unit}", corpus.token_count()),
+            format!(
+                "  lengths:   from {shortest} to {} (line {}), median {median}",
+                longest.len(),
+                longest.line()
+            ),
+        ]);
+        self.count_types(corpus);
+        if let Some(warning) = reachability.warning() {
+            self.lines.push(format!("  raw text:  {warning}"));
+        }
+        let place = |(line, fault)| format!("{}:{line}: {fault}", corpus.name());
+        self.list("  illegal tag sequences", corpus.illegal_sequences().map(place));
+        self.lines.push(String::new());
+    }
+
+    /// A line for each type; or one for them all, the commonest first.
+    fn count_types(&mut self, corpus: &Corpus) {
+        let mut counts: Vec<_> = corpus.types().iter().zip(corpus.type_counts()).collect();
+        if counts.is_empty() {
+            self.lines.push("  types:     none".to_owned());
+            return;
+        }
+        if self.shows_all {
+            self.lines.extend(counts.iter().map(|(name, count)| format!("  {count:9}  {name}")));
+            return;
+        }
+        counts.sort_by_key(|&(_, count)| Reverse(count));
+        let mut shown: Vec<String> = Vec::new();
+        let mut width = 0;
+        for (name, count) in &counts {
+            let entry = format!("{name} {count}");
+            width += entry.width() + 2;
+            if width > TYPES_WIDTH && !shown.is_empty() {
+                shown.push(format!("and {} more", counts.len() - shown.len()));
+                self.is_cut = true;
+                break;
+            }
+            shown.push(entry);
+        }
+        self.lines.push(format!("  types:     {}", shown.join(", ")));
+    }
+
+    fn list(&mut self, heading: &str, findings: impl IntoIterator<Item = String>) {
+        let mut findings = findings.into_iter();
+        let most = if self.shows_all { usize::MAX } else { SHOWN };
+        let shown: Vec<String> = findings.by_ref().take(most).collect();
+        let more = findings.count();
+        self.is_cut |= more > 0;
+        self.lines.push(format!("{heading}: {}", shown.len() + more));
+        self.lines.extend(shown.iter().map(|finding| format!("    {finding}")));
+    }
+}
+
+struct Label<'a> {
+    name: &'a str,
+    count: usize,
+    /// In lower case, and without what parts its words.
+    plain: String,
 }
 
 fn alike_labels(corpora: &[Corpus]) -> Vec<String> {
-    let mut counts = std::collections::BTreeMap::<&str, usize>::new();
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     for corpus in corpora {
         for (name, count) in corpus.types().iter().zip(corpus.type_counts()) {
             *counts.entry(name).or_default() += count;
         }
     }
+    let mut labels = Vec::new();
+    for (name, count) in counts.into_iter().filter(|(name, _)| name.len() <= MAX_LABEL_BYTES) {
+        labels.push(Label { name, count, plain: name.to_lowercase().replace(['-', '_', ' '], "") });
+    }
     let are_spans = corpora.iter().all(|corpus| corpus.task() == Task::Spans);
-    let labels = Vec::from_iter(counts);
-    let pairs =
-        labels.iter().enumerate().flat_map(|(i, a)| labels[..i].iter().map(move |b| (*b, *a)));
-    let pairs = pairs.filter(|&(a, b)| look_alike(a, b, are_spans));
-    pairs.map(|((a, m), (b, n))| format!("{a:?} ({m}) and {b:?} ({n})")).collect()
+    let mut findings = Vec::new();
+    for (i, b) in labels.iter().enumerate() {
+        for a in labels[..i].iter().filter(|a| look_alike(a, b, are_spans)) {
+            findings.push(format!("{:?} ({}) and {:?} ({})", a.name, a.count, b.name, b.count));
+        }
+    }
+    findings
 }
 
 /// Whether one label may be a slip for the other. Parts of speech such as `NN` and `NNS` differ
 /// by little, so of two such labels one must be very rare.
-fn look_alike((a, m): (&str, usize), (b, n): (&str, usize), are_spans: bool) -> bool {
-    let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
-    let (a, b) = (plain(a), plain(b));
-    let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-    let is_near = short.chars().count() >= 3
-        && (strsim::damerau_levenshtein(&short, &long) == 1
-            || are_spans && long.starts_with(&short) && long.chars().all(char::is_alphabetic));
-    short == long || is_near && (are_spans || m.min(n) <= 2 && m.max(n) >= 100)
+fn look_alike(a: &Label, b: &Label, are_spans: bool) -> bool {
+    if a.plain == b.plain {
+        return true;
+    }
+    let is_one_rare = a.count.min(b.count) <= 2 && a.count.max(b.count) >= 100;
+    let (short, long) =
+        if a.plain.len() <= b.plain.len() { (&a.plain, &b.plain) } else { (&b.plain, &a.plain) };
+    if short.chars().count() < 3 || !(are_spans || is_one_rare) {
+        return false;
+    }
+    let is_abbreviation =
+        are_spans && long.starts_with(short) && long.chars().all(char::is_alphabetic);
+    let is_as_long = long.chars().count().abs_diff(short.chars().count()) <= 1;
+    is_abbreviation || (is_as_long && strsim::osa_distance(short, long) == 1)
 }
 
 fn shared_sentences<'a>(earlier: &'a Corpus, later: &'a Corpus) -> impl Iterator<Item = String> {

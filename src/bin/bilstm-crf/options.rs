@@ -1,6 +1,6 @@
 //! The options that several commands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bilstm_crf::{Corpus, Device, Format, Offsets, Overlaps, ReadOptions, Task, Tokenizer};
@@ -14,8 +14,8 @@ const MAX_THREADS: u64 = 1024;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
 pub struct Reading {
-    /// conll, conllu, word-pos, segmented, csv, jsonl or label-studio [default: by the file's
-    /// extension, or else conll]
+    /// conll, conllu, word-pos, segmented, csv, jsonl, doccano, label-studio, brat (a folder) or
+    /// parallel (X.in with X.out) [default: by the file's extension, or else conll]
     #[arg(long, value_name = "FORMAT")]
     pub from: Option<Format>,
 
@@ -23,11 +23,35 @@ pub struct Reading {
     #[arg(long, value_name = "NAME")]
     pub encoding: Option<String>,
 
-    /// The column of the tags: a number from 1, a name in a header, or xpos [default: the last]
+    /// The column of the tokens: a number from 1, a name in a header, or a record's field
+    /// [default: told from the file]
+    #[arg(long, value_name = "COLUMN")]
+    token_column: Option<String>,
+
+    /// The column of the tags: a number from 1, a name in a header, a record's field, or in CoNLL-U
+    /// xpos or misc [default: told from the file, or else the last]
     #[arg(long, value_name = "COLUMN")]
     tag_column: Option<String>,
 
-    /// What the offsets of spans count: code-points or utf-16 [default: what fits them best]
+    /// The file with the tags, a sentence a line, where the data file has only the tokens
+    #[arg(long, value_name = "FILE")]
+    pub tags: Option<PathBuf>,
+
+    /// The names of tags that the file gives as numbers, from 0
+    #[arg(long, value_name = "A,B,...", value_delimiter = ',')]
+    tag_names: Vec<String>,
+
+    /// Rename types or whole tags; a type that is renamed to O is dropped
+    #[arg(long, value_name = "OLD=NEW,...", value_delimiter = ',', value_parser = parse_renaming)]
+    #[arg(allow_hyphen_values = true)]
+    rename: Vec<(String, String)>,
+
+    /// Leave out faulty sentences and records, and say how many
+    #[arg(long)]
+    skip_bad: bool,
+
+    /// What the offsets of spans count: code-points, utf-16, graphemes or bytes [default: what fits
+    /// them best]
     #[arg(long, value_name = "UNIT")]
     offsets: Option<Offsets>,
 
@@ -50,10 +74,27 @@ impl Reading {
         options.format = self.from;
         options.encoding.clone_from(&self.encoding);
         options.tag_column.clone_from(&self.tag_column);
-        (options.offsets, options.overlaps) = (self.offsets, self.overlaps);
-        options.labels = self.labels.iter().map(|label| label.trim().to_owned()).collect();
+        options.token_column.clone_from(&self.token_column);
+        options.tags_file.clone_from(&self.tags);
+        options.tag_names = trimmed(&self.tag_names);
+        options.rename.clone_from(&self.rename);
+        options.skip_bad = self.skip_bad;
+        options.offsets = self.offsets;
+        options.overlaps = self.overlaps;
+        options.labels = trimmed(&self.labels);
         options.alternatives = self.alternatives;
         options
+    }
+}
+
+fn trimmed(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim().to_owned()).collect()
+}
+
+fn parse_renaming(pair: &str) -> Result<(String, String), &'static str> {
+    match pair.rsplit_once('=').map(|(old, new)| (old.trim(), new.trim())) {
+        Some((old, new)) if !old.is_empty() && !new.is_empty() => Ok((old.into(), new.into())),
+        _ => Err("expected OLD=NEW, such as PERSON=PER or OTHER=O"),
     }
 }
 
@@ -72,7 +113,8 @@ pub struct Meaning {
 
 impl Meaning {
     pub fn apply(&self, mut options: ReadOptions) -> ReadOptions {
-        (options.task, options.tokenizer) = (self.task, self.tokenizer);
+        options.task = self.task;
+        options.tokenizer = self.tokenizer;
         options
     }
 }

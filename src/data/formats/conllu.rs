@@ -2,20 +2,24 @@
 
 use std::ops::Range;
 
+use super::header::find_column;
 use super::output::Output;
 use super::words;
 use crate::Result;
 use crate::data::builder::Builder;
+use crate::data::excerpt;
 use crate::data::legend::UNKNOWN;
-use crate::data::lines::MAX_LINE_BYTES;
-use crate::data::sentence::Strings;
-use crate::data::{Lines, Sentence, Task, excerpt};
+use crate::data::lines::{Lines, MAX_LINE_BYTES};
+use crate::data::options::Task;
+use crate::data::sentence::{Sentence, Strings};
+use crate::data::spelling::Written;
 
 const COLUMNS: [&str; 10] =
     ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"];
 const FORM: usize = 1;
 const UPOS: usize = 3;
 const XPOS: usize = 4;
+const FEATS: usize = 5;
 const MISC: usize = 9;
 #[rustfmt::skip]
 const UNIVERSAL_TAGS: [&str; 17] = [
@@ -31,6 +35,8 @@ struct Pending {
     tags: Strings,
     lines: Vec<usize>,
     contraction: Option<Contraction>,
+    /// The first of its rows that is at fault: its line, and a message.
+    fault: Option<(usize, String)>,
 }
 
 /// A row such as `1-2 don't`.
@@ -41,36 +47,50 @@ struct Contraction {
     space_after: bool,
 }
 
-pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
-    let asked = builder.options.tag_column.as_deref();
-    let mut column = asked.map(|name| column_named(name, builder)).transpose()?;
+/// Where the tags stand.
+enum TagSource {
+    /// UPOS or XPOS, whichever is filled in first.
+    Undecided,
+    Column(usize),
+    /// An attribute in MISC or FEATS, such as `name=B-PER`, and the tag of a word that lacks it.
+    Attribute {
+        name: String,
+        absent: &'static str,
+    },
+}
+
+/// `start` is the start of the file.
+pub(super) fn read(mut lines: Lines, start: &str, builder: &mut Builder) -> Result<()> {
+    let mut source = TagSource::new(start, builder)?;
+    let token = match builder.options.token_column.as_deref() {
+        None => FORM,
+        Some(asked) => find_column(asked, &COLUMNS, COLUMNS.len()).ok_or_else(|| {
+            builder.error(
+                None,
+                format!("CoNLL-U has no column {asked:?}; it has {}", COLUMNS.join(", ")),
+            )
+        })?,
+    };
     let mut pending = Pending::default();
     for number in 1.. {
         let Some(line) = lines.next_line()?.map(str::trim) else { break };
-        if line.is_empty() {
+        let starts_document = line.starts_with("# newdoc");
+        if line.is_empty() || starts_document {
             pending.flush(builder)?;
         }
-        if line.starts_with("# newdoc") {
-            pending.flush(builder)?;
+        if starts_document {
             builder.start_document();
         }
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let fields: Vec<_> = match line.contains('\t') {
-            true => line.split('\t').map(|field| field.trim_matches(' ')).collect(),
-            false => line.split_ascii_whitespace().collect(),
-        };
-        if fields.len() != COLUMNS.len() {
-            let message = format!("expected the 10 columns of CoNLL-U, but found {}", fields.len());
-            return Err(builder.error(number, message));
-        }
-        let space_after = !fields[MISC].split('|').any(|note| note == "SpaceAfter=No");
-        let (first, last) = fields[0].split_once(['-', '.']).unwrap_or((fields[0], fields[0]));
-        let (Ok(first), Ok(last)) = (first.parse::<usize>(), last.parse::<usize>()) else {
-            let message =
-                format!("expected an id such as 1 or 1-2, but found {}", excerpt(fields[0]));
-            return Err(builder.error(number, message));
+        let fields = fields_of(line);
+        let (first, last) = match ids_of(&fields) {
+            Ok(ids) => ids,
+            Err(fault) => {
+                pending.fault.get_or_insert((number, fault));
+                continue;
+            }
         };
         if fields[0].contains('.') {
             continue;
@@ -79,15 +99,15 @@ pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
         if first == 1 && !pending.ranges.is_empty() {
             pending.flush(builder)?;
         }
+        let space_after = !fields[MISC].split('|').any(|note| note == "SpaceAfter=No");
         if fields[0].contains('-') {
             let rest = fields[FORM].to_owned();
             pending.contraction = Some(Contraction { last, rest, space_after });
             continue;
         }
-        column = column.or_else(|| [UPOS, XPOS].into_iter().find(|&c| fields[c] != "_"));
-        pending.tags.push(column.map(|c| fields[c]).filter(|&tag| tag != "_").unwrap_or(UNKNOWN));
+        pending.tags.push(source.tag(&fields));
         pending.lines.push(number);
-        pending.push(first, fields[FORM], space_after);
+        pending.push(first, fields[token], space_after);
         if pending.text.len() > MAX_LINE_BYTES {
             return Err(builder.error(number, "the sentence is longer than the limit of 64 MiB"));
         }
@@ -95,12 +115,78 @@ pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
     pending.flush(builder)
 }
 
-fn column_named(name: &str, builder: &Builder) -> Result<usize> {
-    let named = COLUMNS.iter().position(|column| column.eq_ignore_ascii_case(name));
-    let found = named.or_else(|| name.parse::<usize>().ok()?.checked_sub(1));
-    found.filter(|c| (FORM + 1..=MISC).contains(c)).ok_or_else(|| {
-        builder.error(None, format!("--tag-column must be one of {}", COLUMNS[2..].join(", ")))
-    })
+fn fields_of(line: &str) -> Vec<&str> {
+    if line.contains('\t') {
+        line.split('\t').map(|field| field.trim_matches(' ')).collect()
+    } else {
+        line.split_ascii_whitespace().collect()
+    }
+}
+
+/// The first and the last word that a row stands for.
+fn ids_of(fields: &[&str]) -> std::result::Result<(usize, usize), String> {
+    if fields.len() != COLUMNS.len() {
+        return Err(format!("expected the 10 columns of CoNLL-U, but found {}", fields.len()));
+    }
+    let id = fields[0];
+    let (first, last) = id.split_once(['-', '.']).unwrap_or((id, id));
+    match (first.parse(), last.parse()) {
+        (Ok(first), Ok(last)) => Ok((first, last)),
+        _ => Err(format!("expected an id such as 1 or 1-2, but found {}", excerpt(id))),
+    }
+}
+
+/// The names and values in a field such as `SpaceAfter=No|name=B-LOC`.
+fn attributes(field: &str) -> impl Iterator<Item = (&str, &str)> {
+    field.split('|').filter_map(|attribute| attribute.split_once('='))
+}
+
+impl TagSource {
+    fn new(start: &str, builder: &Builder) -> Result<Self> {
+        let Some(asked) = builder.options.tag_column.as_deref() else { return Ok(Self::Undecided) };
+        let mut seen = Vec::new();
+        for fields in start.lines().map(fields_of).filter(|fields| ids_of(fields).is_ok()) {
+            seen.extend(attributes(fields[MISC]).chain(attributes(fields[FEATS])));
+        }
+        let is_span =
+            |value: &str| Written::parse(value).is_typed() && value.starts_with(char::is_uppercase);
+        let name = match find_column(asked, &COLUMNS, COLUMNS.len()) {
+            Some(MISC) => match seen.iter().find(|(_, value)| is_span(value)) {
+                Some((name, _)) => *name,
+                None => return Ok(Self::Column(MISC)),
+            },
+            Some(column) if column > FORM => return Ok(Self::Column(column)),
+            _ => asked,
+        };
+        seen.retain(|(other, _)| other.eq_ignore_ascii_case(name));
+        if seen.is_empty() {
+            let columns = COLUMNS[FORM + 1..].join(", ");
+            let message = format!(
+                "it has no tags under {asked:?}; they may be in one of {columns}, or in an attribute \
+                 of feats or misc"
+            );
+            return Err(builder.error(None, message));
+        }
+        let absent = if seen.iter().any(|(_, value)| is_span(value)) { "O" } else { "_" };
+        Ok(Self::Attribute { name: name.to_owned(), absent })
+    }
+
+    fn tag<'a>(&mut self, fields: &[&'a str]) -> &'a str {
+        if let Self::Undecided = self
+            && let Some(column) = [UPOS, XPOS].into_iter().find(|&c| fields[c] != "_")
+        {
+            *self = Self::Column(column);
+        }
+        match self {
+            Self::Column(column) if fields[*column] != "_" => fields[*column],
+            Self::Undecided | Self::Column(_) => UNKNOWN,
+            Self::Attribute { name, absent } => {
+                let mut all = attributes(fields[MISC]).chain(attributes(fields[FEATS]));
+                all.find(|(other, _)| other.eq_ignore_ascii_case(name))
+                    .map_or(absent, |(_, value)| value)
+            }
+        }
+    }
 }
 
 impl Pending {
@@ -119,7 +205,11 @@ impl Pending {
     }
 
     fn flush(&mut self, builder: &mut Builder) -> Result<()> {
-        let Self { text, ranges, tags, lines, .. } = std::mem::take(self);
+        let Self { text, ranges, tags, lines, fault, .. } = std::mem::take(self);
+        if let Some((line, message)) = fault {
+            builder.faults.add(line, message);
+            return Ok(());
+        }
         let sentence = Sentence::from_ranges(&text, &ranges).at_lines(lines.into_iter());
         let by_character = |tag: &str| matches!(tag, "B" | "I" | "M" | "E" | "L" | "S" | "U");
         if builder.task == Some(Task::Segmentation) && !tags.iter().all(by_character) {
@@ -141,12 +231,11 @@ pub(super) fn write(output: &mut Output) -> Result<()> {
             let is_unfit = |field: &str| {
                 field.contains(['\t', '\r', '\n', '\0']) || field.trim_matches(' ') != field
             };
-            if is_unfit(token) || is_unfit(tag) || tag == "_" {
-                return Err(output.cannot_hold(
-                    sentence,
-                    i,
-                    if is_unfit(token) { token } else { tag },
-                ));
+            if is_unfit(token) {
+                return Err(output.cannot_hold(sentence, i, token));
+            }
+            if is_unfit(tag) || tag == "_" {
+                return Err(output.cannot_hold(sentence, i, tag));
             }
             let tag = if tag == UNKNOWN && corpus.tag(sentence, i).is_none() { "_" } else { tag };
             let (upos, xpos) = if universal { (tag, "_") } else { ("_", tag) };

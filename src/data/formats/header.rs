@@ -50,3 +50,13 @@ impl Column {
 pub(super) fn plain_name(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
+
+/// The column that a user means by a name in the header, or by a number from 1.
+pub(super) fn find_column(asked: &str, names: &[impl AsRef<str>], width: usize) -> Option<usize> {
+    if let Ok(number @ 1..) = asked.trim().parse::<usize>()
+        && number <= width
+    {
+        return Some(number - 1);
+    }
+    names.iter().position(|name| plain_name(name.as_ref()) == plain_name(asked))
+}

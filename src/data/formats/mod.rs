@@ -1,78 +1,86 @@
 //! One module for each format of labelled files.
 
+mod brat;
 mod columns;
 mod conllu;
-mod documents;
+mod fields;
 mod header;
 mod json;
-mod label_studio;
-mod offsets;
 mod output;
-mod records;
+mod parallel;
+mod standoff;
 mod table;
 mod word_pos;
 mod words;
 
 use std::io::Write;
-use std::ops::Range;
+use std::path::Path;
 
+pub(super) use brat::read as read_brat;
 pub(super) use columns::read_predictions;
 pub use columns::{ColumnReader, Rows};
+pub(super) use parallel::read as read_parallel;
+pub(super) use standoff::read_spans;
 
 use super::builder::Builder;
-use super::{Corpus, Format, Lines, Scheme};
-use crate::Result;
+use super::corpus::Corpus;
+use super::lines::Lines;
+use super::options::{Format, ReadOptions, WriteOptions};
+use crate::{Error, Result};
+
+/// The format of a path that stands for more than one file.
+pub(super) fn of_several_files(path: &Path, options: &ReadOptions) -> Option<Format> {
+    if options.tags_file.is_some() || parallel::has_tags_beside_it(path, options) {
+        Some(Format::Parallel)
+    } else if path.is_dir() || path.extension().is_some_and(|extension| extension == "ann") {
+        Some(Format::Brat)
+    } else {
+        None
+    }
+}
 
 pub(super) fn read(format: Format, mut lines: Lines, builder: &mut Builder) -> Result<()> {
+    let sample = lines.sample(|_| false)?;
+    lines.refuse_if_malformed()?;
+    let has_table_header = || table::needs_its_header(&sample, builder.options);
     match format {
-        Format::Conll if lines.peek()?.is_some_and(|line| table::needs_its_header(&line)) => {
-            table::read(lines, builder)
-        }
-        Format::Conll => columns::read(lines, builder),
-        Format::Conllu => conllu::read(lines, builder),
+        Format::Conll if has_table_header() => table::read(lines, builder),
+        Format::Conll => columns::read(lines, &sample, builder),
+        Format::Conllu => conllu::read(lines, &sample, builder),
         Format::WordPos => word_pos::read(lines, builder),
         Format::Segmented => words::read(lines, builder),
         Format::Csv => table::read(lines, builder),
         Format::Jsonl | Format::Doccano | Format::LabelStudio => json::read(lines, builder),
+        Format::Brat | Format::Parallel => {
+            Err(builder.error(None, format!("{format} is several files, so it needs a path")))
+        }
     }
 }
 
 pub(super) fn write(
     format: Format,
     corpus: &Corpus,
-    scheme: Option<Scheme>,
-    mut writer: impl Write,
+    options: &WriteOptions,
+    writer: &mut dyn Write,
 ) -> Result<()> {
-    let mut output = output::Output::new(corpus, format, scheme, &mut writer)?;
+    if options.as_predictions && format != Format::LabelStudio {
+        let message =
+            format!("only label-studio tells predictions from annotations; {format} does not");
+        return Err(Error::Input(message));
+    }
+    let mut output = output::Output::new(corpus, format, options.scheme, writer)?;
     match format {
         Format::Conll => columns::write(&mut output),
         Format::Conllu => conllu::write(&mut output),
         Format::WordPos => word_pos::write(&mut output),
         Format::Segmented => words::write(&mut output),
         Format::Csv => table::write(&mut output),
-        Format::Jsonl => records::write(&mut output),
-        Format::Doccano => records::write_for_doccano(&mut output),
-        Format::LabelStudio => label_studio::write(&mut output),
+        Format::Jsonl => json::write_lines(&mut output),
+        Format::Doccano => json::write_for_doccano(&mut output),
+        Format::LabelStudio => json::write_for_label_studio(&mut output, options.as_predictions),
+        Format::Brat | Format::Parallel => {
+            Err(Error::Input(format!("the {format} format is only read, not written")))
+        }
     }?;
     output.finish()
-}
-
-/// Adds texts with their spans. A text's line is its place, from 1.
-pub(super) fn read_spans(
-    texts: impl Iterator<Item = (String, Vec<(Range<usize>, String)>)>,
-    builder: &mut Builder,
-) -> Result<()> {
-    let mark = |(range, label): (Range<usize>, String)| documents::Mark {
-        start: range.start,
-        end: range.end,
-        label,
-        quote: None,
-    };
-    let documents = texts.zip(1..).map(|((text, spans), line)| documents::Document {
-        place: json::Place { line, item: None },
-        text,
-        tokens: None,
-        marks: spans.into_iter().map(mark).collect(),
-    });
-    documents::push(&documents.collect::<Vec<_>>(), builder)
 }

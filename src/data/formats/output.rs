@@ -2,9 +2,15 @@
 
 use std::io::{BufWriter, Write};
 
+use serde_json::Number;
+
+use crate::data::corpus::Corpus;
 use crate::data::legend::UNKNOWN;
+use crate::data::options::{Format, Scheme, Task};
+use crate::data::scheme::Tag;
+use crate::data::sentence::Sentence;
 use crate::data::spelling::{Shape, Spelling};
-use crate::data::{Corpus, Format, Scheme, Sentence, Tag, Task, excerpt, partial};
+use crate::data::{excerpt, partial};
 use crate::{Error, Result};
 
 pub(super) struct Output<'a> {
@@ -14,12 +20,13 @@ pub(super) struct Output<'a> {
     writer: BufWriter<&'a mut dyn Write>,
 }
 
-/// A span as a part of its sentence's text, with offsets in code points.
+/// A span as a part of the text that is written for its sentence.
 pub(super) struct Entity<'a> {
     pub start: usize,
     pub end: usize,
     pub label: &'a str,
     pub text: &'a str,
+    pub score: Option<&'a Number>,
 }
 
 impl<'a> Output<'a> {
@@ -29,13 +36,13 @@ impl<'a> Output<'a> {
         scheme: Option<Scheme>,
         writer: &'a mut dyn Write,
     ) -> Result<Self> {
-        let own = corpus.legend.spelling;
+        let own = corpus.spelling();
         let spelling = match (corpus.task(), scheme) {
             (Task::Labels, None) => own,
             (Task::Labels, Some(scheme)) => {
                 let message =
                     format!("each token has a label of its own, so {scheme} cannot apply");
-                return Err(refusal(corpus, None, message));
+                return Err(Error::data(corpus.name(), None, message));
             }
             (_, Some(scheme)) => own.in_scheme(scheme),
             (_, None) if own.shape == Shape::TypeOnly => own.in_scheme(Scheme::Bio),
@@ -53,40 +60,47 @@ impl<'a> Output<'a> {
             [] => UNKNOWN.to_owned(),
             _ => tags.iter().map(name).collect::<Vec<_>>().join("|"),
         };
-        if corpus.is_exact(sentence) {
-            let tags = spelling.scheme.encode(&corpus.spans(sentence), sentence.len());
-            tags.iter().map(name).collect()
-        } else if spelling.scheme == corpus.legend.spelling.scheme {
-            (0..sentence.len()).map(|i| cell(&corpus.legend.cell(sentence, i).tags)).collect()
-        } else {
-            let readings = partial::readings(corpus, sentence);
-            let tags = partial::in_scheme(&readings, spelling.scheme);
-            tags.map(|tags| cell(&tags.unwrap_or_default())).collect()
-        }
+        partial::tags_in_scheme(corpus, sentence, spelling.scheme)
+            .iter()
+            .map(|tags| cell(tags))
+            .collect()
     }
 
-    pub fn entities(&self, sentence: &'a Sentence) -> Vec<Entity<'a>> {
-        let (mut byte, mut offset) = (0, 0);
-        let mut advance_to = |next: usize| {
-            offset += sentence.text()[byte..next].chars().count();
-            byte = next;
-            offset
-        };
-        let entities = self.corpus.spans(sentence).into_iter().map(|span| {
-            let bytes = sentence.range(span.start).start..sentence.range(span.end - 1).end;
-            let (start, end) = (advance_to(bytes.start), advance_to(bytes.end));
-            let label = &self.corpus.types()[span.label];
-            Entity { start, end, label, text: &sentence.text()[bytes] }
-        });
-        entities.collect()
+    /// The spans of a sentence, with offsets into [`text_of`] it, as `length` counts them.
+    pub fn entities(&self, sentence: &'a Sentence, length: fn(&str) -> usize) -> Vec<Entity<'a>> {
+        let (text, shift) = text_of(sentence);
+        let scores = sentence.source.as_ref().map_or(&[][..], |source| &source.scores);
+        let mut entities = Vec::new();
+        let mut last_byte = 0;
+        let mut last_offset = 0;
+        for span in self.corpus.spans(sentence) {
+            let bytes =
+                shift + sentence.range(span.start).start..shift + sentence.range(span.end - 1).end;
+            let start = last_offset + length(&text[last_byte..bytes.start]);
+            let end = start + length(&text[bytes.clone()]);
+            last_byte = bytes.end;
+            last_offset = end;
+            let scored = scores.binary_search_by_key(&span.start, |(token, _)| *token).ok();
+            entities.push(Entity {
+                start,
+                end,
+                label: &self.corpus.types()[span.label],
+                text: &text[bytes],
+                score: scored.map(|i| &scores[i].1),
+            });
+        }
+        entities
     }
 
     /// Refuses a corpus whose task is none of these.
     pub fn require(&self, tasks: &[Task]) -> Result<()> {
-        let (format, task) = (self.format, self.corpus.task());
+        let task = self.corpus.task();
+        if tasks.contains(&task) {
+            return Ok(());
+        }
         let message =
-            || format!("the {format} format cannot hold {task}; conll, csv and jsonl can");
-        if tasks.contains(&task) { Ok(()) } else { Err(refusal(self.corpus, None, message())) }
+            format!("the {} format cannot hold {task}; conll, csv and jsonl can", self.format);
+        Err(Error::data(self.corpus.name(), None, message))
     }
 
     /// Refuses a corpus with partial labels.
@@ -98,14 +112,14 @@ impl<'a> Output<'a> {
         let format = self.format;
         let message =
             format!("the {format} format cannot hold partial labels; conll and jsonl can");
-        Err(refusal(self.corpus, Some(partial.line()), message))
+        Err(Error::data(self.corpus.name(), partial.line(), message))
     }
 
     /// The error for a field of token `i` that would not be read back as it is.
     pub fn cannot_hold(&self, sentence: &Sentence, i: usize, field: &str) -> Error {
         let message =
             format!("the {} format cannot hold {}; jsonl can", self.format, excerpt(field));
-        refusal(self.corpus, Some(sentence.line_of(i)), message)
+        Error::data(self.corpus.name(), sentence.line_of(i), message)
     }
 
     pub fn line(&mut self, text: &str) -> Result<()> {
@@ -117,6 +131,10 @@ impl<'a> Output<'a> {
     }
 }
 
-fn refusal(corpus: &Corpus, line: Option<usize>, message: String) -> Error {
-    Error::Data { file: corpus.name().to_owned(), line, message }
+/// The text that is written for a sentence, and the byte where the sentence's own starts in it.
+pub(super) fn text_of(sentence: &Sentence) -> (&str, usize) {
+    match sentence.source.as_ref().and_then(|source| source.whole_text.as_ref()) {
+        Some((text, start)) => (text, *start),
+        None => (sentence.text(), 0),
+    }
 }

@@ -2,17 +2,21 @@
 
 use std::borrow::Cow;
 
-use csv::{Reader, ReaderBuilder, StringRecord};
+use csv::{Position, Reader, ReaderBuilder, StringRecord};
 use rustc_hash::FxHashSet;
 
-use super::columns::unquoted;
-use super::header::{Column, plain_name};
+use super::fields::{quoted, unquoted};
+use super::header::{Column, find_column};
 use super::output::Output;
 use crate::Result;
 use crate::data::builder::Builder;
-use crate::data::sentence::Strings;
-use crate::data::{Lines, Sentence, counted, excerpt};
+use crate::data::lines::Lines;
+use crate::data::options::ReadOptions;
+use crate::data::sentence::{Sentence, Strings};
+use crate::data::spelling::is_span_tag;
+use crate::data::{counted, excerpt};
 
+const DELIMITERS: &[u8] = b",;\t";
 /// How far down the header may be, under titles and notes.
 const MAX_HEADER_LINE: usize = 20;
 
@@ -38,17 +42,50 @@ struct Pending {
     extra: Strings,
     tags: Strings,
     lines: Vec<usize>,
+    /// The first of its rows that is at fault: its line, and a message.
+    fault: Option<(usize, String)>,
 }
 
 impl Header {
-    fn parse(line: &str, delimiter: u8) -> Option<Self> {
-        let record = reader(line, delimiter).into_records().next()?.ok()?;
-        let names: Vec<_> = record.iter().map(|name| name.trim().to_owned()).collect();
-        let kinds: Vec<_> = names.iter().map(|name| Column::named(name)).collect();
+    /// The header that this line is, if its names are known or are those that the user gave.
+    fn parse(line: &str, delimiter: u8, options: &ReadOptions) -> Option<Self> {
+        let names = fields_of(line, delimiter)?;
+        let mut kinds: Vec<_> = names.iter().map(|name| Column::named(name)).collect();
+        let by_name = |asked: &Option<String>| find_column(asked.as_ref()?, &names, 0);
         let first = |kind| kinds.iter().position(|&other| other == kind);
-        let token = first(Column::Token).or(first(Column::Text))?;
-        let known = kinds.iter().any(|&kind| kind.is_tag() || kind == Column::Sentence);
-        known.then_some(Self { delimiter, names, kinds, token })
+        let named_token =
+            by_name(&options.token_column).or(first(Column::Token)).or(first(Column::Text));
+        let has_tag =
+            by_name(&options.tag_column).is_some() || kinds.iter().any(|kind| kind.is_tag());
+        let has_sentence = kinds.contains(&Column::Sentence);
+        let is_known = match named_token {
+            Some(_) => has_tag || has_sentence || by_name(&options.token_column).is_some(),
+            None => has_tag && (has_sentence || by_name(&options.tag_column).is_some()),
+        };
+        if !is_known || names.len() < 2 || names.iter().any(|name| name == "O") {
+            return None;
+        }
+        let token = match &options.token_column {
+            Some(asked) => find_column(asked, &names, names.len())?,
+            None => named_token?,
+        };
+        kinds[token] = Column::Token;
+        Some(Self { delimiter, names, kinds, token })
+    }
+
+    /// For a file with no header, whose columns the user gave by number. Those before both may be ids.
+    fn by_numbers(first_row: &str, options: &ReadOptions) -> Option<Self> {
+        let rows = DELIMITERS.iter().filter_map(|&d| Some((fields_of(first_row, d)?.len(), d)));
+        let (width, delimiter) = rows.max()?;
+        let names: Vec<String> = (1..=width).map(|number| number.to_string()).collect();
+        let token = find_column(options.token_column.as_ref()?, &names, width)?;
+        let tag = find_column(options.tag_column.as_ref()?, &names, width)?;
+        let kind = |c: usize| match c {
+            _ if c == token => Column::Token,
+            _ if c < token.min(tag) => Column::Id,
+            _ => Column::Other,
+        };
+        Some(Self { delimiter, names, kinds: (0..width).map(kind).collect(), token })
     }
 
     fn all(&self, kind: Column) -> impl Iterator<Item = usize> {
@@ -58,21 +95,17 @@ impl Header {
     /// The tag column: the one asked for, or the last that is named as one, or the last of all.
     fn tag(&self, asked: Option<&str>) -> Option<usize> {
         let tag = match asked {
-            Some(asked) => {
-                let named =
-                    self.names.iter().position(|name| plain_name(name) == plain_name(asked));
-                named.or_else(|| asked.parse::<usize>().ok()?.checked_sub(1))
-            }
+            Some(asked) => find_column(asked, &self.names, self.names.len()),
             None => {
                 let kinds = [Column::Tag, Column::SpareTag, Column::Other];
                 kinds.into_iter().find_map(|kind| self.all(kind).last())
             }
         };
-        tag.filter(|&tag| tag != self.token && tag < self.names.len())
+        tag.filter(|&tag| tag != self.token)
     }
 
     fn layout(&self, tag: usize, body: &str) -> Layout {
-        let mut sentence: Vec<_> = self.all(Column::Sentence).collect();
+        let mut sentence: Vec<_> = self.all(Column::Sentence).filter(|&c| c != tag).collect();
         if sentence.is_empty() {
             // An id is that of the sentence if it mostly stays the same from row to row.
             let stays = |&c: &usize| {
@@ -99,90 +132,146 @@ fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
     settings.from_reader(text.as_bytes())
 }
 
-/// Whether this heads tab-parted columns that do not simply go from the token to the tag.
-pub(super) fn needs_its_header(line: &str) -> bool {
-    Header::parse(line.trim_end(), b'\t').is_some_and(|header| {
+fn fields_of(line: &str, delimiter: u8) -> Option<Vec<String>> {
+    let record = reader(line, delimiter).into_records().next()?.ok()?;
+    Some(record.iter().map(|name| name.trim().to_owned()).collect())
+}
+
+/// Whether a file starts with the header of tab-parted columns that do not simply go from the token
+/// to the tag.
+pub(super) fn needs_its_header(start: &str, options: &ReadOptions) -> bool {
+    let line = start.lines().next().unwrap_or_default();
+    Header::parse(line.trim_end(), b'\t', options).is_some_and(|header| {
         header.token != 0
             || header.kinds.contains(&Column::Sentence)
             || header.tag(None) != Some(header.names.len() - 1)
     })
 }
 
+/// Whether the start of a file has a header with one of these delimiters.
+pub(super) fn has_header(start: &str, options: &ReadOptions, delimiters: &[u8]) -> bool {
+    find_header(start, options, delimiters).is_some()
+}
+
 pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
     let text = lines.into_text()?;
-    let (header, header_line, body) = find_header(&text).ok_or_else(|| {
-        builder.error(
-            1,
-            "expected a header that names the columns, such as sentence,token,tag, with commas, \
-             semicolons or tabs between the names",
-        )
-    })?;
-    let tag = header.tag(builder.options.tag_column.as_deref()).ok_or_else(|| {
-        let names = header.names.join(", ");
-        let message = format!("which column has the tags? Give --tag-column one of {names}");
-        builder.error(header_line, message)
-    })?;
+    let options = builder.options;
+    let found =
+        find_header(&text, options, DELIMITERS).or_else(|| without_known_header(&text, options));
+    let Some((header, header_line, body)) = found else {
+        let message = "expected a header that names the columns, such as sentence,token,tag, with \
+                       commas, semicolons or tabs between the names; or choose the columns, by name \
+                       or number (--token-column, --tag-column)";
+        return Err(builder.error(1, message));
+    };
+    let Some(tag) = header.tag(options.tag_column.as_deref()) else {
+        let names = excerpt(&header.names.join(", "));
+        let message = format!("which column has the tags? Choose among {names} with --tag-column");
+        return Err(builder.error(header_line.max(1), message));
+    };
     let layout = header.layout(tag, body);
 
     let mut pending = Pending::default();
-    let (mut id, mut ids) = (vec![String::new(); layout.sentence.len()], FxHashSet::default());
-    let (mut parted, mut first_return) = (!layout.sentence.is_empty(), None);
+    let mut ids = SentenceIds {
+        current: vec![String::new(); layout.sentence.len()],
+        ..SentenceIds::default()
+    };
+    let mut is_parted = !layout.sentence.is_empty();
     for_each_row(body, header_line, header.delimiter, |line, after_gap, row| {
-        let is_blank = |field: &str| field.trim().is_empty();
         if row.iter().map(str::trim).eq(header.names.iter().map(String::as_str)) {
             return pending.flush(builder);
         }
-        let empty = row.iter().all(is_blank);
-        if (empty || after_gap) && layout.sentence.is_empty() {
-            parted = true;
+        let is_empty = row.iter().all(is_blank);
+        if (is_empty || after_gap) && layout.sentence.is_empty() {
+            is_parted = true;
             pending.flush(builder)?;
         }
-        if empty {
+        if is_empty {
             return Ok(());
         }
-        let needed = layout.extra.iter().chain(&layout.sentence).chain([&layout.token, &tag]).max();
-        if Some(&row.len()) <= needed || !row.iter().skip(header.names.len()).all(is_blank) {
-            let (expected, found) = (counted(header.names.len(), "column"), row.len());
-            let message = format!("expected {expected}, as in the header, but found {found}");
-            return Err(builder.error(line, message));
-        }
-        // An empty id is that of the row above, as in merged cells.
-        let mut changed = false;
-        for (id, new) in id.iter_mut().zip(layout.sentence.iter().map(|&c| row[c].trim())) {
-            if !new.is_empty() && new != id {
-                new.clone_into(id);
-                changed = true;
-            }
-        }
-        if changed {
+        if ids.change(row, line, &layout) {
             pending.flush(builder)?;
-            if !ids.insert(id.clone()) {
-                first_return.get_or_insert((line, id.join(" ")));
-            }
         }
-        pending.push(row, line, &layout, header.delimiter, builder)
+        if let Err(fault) = pending.push(row, line, &layout, &header) {
+            pending.fault.get_or_insert((line, fault));
+        }
+        Ok(())
     })?;
-    if !parted && !pending.lines.is_empty() {
+    if !is_parted && !pending.lines.is_empty() {
         let message = "no column tells the sentences apart; add one named sentence, or an empty row \
                        after each sentence";
-        return Err(builder.error(header_line, message));
+        return Err(builder.error(header_line.max(1), message));
     }
-    if let Some((line, id)) = first_return {
+    if let Some((line, id)) = ids.first_return {
         let id = excerpt(&id);
         builder.warn(line, format!("sentence {id} came before, and is read again as a new one"));
     }
     pending.flush(builder)
 }
 
+fn is_blank(field: &str) -> bool {
+    field.trim().is_empty()
+}
+
+/// The values of the columns that tell sentences apart.
+#[derive(Default)]
+struct SentenceIds {
+    current: Vec<String>,
+    seen: FxHashSet<Vec<String>>,
+    /// The first id that came again after another, and its line.
+    first_return: Option<(usize, String)>,
+}
+
+impl SentenceIds {
+    /// Whether this row opens a sentence. An empty id is that of the row above, as in merged cells.
+    fn change(&mut self, row: &StringRecord, line: usize, layout: &Layout) -> bool {
+        let mut has_changed = false;
+        for (id, &c) in self.current.iter_mut().zip(&layout.sentence) {
+            let new = row.get(c).unwrap_or_default().trim();
+            if !new.is_empty() && new != id {
+                new.clone_into(id);
+                has_changed = true;
+            }
+        }
+        if has_changed && !self.seen.insert(self.current.clone()) {
+            self.first_return.get_or_insert((line, self.current.join(" ")));
+        }
+        has_changed
+    }
+}
+
 /// The header, its line, and the text after it.
-fn find_header(text: &str) -> Option<(Header, usize, &str)> {
-    let mut rest = text;
-    (1..=MAX_HEADER_LINE).find_map(|number| {
-        let line;
-        (line, rest) = rest.split_once('\n')?;
-        let header = b",;\t".iter().find_map(|&delimiter| Header::parse(line, delimiter))?;
-        Some((header, number, rest))
-    })
+fn find_header<'a>(
+    text: &'a str,
+    options: &ReadOptions,
+    delimiters: &[u8],
+) -> Option<(Header, usize, &'a str)> {
+    let mut end = 0;
+    for (line, number) in text.split_inclusive('\n').zip(1..=MAX_HEADER_LINE) {
+        end += line.len();
+        for &delimiter in delimiters {
+            if let Some(header) = Header::parse(line, delimiter, options) {
+                return Some((header, number, &text[end..]));
+            }
+        }
+    }
+    None
+}
+
+/// The same for columns that are given by number. The first row is a header of unknown names if
+/// what it has for a tag is no span tag, and comes nowhere else.
+fn without_known_header<'a>(
+    text: &'a str,
+    options: &ReadOptions,
+) -> Option<(Header, usize, &'a str)> {
+    let (first_row, rest) = text.split_once('\n')?;
+    let header = Header::by_numbers(first_row, options)?;
+    let column = header.tag(options.tag_column.as_deref())?;
+    let first_tag = fields_of(first_row, header.delimiter)?.swap_remove(column);
+    let mut later_rows = reader(rest, header.delimiter).into_records().flatten();
+    let is_row = is_span_tag(&first_tag)
+        || later_rows.any(|row| row.get(column).is_some_and(|tag| tag.trim() == first_tag));
+    Some(if is_row { (header, 0, text) } else { (header, 1, rest) })
 }
 
 /// Calls `visit` with the line of each row, whether an empty line came before it, and its fields.
@@ -192,10 +281,12 @@ fn for_each_row(
     delimiter: u8,
     mut visit: impl FnMut(usize, bool, &StringRecord) -> Result<()>,
 ) -> Result<()> {
-    let (mut rows, mut row) = (reader(body, delimiter), StringRecord::new());
+    let mut rows = reader(body, delimiter);
+    let mut row = StringRecord::new();
     // Text in memory, with rows of any length, gives the reader no way to fail.
     while rows.read_record(&mut row).unwrap_or(false) {
-        let (byte, line) = row.position().map_or((0, 1), |at| (at.byte(), at.line()));
+        let byte = row.position().map_or(0, Position::byte);
+        let line = row.position().map_or(1, Position::line);
         // A row's position is that of the empty lines before it.
         let gap = body[byte as usize..].bytes().take_while(|&byte| byte == b'\n').count();
         visit(header_line + line as usize + gap, gap > 0, &row)?;
@@ -209,33 +300,43 @@ impl Pending {
         row: &StringRecord,
         line: usize,
         layout: &Layout,
-        delimiter: u8,
-        builder: &Builder,
-    ) -> Result<()> {
+        header: &Header,
+    ) -> std::result::Result<(), String> {
+        let mut needed =
+            layout.extra.iter().chain(&layout.sentence).chain([&layout.token, &layout.tag]);
+        if needed.any(|&c| c >= row.len()) || !row.iter().skip(header.names.len()).all(is_blank) {
+            let expected = counted(header.names.len(), "column");
+            return Err(format!("expected {expected}, as in the header, but found {}", row.len()));
+        }
         let cell = |c: usize| {
             let trimmed = row[c].trim_matches(' ');
             // A space may be a token.
             let field = if trimmed.is_empty() { &row[c][..row[c].len().min(1)] } else { trimmed };
             let field = field.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(field);
-            if delimiter == b'\t' { unquoted(field) } else { field.into() }
+            if header.delimiter == b'\t' { unquoted(field) } else { field.into() }
         };
         let token = cell(layout.token);
-        if token.trim_end().contains('\n') || (token.is_empty() && row[layout.tag].is_empty()) {
-            let message = match &*token {
-                "" => "the row has neither a token nor a tag",
-                _ => "a token runs over several lines; is a quote not closed?",
-            };
-            return Err(builder.error(line, message));
+        if token.trim_end().contains('\n') {
+            return Err("a token runs over several lines; is a quote not closed?".to_owned());
+        }
+        if token.is_empty() && row[layout.tag].is_empty() {
+            return Err("the row has neither a token nor a tag".to_owned());
         }
         self.tokens.push(&token);
-        layout.extra.iter().for_each(|&c| self.extra.push(&cell(c)));
+        for &c in &layout.extra {
+            self.extra.push(&cell(c));
+        }
         self.tags.push(&cell(layout.tag));
         self.lines.push(line);
         Ok(())
     }
 
     fn flush(&mut self, builder: &mut Builder) -> Result<()> {
-        let Self { tokens, extra, tags, lines } = std::mem::take(self);
+        let Self { tokens, extra, tags, lines, fault } = std::mem::take(self);
+        if let Some((line, message)) = fault {
+            builder.faults.add(line, message);
+            return Ok(());
+        }
         let sentence = Sentence::from_tokens(tokens.iter()).with_columns(extra.iter());
         builder.push(sentence.at_lines(lines.into_iter()), tags.iter())
     }
@@ -270,12 +371,9 @@ pub(super) fn write(output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// A field that any spreadsheet shows as text, whichever delimiter it expects.
+/// A field that any spreadsheet shows as text, whichever delimiter it expects. The `csv` crate
+/// would quote for its own delimiter only.
 fn written(field: &str) -> Cow<'_, str> {
     let field: Cow<str> = if is_formula(field) { format!("'{field}").into() } else { field.into() };
-    if field.contains([',', ';', '"', '\t', ' ']) {
-        format!("\"{}\"", field.replace('"', "\"\"")).into()
-    } else {
-        field
-    }
+    if field.contains([',', ';', '"', '\t', ' ']) { quoted(&field).into() } else { field }
 }

@@ -4,7 +4,11 @@ use super::output::Output;
 use super::words::{self, Word};
 use crate::Result;
 use crate::data::builder::Builder;
-use crate::data::{Lines, Sentence, Task, excerpt};
+use crate::data::excerpt;
+use crate::data::lines::Lines;
+use crate::data::options::Task;
+use crate::data::sentence::Sentence;
+use crate::data::spelling::is_span_tag;
 
 /// The parts of speech of People's Daily that are entities.
 const ENTITIES: [(&str, &str); 4] = [("nr", "PER"), ("ns", "LOC"), ("nt", "ORG"), ("t", "T")];
@@ -17,29 +21,55 @@ struct Pair<'a> {
     closes: Option<&'a str>,
 }
 
+/// What the tags of a file are.
+#[derive(Clone, Copy, PartialEq)]
+enum Convention {
+    /// Parts of speech, of which some are names: those of People's Daily.
+    PeoplesDaily,
+    /// Each entity is one piece, and `/o` marks the text between them, as in MSRA's corpus.
+    WholeEntities,
+    /// Tags such as `B-PER` and `O`, which are read as those of a column are.
+    SpanTags,
+    OtherLabels,
+}
+
 pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
     // The task depends on the tags of the whole file.
     let text = lines.into_text()?;
-    let task = *builder.task.get_or_insert_with(|| guess_task(&text));
+    let convention = Convention::of(&text);
+    match convention {
+        Convention::PeoplesDaily | Convention::WholeEntities => {
+            _ = builder.task.get_or_insert(Task::Spans)
+        }
+        Convention::OtherLabels => _ = builder.task.get_or_insert(Task::Labels),
+        Convention::SpanTags => {}
+    }
     for (paragraph, line) in text.lines().zip(1..) {
-        let pairs = pairs(paragraph).collect::<std::result::Result<Vec<_>, _>>();
-        let pairs = pairs.map_err(|field| {
-            builder.error(line, format!("expected a word/pos pair, but found {}", excerpt(field)))
-        })?;
-        let plain = || pairs.iter().map(|pair| Word { text: pair.word.into(), label: pair.pos });
-        let words = match task {
-            Task::Spans => entities(&pairs),
-            _ => plain().collect(),
+        let pairs = match pairs(paragraph).collect::<std::result::Result<Vec<_>, _>>() {
+            Ok(pairs) => pairs,
+            Err(field) => {
+                let message = format!("expected a word/pos pair, but found {}", excerpt(field));
+                builder.faults.add(line, message);
+                continue;
+            }
+        };
+        let has_entities = builder.task == Some(Task::Spans) && convention != Convention::SpanTags;
+        let words = match convention {
+            Convention::WholeEntities if has_entities => pairs.iter().map(whole_entity).collect(),
+            _ if has_entities => entities(&pairs),
+            _ => {
+                pairs.iter().map(|pair| Word { text: pair.word.into(), label: pair.pos }).collect()
+            }
         };
         builder.start_document();
         for words in words::sentences(&words) {
-            match task {
-                Task::Spans => words::push_entities(words, line, builder)?,
-                Task::Segmentation => words::push_segmented(words, line, builder)?,
-                Task::Labels => {
-                    let sentence = Sentence::from_tokens(words.iter().map(|word| &word.text));
-                    builder.push(sentence.at_line(line), words.iter().map(|word| word.label))?;
-                }
+            if has_entities {
+                words::push_entities(words, line, builder)?;
+            } else if builder.task == Some(Task::Segmentation) {
+                words::push_segmented(words, line, builder)?;
+            } else {
+                let sentence = Sentence::from_tokens(words.iter().map(|word| &word.text));
+                builder.push(sentence.at_line(line), words.iter().map(|word| word.label))?;
             }
         }
     }
@@ -92,11 +122,48 @@ fn is_paragraph_id(field: &str) -> bool {
     })
 }
 
-/// Entities if the tags are those of People's Daily, and otherwise parts of speech.
-fn guess_task(text: &str) -> Task {
-    let mut pairs = pairs(text).flatten();
-    let is_name = |pair: Pair| matches!(pair.pos, "nr" | "ns" | "nt") && !pair.word.is_ascii();
-    if pairs.any(is_name) { Task::Spans } else { Task::Labels }
+impl Convention {
+    fn of(text: &str) -> Self {
+        let mut words = 0;
+        let mut span_tags = 0;
+        let mut bytes = 0;
+        let mut outside_bytes = 0;
+        let mut has_names = false;
+        let mut has_other_tags = false;
+        for Pair { word, pos, .. } in pairs(text).flatten() {
+            words += 1;
+            span_tags += usize::from(is_span_tag(pos));
+            bytes += word.len();
+            // People's Daily has this tag too, for its few onomatopoeic words.
+            if pos.eq_ignore_ascii_case("o") && !word.is_ascii() {
+                outside_bytes += word.len();
+            }
+            has_names |= matches!(pos, "nr" | "ns" | "nt") && !word.is_ascii();
+            has_other_tags |= !pos.eq_ignore_ascii_case("o") && entity_type(pos).is_none();
+        }
+        let is_mostly_outside = 2 * outside_bytes > bytes;
+        if (outside_bytes > 0 && !has_other_tags) || (has_names && is_mostly_outside) {
+            Self::WholeEntities
+        } else if has_names {
+            Self::PeoplesDaily
+        } else if 2 * span_tags > words {
+            Self::SpanTags
+        } else {
+            Self::OtherLabels
+        }
+    }
+}
+
+fn entity_type(pos: &str) -> Option<&'static str> {
+    ENTITIES.iter().find(|(known, _)| *known == pos).map(|&(_, kind)| kind)
+}
+
+fn whole_entity<'a>(pair: &Pair<'a>) -> Word<'a> {
+    let label = match pair.pos {
+        "o" | "O" => "",
+        pos => entity_type(pos).unwrap_or(pos),
+    };
+    Word { text: pair.word.into(), label }
 }
 
 /// The words of a paragraph with each entity as one, labelled by its type or not at all.
@@ -134,8 +201,7 @@ fn entities<'a>(pairs: &[Pair<'a>]) -> Vec<Word<'a>> {
         }
     }
     for word in &mut joined {
-        word.label =
-            ENTITIES.iter().find(|(pos, _)| *pos == word.label).map_or("", |entity| entity.1);
+        word.label = entity_type(word.label).unwrap_or("");
     }
     joined
 }

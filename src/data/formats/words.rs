@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use super::output::Output;
 use crate::Result;
 use crate::data::builder::Builder;
-use crate::data::{Lines, Role, Sentence, Span, Task};
+use crate::data::lines::Lines;
+use crate::data::options::Task;
+use crate::data::scheme::{Role, Span};
+use crate::data::sentence::Sentence;
 use crate::text::{is_chinese_closer, is_chinese_stop};
 
 pub(super) struct Word<'a> {
@@ -25,7 +28,9 @@ pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
         let words: Vec<_> =
             line.split_whitespace().map(|word| Word { text: word.into(), label: "" }).collect();
         builder.start_document();
-        sentences(&words).try_for_each(|words| push_segmented(words, number, builder))?;
+        for words in sentences(&words) {
+            push_segmented(words, number, builder)?;
+        }
     }
     Ok(())
 }

@@ -146,7 +146,11 @@ fn a_fault_is_named_with_its_line() {
     let cases = [
         ("a", "a O\nb O\nc d O\n", "a:3: expected 2 columns, as on line 1, but found 3"),
         ("a", "\n\n", "a: there are no labelled sentences"),
-        ("a", "B-PER Ada\nO left\n", "a:1: the tokens look like tags"),
+        (
+            "a.csv",
+            "id,token,tag\n1,B-PER,Ada\n1,O,left\n1,O,us\n",
+            "a.csv:2: the tokens look like tags",
+        ),
         ("a", &many_tags, "a:1025: with \"w1024\" there are more than 1024 different tags"),
         ("a", "Ada B-PER\nKing I-PER\nleft 0\n", "a:3: \"0\" is not a tag"),
         ("a", "{\"text\": \"a b\"}", "a:1: expected a token and a tag; if this is JSON"),

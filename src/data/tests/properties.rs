@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 
 use super::{outline, read_as};
 use crate::data::Format::{Conll, Conllu, Csv, Doccano, Jsonl, LabelStudio, Segmented, WordPos};
-use crate::data::{Corpus, Format, ReadOptions, Scheme, TagSet, Task};
+use crate::data::{Corpus, Format, ReadOptions, Scheme, Sentence, Tag, TagSet, Task};
 use crate::text::TextRules;
 
 const SCHEMES: [Scheme; 5] =
@@ -87,19 +87,30 @@ proptest! {
     }
 }
 
-/// Whether training on it would have a finite loss, in each scheme that a model may have.
+/// Whether training on it would have a finite loss, in each scheme that a model may have. Only a
+/// corpus with nothing labelled may be refused.
 fn has_legal_gold(corpus: &Corpus) -> bool {
-    let sets =
-        [None, Some(Scheme::Bio), Some(Scheme::Bioes)].map(|inner| TagSet::fit(corpus, inner));
-    sets.iter().flatten().all(|set| {
-        corpus.sentences().iter().all(|sentence| {
-            let gold = set.encoder(corpus).gold(sentence);
-            let allowed = |t| gold.allowed(t).map(|id| id as usize);
-            let first: Vec<_> = allowed(0).filter(|&j| set.can_start(j)).collect();
-            let last = (1..gold.len()).fold(first, |before, t| {
-                allowed(t).filter(|&j| before.iter().any(|&i| set.can_follow(i, j))).collect()
-            });
-            last.into_iter().any(|j| set.can_end(j))
-        })
+    let is_labelled = |sentence: &Sentence| {
+        let mut tags = (0..sentence.len()).flat_map(|i| corpus.allowed_tags(sentence, i));
+        tags.any(|&tag| tag != Tag::OUTSIDE)
+    };
+    let has_labels = corpus.sentences().iter().any(is_labelled);
+    [None, Some(Scheme::Bio), Some(Scheme::Bioes)].into_iter().all(|inner| {
+        match TagSet::fit(corpus, inner) {
+            Ok(set) => {
+                corpus.sentences().iter().all(|sentence| has_legal_path(&set, corpus, sentence))
+            }
+            Err(_) => !has_labels,
+        }
     })
+}
+
+fn has_legal_path(set: &TagSet, corpus: &Corpus, sentence: &Sentence) -> bool {
+    let gold = set.encoder(corpus).gold(sentence);
+    let allowed = |t| gold.allowed(t).map(|id| id as usize);
+    let mut reached: Vec<usize> = allowed(0).filter(|&j| set.can_start(j)).collect();
+    for t in 1..gold.len() {
+        reached = allowed(t).filter(|&j| reached.iter().any(|&i| set.can_follow(i, j))).collect();
+    }
+    reached.into_iter().any(|j| set.can_end(j))
 }

@@ -1,0 +1,352 @@
+//! Which column holds what, and which lines are comments, as told from the start of a file.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::data::formats::fields::split;
+use crate::data::formats::header::{Column, find_column};
+use crate::data::legend::UNKNOWN;
+use crate::data::options::ReadOptions;
+use crate::data::sentence::Strings;
+use crate::data::spelling::{Shape, Written, is_span_tag};
+use crate::data::{counted, positions};
+
+pub(super) const DOCUMENT_START: &str = "-DOCSTART-";
+/// What Label Studio writes in the second column of every row.
+const PLACEHOLDER: &str = "-X-";
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Layout {
+    /// The number of fields in a row, and a line that has so many. Unknown if there is no row yet.
+    pub width: Option<(usize, usize)>,
+    pub token: usize,
+    pub tag: usize,
+    /// Why the columns of the token and of the tag cannot be told.
+    pub fault: Option<String>,
+    /// What was assumed where the file allows another reading.
+    pub warnings: Vec<String>,
+    /// Whether the tokens are characters with their positions, as in `北0`.
+    pub has_positions: bool,
+    /// The header, which comes again where files were joined.
+    pub header: Option<String>,
+    pub is_numbered: bool,
+    is_tabbed: bool,
+    has_span_tags: bool,
+    /// The types that end a row as one word.
+    one_word_types: BTreeSet<String>,
+}
+
+/// The rows at the start of a file.
+pub(super) struct Sample {
+    pub rows: Vec<Row>,
+    header: Option<String>,
+}
+
+pub(super) struct Row {
+    pub fields: Strings,
+    line: usize,
+    is_tabbed: bool,
+    /// The number of its sentence.
+    sentence: usize,
+}
+
+impl Sample {
+    /// It leaves out every line that may be a comment, if that leaves any.
+    pub fn of(text: &str, options: &ReadOptions) -> Self {
+        let sample = Self::without(text, options, |line| line.starts_with('#'));
+        if sample.rows.is_empty() { Self::without(text, options, is_attribute) } else { sample }
+    }
+
+    fn without(text: &str, options: &ReadOptions, is_left_out: fn(&str) -> bool) -> Self {
+        let mut sample = Self { rows: Vec::new(), header: None };
+        let mut sentence = 0;
+        for (line, number) in text.split('\n').zip(1..) {
+            let line = line.trim_end_matches([' ', '\t']);
+            if line.trim().is_empty() || starts_document(line) {
+                sentence += 1;
+                continue;
+            }
+            if is_left_out(line) {
+                continue;
+            }
+            let mut fields = Strings::default();
+            split(line, None, &mut fields);
+            if sample.rows.is_empty() && is_header(&fields, options) {
+                sample.header = Some(line.to_owned());
+            }
+            if sample.header.as_deref() == Some(line) {
+                sentence += 1;
+                continue;
+            }
+            sample.rows.push(Row {
+                fields,
+                line: number,
+                is_tabbed: line.contains('\t'),
+                sentence,
+            });
+        }
+        sample
+    }
+
+    pub fn column(&self, c: usize) -> impl Iterator<Item = &str> + Clone {
+        self.rows.iter().filter(move |row| c < row.fields.len()).map(move |row| row.fields.get(c))
+    }
+
+    /// The share of the values of a column that pass a test.
+    pub fn share(&self, c: usize, test: impl Fn(&str) -> bool) -> f64 {
+        let passed = self.column(c).filter(|value| test(value)).count();
+        passed as f64 / self.column(c).count().max(1) as f64
+    }
+
+    /// Whether nearly all of a column is `O` or such tags as `B-PER`.
+    fn holds_tags(&self, c: usize) -> bool {
+        self.share(c, |value| value == UNKNOWN || is_span_tag(value)) >= 0.9
+    }
+
+    /// The same, and not only `O`.
+    fn holds_spans(&self, c: usize) -> bool {
+        self.holds_tags(c) && self.column(c).any(|value| Written::parse(value).is_typed())
+    }
+
+    /// Whether a test holds for nearly each two neighbouring rows of a sentence, and there are such.
+    fn neighbours(&self, c: usize, test: impl Fn(&str, &str) -> bool) -> bool {
+        let mut count = 0;
+        let mut passed = 0;
+        for pair in self.rows.windows(2).filter(|pair| pair[0].sentence == pair[1].sentence) {
+            if pair.iter().all(|row| c < row.fields.len()) {
+                count += 1;
+                passed += usize::from(test(pair[0].fields.get(c), pair[1].fields.get(c)));
+            }
+        }
+        count > 0 && 10 * passed >= 9 * count
+    }
+
+    /// The number of columns before the token that only say where a row stands: its number, after
+    /// any ids of its document and sentence; or the number of its sentence alone.
+    fn leading_ids(&self, width: usize) -> usize {
+        let number = |value: &str| value.parse::<u32>().ok().map(u64::from);
+        let rises = |a: &str, b: &str| number(a).is_some_and(|a| number(b) == Some(a + 1));
+        let are_all_first = self.rows.len() > 1 && self.column(0).all(|value| value == "1");
+        for c in 0..width.saturating_sub(2) {
+            if self.neighbours(c, rises) {
+                return c + 1;
+            }
+            if !self.neighbours(c, |a, b| a == b) {
+                break;
+            }
+        }
+        let numbers_sentences = self.neighbours(0, |a, b| a == b && number(a).is_some());
+        usize::from(width > 2 && (numbers_sentences || are_all_first))
+    }
+
+    /// The commonest number of fields among some rows, the first line with it, and how many have it.
+    fn commonest_width(&self, is_counted: impl Fn(&Row) -> bool) -> Option<(usize, usize, usize)> {
+        let mut widths: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+        for row in self.rows.iter().filter(|row| is_counted(row)) {
+            widths.entry(row.fields.len()).or_insert((row.line, 0)).1 += 1;
+        }
+        let widths = widths.into_iter().map(|(width, (line, count))| (width, line, count));
+        widths.max_by_key(|&(_, line, count)| (count, usize::MAX - line))
+    }
+
+    /// The number of fields in a row, and a line with so many. Labels of several words may make
+    /// most rows look wider than they are.
+    fn width(&self) -> Option<(usize, usize)> {
+        let (commonest, line, count) = self.commonest_width(|_| true)?;
+        let ends_in_tag = |row: &Row| is_span_tag(row.fields.get(row.fields.len() - 1));
+        if let Some((width, line, _)) = self.commonest_width(ends_in_tag) {
+            let fits = |row: &&Row| {
+                row.fields.len() == width
+                    || (!row.is_tabbed && spaced_label(&row.fields, 0, width).is_some())
+            };
+            if self.rows.iter().filter(fits).count() > count {
+                return Some((width, line));
+            }
+        }
+        Some((commonest, line))
+    }
+
+    /// Whether all rows of some sentence have this many fields.
+    pub fn has_sentence_of_width(&self, width: usize) -> bool {
+        let mut sentences = self.rows.chunk_by(|a, b| a.sentence == b.sentence);
+        sentences.any(|rows| rows.iter().all(|row| row.fields.len() == width))
+    }
+}
+
+impl Layout {
+    pub fn of(sample: &Sample, options: &ReadOptions) -> Self {
+        let mut layout =
+            Self { width: sample.width(), header: sample.header.clone(), ..Self::default() };
+        let Some((width, _)) = layout.width else { return layout };
+        let leading = sample.leading_ids(width);
+        layout.is_numbered = leading > 0 && sample.share(0, |id| id.parse::<u32>().is_ok()) == 1.0;
+        layout.is_tabbed = sample.rows.iter().all(|row| row.is_tabbed);
+        layout.token = leading;
+        layout.tag = width - 1;
+        if width > 1 {
+            layout.fault = layout.choose_columns(sample, width, options).err();
+        }
+        layout.has_span_tags = sample.holds_spans(layout.tag);
+        layout.has_positions = positions::are_in(sample.column(layout.token));
+        for row in sample.rows.iter().filter(|row| row.fields.len() == width) {
+            layout.one_word_types.insert(Written::parse(row.fields.get(width - 1)).kind.to_owned());
+        }
+        for row in sample.rows.iter().filter(|row| !row.is_tabbed && layout.fault.is_none()) {
+            if let Some(tag) = layout.spaced_label(&row.fields, 0)
+                && row.fields.get(1) != PLACEHOLDER
+            {
+                let warning = format!("{tag:?}, on line {}, is read as one tag", row.line);
+                layout.warnings.push(warning);
+                break;
+            }
+        }
+        layout
+    }
+
+    /// Each of the two is the one asked for, or named in the header, or told from the content.
+    fn choose_columns(
+        &mut self,
+        sample: &Sample,
+        width: usize,
+        options: &ReadOptions,
+    ) -> Result<(), String> {
+        let mut names = Strings::default();
+        split(self.header.as_deref().unwrap_or(""), None, &mut names);
+        let names: Vec<&str> =
+            if names.len() == width { names.iter().collect() } else { Vec::new() };
+        let asked = |name: &Option<String>, flag: &str| match name {
+            None => Ok(None),
+            Some(name) => find_column(name, &names, width).map(Some).ok_or_else(|| {
+                let columns = counted(width, "column");
+                format!("it has {columns}, numbered from 1, and none is the {name:?} of {flag}")
+            }),
+        };
+        let asked_token = asked(&options.token_column, "--token-column")?;
+        let asked_tag = asked(&options.tag_column, "--tag-column")?;
+        let named = |kind: Column| names.iter().rposition(|name| Column::named(name) == kind);
+        let named_token = names.iter().position(|name| Column::named(name).is_token());
+
+        let first = self.token;
+        let is_tag_first = sample.rows.len() > 1
+            && (sample.holds_tags(first) || sample.share(first, |value| value == "O") > 0.5)
+            && !(first + 1..width).any(|c| sample.holds_tags(c));
+        let tag = asked_tag
+            .or(named(Column::Tag))
+            .or(named(Column::SpareTag))
+            .or((is_tag_first && asked_token != Some(first)).then_some(first));
+        let after_tag = if tag == Some(first) { first + 1 } else { first };
+        self.token = asked_token.or(named_token).unwrap_or(after_tag).min(width - 1);
+        self.tag = match tag {
+            Some(tag) => tag,
+            None if self.token + 1 == width => self.token - 1,
+            None if first > 0 => self.tag_of_numbered_rows(sample, width)?,
+            None => width - 1,
+        };
+        if self.tag == self.token {
+            return Err(format!("column {} cannot hold both the token and the tag", self.tag + 1));
+        }
+        Ok(())
+    }
+
+    /// Files that number their rows often go on after the tags, with nested spans or remarks.
+    fn tag_of_numbered_rows(&mut self, sample: &Sample, width: usize) -> Result<usize, String> {
+        let after_token = self.token + 1..width;
+        let mut found: Vec<usize> =
+            after_token.clone().filter(|&c| sample.holds_spans(c)).collect();
+        // Entities come before chunks, whose commonest type is NP.
+        found.sort_by_key(|&c| sample.column(c).any(|tag| Written::parse(tag).kind == "NP"));
+        if let [chosen, other, ..] = found[..] {
+            self.warnings.push(format!(
+                "the tags are read from column {}; for those of column {1}, give --tag-column {1}",
+                chosen + 1,
+                other + 1
+            ));
+        }
+        if let Some(chosen) =
+            found.first().copied().or(after_token.clone().find(|&c| sample.holds_tags(c)))
+        {
+            return Ok(chosen);
+        }
+        let is_filled = |&c: &usize| sample.column(c).any(|value| !matches!(value, "-" | "_"));
+        match after_token.filter(is_filled).collect::<Vec<_>>()[..] {
+            [only] => Ok(only),
+            _ if width == 10 => Err("the rows are numbered, and which column has the tags cannot \
+                                     be told; if this is CoNLL-U, give --from conllu"
+                .to_owned()),
+            _ => Err(format!(
+                "the rows are numbered, and which column has the tags cannot be told; choose one, \
+                 as in --tag-column {width}"
+            )),
+        }
+    }
+
+    /// Whether a line where a sentence could start is a comment. `#` and `#tag` can be tokens too.
+    pub fn is_comment(&self, line: &str, is_before_all_rows: bool) -> bool {
+        if !line.starts_with('#') {
+            return false;
+        }
+        if self.is_numbered || is_attribute(line) {
+            return true;
+        }
+        let Some((width, _)) = self.width else { return false };
+        let text = line.trim_start_matches('#');
+        let is_set_off = text.is_empty() || text.starts_with([' ', '\t']);
+        let mut fields = Strings::default();
+        split(line, Some(width), &mut fields);
+        if self.spaced_label(&fields, 0).is_some() {
+            return false;
+        }
+        if fields.len() != width {
+            return is_set_off || is_before_all_rows || text.contains('=');
+        }
+        let tag = fields.get(self.tag);
+        if self.has_span_tags {
+            return is_set_off && tag != UNKNOWN && !is_span_tag(tag);
+        }
+        self.is_tabbed
+            && text.starts_with(' ')
+            && fields.get(0).contains(' ') == line.contains('\t')
+    }
+
+    /// The tag of a row, from field `start` on, that is too wide because its type has several words.
+    pub fn spaced_label(&self, fields: &Strings, start: usize) -> Option<String> {
+        let (width, _) = self.width?;
+        let tag = spaced_label(fields, start, width).filter(|_| self.tag + 1 == width)?;
+        // After a type that stands alone elsewhere, more words are rather a slip.
+        let first_word = Written::parse(fields.get(start + width - 1)).kind;
+        let is_slip =
+            self.one_word_types.contains(first_word) && fields.get(start + 1) != PLACEHOLDER;
+        (!is_slip).then_some(tag)
+    }
+}
+
+fn spaced_label(fields: &Strings, start: usize, width: usize) -> Option<String> {
+    if width < 2 || fields.len() <= start + width {
+        return None;
+    }
+    let words: Vec<&str> = (start + width - 1..fields.len()).map(|i| fields.get(i)).collect();
+    let opens_with_tag = matches!(Written::parse(words[0]).shape, Shape::Prefix(_));
+    let has_other_tag = words[1..].iter().any(|word| is_span_tag(word));
+    (opens_with_tag && !has_other_tag).then(|| words.join(" "))
+}
+
+/// Whether it is a comment such as `# sent_id = 1`.
+fn is_attribute(line: &str) -> bool {
+    line.starts_with("# ") && line.contains('=')
+}
+
+pub(super) fn starts_document(line: &str) -> bool {
+    line.trim_start().starts_with(DOCUMENT_START)
+}
+
+fn is_header(fields: &Strings, options: &ReadOptions) -> bool {
+    let has = |asked: &Option<String>, is_kind: fn(Column) -> bool| {
+        let is_asked = |name: &str| {
+            name.parse::<usize>().is_err()
+                && asked.as_ref().is_some_and(|asked| asked.eq_ignore_ascii_case(name))
+        };
+        fields.iter().any(|name| is_kind(Column::named(name)) || is_asked(name))
+    };
+    has(&options.token_column, Column::is_token)
+        && has(&options.tag_column, Column::is_tag)
+        && !fields.iter().any(is_span_tag)
+}

@@ -1,0 +1,84 @@
+//! What a file may be, if it is not a token a line.
+
+use super::layout::{Layout, Sample};
+use crate::data::formats::{table, word_pos};
+use crate::data::options::ReadOptions;
+use crate::data::spelling::is_span_tag;
+use crate::text::is_unspaced;
+
+const FORMATS: &str = "the formats that are read are conll, conllu, word-pos, segmented, csv, \
+                       jsonl, doccano, label-studio, brat and parallel";
+
+/// Advice for a file that could pass for columns, but plainly is something else.
+pub(super) fn certain(text: &str) -> Option<&'static str> {
+    let start: String = text.chars().filter(|c| !c.is_whitespace()).take(4).collect();
+    let opens_json = ["{\"", "[{\"", "[\"", "[[\""].iter().any(|open| start.starts_with(open));
+    if opens_json && text.contains("\":") {
+        return Some("if this is JSON, give --from jsonl");
+    }
+    let fields = text.split_whitespace().count();
+    let pairs = text.split_whitespace().filter(|field| word_pos::is_pair(field)).count();
+    let has_several = text.lines().any(|line| line.split_whitespace().nth(1).is_some());
+    if has_several && 20 * pairs >= 19 * fields {
+        return Some("if these are word/pos pairs, give --from word-pos");
+    }
+    None
+}
+
+/// Advice for a file whose rows are uneven, unless they look like columns with a few slips.
+pub(super) fn likely(text: &str, sample: &Sample, layout: &Layout) -> Option<&'static str> {
+    let (width, _) = layout.width?;
+    let fitting = sample.rows.iter().filter(|row| row.fields.len() == width).count();
+    if table::has_header(text, &ReadOptions::default(), b",;") {
+        Some("if this is CSV, give --from csv")
+    } else if width > 1 && sample.share(layout.tag, is_span_tag) > 0.5 {
+        None
+    } else if width > 1 && sample.has_sentence_of_width(width) && 2 * fitting > sample.rows.len() {
+        None
+    } else if is_segmented(text) {
+        Some("if this is text with spaces between its words, give --from segmented")
+    } else {
+        Some(FORMATS)
+    }
+}
+
+/// Why even rows are still no tokens with tags.
+pub(super) fn implausible(sample: &Sample, layout: &Layout) -> Option<String> {
+    let has_many = |text: &str, words: usize, characters: usize| {
+        text.split_whitespace().count() >= words
+            || text.chars().filter(|&c| is_unspaced(c)).count() >= characters
+    };
+    let has_span_tags = sample.share(layout.tag, is_span_tag) > 0.5;
+    let mut prose = None;
+    if sample.share(layout.tag, |tag| has_many(tag, 3, 8)) > 0.5 {
+        prose = Some(layout.tag);
+    } else if sample.share(layout.token, |token| has_many(token, 3, 15)) > 0.5 {
+        prose = Some(layout.token);
+    }
+    if let Some(column) = prose.filter(|_| !has_span_tags) {
+        return Some(format!(
+            "it does not look like a token a line: column {} holds whole sentences, and a tagger \
+             needs a tag for each token; {FORMATS}",
+            column + 1
+        ));
+    }
+    // As in `1-2` or `0:14`.
+    let is_position = |value: &str| {
+        value.contains(['-', ':'])
+            && value.split(['-', ':']).all(|part| part.parse::<u32>().is_ok())
+    };
+    let has_other_columns = layout.width.is_some_and(|(width, _)| width > 2);
+    if has_other_columns && sample.rows.len() > 1 && sample.share(layout.token, is_position) > 0.9 {
+        return Some(format!("column {} holds positions, not tokens; {FORMATS}", layout.token + 1));
+    }
+    None
+}
+
+/// Whether it is short words of a script such as Chinese, several on a line.
+fn is_segmented(text: &str) -> bool {
+    let words = text.split_whitespace().count();
+    let lines = text.lines().filter(|line| !line.trim().is_empty()).count();
+    let characters = text.chars().filter(|c| !c.is_whitespace()).count();
+    let unspaced = text.chars().filter(|&c| is_unspaced(c)).count();
+    words > 2 * lines && characters <= 6 * words && 3 * unspaced > 2 * characters
+}

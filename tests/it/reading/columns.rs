@@ -1,0 +1,326 @@
+//! A token a line, and the other formats that come in tokens.
+
+use std::io::Write;
+
+use bilstm_crf::{ColumnReader, Format, Lines, Scheme, Sentence, Task};
+
+use super::*;
+
+const CLEAN: &str = "[Ines Roth PER] sails | to [Kiel LOC]";
+
+#[test]
+fn the_token_and_the_tag_are_found_in_any_usual_layout() {
+    for file in [
+        // Numbered rows, with comments and a column of nested spans.
+        "#\tsource\t[2021]\t\n1\tInes\tB-PER\tO\n2\tRoth\tI-PER\tB-OTH\n3\tsails\tO\tO\n\n#\tsource\n1\tto\tO\tO\n2\tKiel\tB-LOC\tO\n",
+        // Numbered rows that end with who labelled them.
+        "# newdoc id = d\n# text = x\n1\tInes\tB-PER\t-\tk\n2\tRoth\tI-PER\t-\tk\n3\tsails\tO\t-\t-\n\n# text = y\n1\tto\tO\t-\t-\n2\tKiel\tB-LOC\t-\tk\n",
+        // Numbered from 0, with chunks before the entities.
+        "0 Ines NNP B-NP B-PER\n1 Roth NNP I-NP I-PER\n2 sails VBZ B-VP O\n\n0 to TO B-PP O\n1 Kiel NNP B-NP B-LOC\n",
+        // The sentence's number, or the document's name and the row's number.
+        "7 Ines B-PER\n7 Roth I-PER\n7 sails O\n\n8 to O\n8 Kiel B-LOC\n",
+        "d1 1 Ines B-PER\nd1 2 Roth I-PER\nd1 3 sails O\n\nd2 1 to O\nd2 2 Kiel B-LOC\n",
+        // The tag first.
+        "B-PER\tInes\nI-PER\tRoth\nO\tsails\n\nO\tto\nB-LOC\tKiel\n",
+        "tag word\nB-PER Ines\nI-PER Roth\nO sails\n\nO to\nB-LOC Kiel\n",
+        "id\tword\tner\tnote\n1\tInes\tB-PER\tx\n2\tRoth\tI-PER\tx\n3\tsails\tO\tx\n\n1\tto\tO\tx\n2\tKiel\tB-LOC\tx\n",
+        // Comments of all kinds.
+        "#made by hand\n# first one\nInes B-PER\nRoth I-PER\nsails O\n\n# second\nto O\nKiel B-LOC\n",
+        "# id 5f\nInes _ _ B-PER\nRoth _ _ I-PER\nsails _ _ O\n\n# id 6a\tdomain=en\nto _ _ O\nKiel _ _ B-LOC\n",
+    ] {
+        assert_eq!(outline(&read("a.tsv", file)), CLEAN, "{file}");
+        // `tag` finds the same tokens, a sentence at a time.
+        let reader = ColumnReader::new(Lines::new(file.as_bytes(), "a", None).unwrap());
+        let texts: Vec<_> =
+            reader.map(|rows| rows.unwrap().sentence(0).text().to_owned()).collect();
+        assert_eq!(texts, ["Ines Roth sails", "to Kiel"], "{file}");
+    }
+}
+
+#[test]
+fn another_column_is_read_on_request() {
+    let file = "1\tFC\tB-ORG\tO\n2\tKiel\tI-ORG\tB-LOC\n3\tsiegt\tO\tO\n";
+    let outer = read("a.tsv", file);
+    assert_eq!(outline(&outer), "[FC Kiel ORG] siegt");
+    assert_has(&outer.warnings()[0], &["--tag-column 4"]);
+    let inner = read_with("a.tsv", file, &options(|o| o.tag_column = Some("4".into())));
+    assert_eq!(outline(&inner), "FC [Kiel LOC] siegt");
+
+    let columns = |token: &str, tag: &str| {
+        options(|o| {
+            o.token_column = Some(token.into());
+            o.tag_column = Some(tag.into());
+        })
+    };
+    for (name, file, token, tag) in [
+        ("a", "x B-LOC Kiel y\nz O wins w\n", "3", "2"),
+        ("a", "Wort\tLemma\tKlasse\nKiel\tk\tB-LOC\nwins\tw\tO\n\n", "wort", "Klasse"),
+        ("a.csv", "Satz,Wort,Klasse\n1,Kiel,B-LOC\n1,wins,O\n\n", "Wort", "Klasse"),
+        ("a.csv", "Satz;Wort;Klasse\n1;Kiel;B-LOC\n1;wins;O\n", "2", "3"),
+        ("a.csv", "1,Kiel,B-LOC\n1,wins,O\n", "2", "3"),
+    ] {
+        assert_eq!(
+            outline(&read_with(name, file, &columns(token, tag))),
+            "[Kiel LOC] wins",
+            "{file}"
+        );
+    }
+    let beyond = try_read("a", file, &columns("2", "9")).unwrap_err().to_string();
+    assert_has(&beyond, &["4 columns", "--tag-column"]);
+}
+
+#[test]
+fn comments_are_told_from_tokens_that_start_with_a_hash() {
+    let file = "## 열 : 글자\t태그\n## s1\t<지수:PS>가 온다\n지\tB-PS\n수\tI-PS\n가\tO\n \tO\n온\tO\n\n## s2\t눈\n눈\tO\n";
+    let corpus = read("a.tsv", file);
+    assert!(corpus.sentences()[0].tokens().eq(["지", "수", "가", " ", "온"]));
+    assert!(corpus.tags(&corpus.sentences()[0]).eq(["B-PS", "I-PS", "O", "O", "O"]));
+    assert!(corpus.sentences()[1].tokens().eq(["눈"]));
+
+    assert_eq!(
+        outline(&read("a", "#Kiel B-LOC\nrocks O\n\n# O\n1 O\nKiel B-LOC\n")),
+        "[#Kiel LOC] rocks | # 1 [Kiel LOC]"
+    );
+    assert_eq!(
+        outline(&read("a", "#\tSYM\n5\tNUM\n\n# a note\ngo\tVERB\n")),
+        "[# SYM] [5 NUM] | [go VERB]"
+    );
+    assert_has(&refusal("a", "Kiel B-LOC\n\n#Kiel\nrocks O\n"), &["a:3: expected 2 columns"]);
+}
+
+#[test]
+fn a_label_may_have_spaces_in_it() {
+    let file =
+        "-DOCSTART- -X- O\nNight -X- _ B-Song or film\nTrain -X- _ I-Song or film\nplays -X- _ O\n";
+    assert_eq!(outline(&read("a.conll", file)), "[Night Train Song or film] plays");
+    // But a word after a type that is known without it is a slip, and so are two rows on a line.
+    assert_has(&refusal("a", "Ines B-PER sure\nRoth I-PER\nsails O\n"), &["a:1: expected 2"]);
+    assert_has(&refusal("a", "to O\nKiel B-LOC now O\n"), &["a:2: expected 2"]);
+}
+
+#[test]
+fn positions_after_characters_are_dropped() {
+    let file = "顾0\tB-PER\n远1\tI-PER\n有0\tO\n10\tO\n\n去0\tO\n";
+    let corpus = read("a", file);
+    assert_eq!(outline(&corpus), "[顾远 PER]有1 | 去");
+    assert_has(&corpus.warnings()[0], &["position in its word"]);
+    let mut reader = ColumnReader::new(Lines::new(file.as_bytes(), "a", None).unwrap());
+    assert_eq!(reader.next().unwrap().unwrap().sentence(0).text(), "顾远有1");
+    assert_eq!(outline(&read("a", "A0 B-X\nB1 O\n")), "[A0 X] B1");
+}
+
+#[test]
+fn entities_are_read_from_the_misc_column_on_request() {
+    let row = |id, form, misc| format!("{id}\t{form}\t_\tX\t_\t_\t0\tdep\t_\t{misc}\n");
+    let file =
+        row(1, "to", "_") + &row(2, "Kiel", "SpaceAfter=No|name=B-LOC") + &row(3, "!", "name=O");
+    for column in ["misc", "10", "name"] {
+        let options = options(|o| o.tag_column = Some(column.into()));
+        assert_eq!(outline(&read_with("a.conllu", &file, &options)), "to [Kiel LOC]!");
+    }
+    assert_eq!(read("a.conllu", &file).types(), ["X"]);
+    assert!(try_read("a.conllu", &file, &options(|o| o.tag_column = Some("ner".into()))).is_err());
+    assert_has(&refusal("a.txt", &file), &["--from conllu"]);
+}
+
+#[test]
+fn whole_names_between_pieces_marked_o_are_not_joined() {
+    let read =
+        |file| outline(&read_with("a", file, &ReadOptions::default().format(Format::WordPos)));
+    assert_eq!(
+        read("来宾有/o 顾远/nr 何平/nr 。/o \n在/o 苏州/ns"),
+        "来宾有[顾远 PER][何平 PER]。 | 在[苏州 LOC]"
+    );
+    // People's Daily has this tag for sounds.
+    assert_eq!(read("顾/nr 远/nr 哈哈/o 笑/v"), "[顾远 PER]哈哈笑");
+    assert_eq!(read("Ines/B-PER Roth/I-PER sails/O\nto/O Kiel/B-LOC"), CLEAN);
+}
+
+#[test]
+fn another_name_for_outside_gets_a_warning_whose_hint_works() {
+    let file = "Sentence #,Word,Tag\n1,Ines,PERSON\n1,Roth,PERSON\n1,sails,OTHER\n2,on,OTHER\n2,to,OTHER\n2,Kiel,PLACE\n";
+    assert_has(
+        &read("a.csv", file).warnings()[0],
+        &["\"OTHER\"", "looks like O", "--rename OTHER=O"],
+    );
+    let mut written = Vec::new();
+    read_with("a.csv", file, &renaming("OTHER=O"))
+        .write(&mut written, Format::Conll, None)
+        .unwrap();
+    let spans = read("a", str::from_utf8(&written).unwrap());
+    assert_eq!(outline(&spans), "[Ines Roth PERSON] sails | on to [Kiel PLACE]");
+
+    let zeros = "Kiel B-LOC\nwins 0\n";
+    assert_has(&refusal("a", zeros), &["--rename 0=O"]);
+    assert_eq!(outline(&read_with("a", zeros, &renaming("0=O"))), "[Kiel LOC] wins");
+}
+
+#[test]
+fn types_and_tags_are_renamed_once() {
+    let file = "Ines B-PER\nin O\nKiel B-LOC\n";
+    assert_eq!(
+        outline(&read_with("a", file, &renaming("PER=LOC,LOC=PER"))),
+        "[Ines LOC] in [Kiel PER]"
+    );
+    let dropped = read_with("a", file, &renaming("LOC=O,ORG=X"));
+    assert_eq!(outline(&dropped), "[Ines PER] in Kiel");
+    assert_has(&dropped.warnings()[0], &["\"ORG\"", "not renamed"]);
+    // In IOB1, neighbours of two types must not become one span.
+    let merged = read_with("a", "Danish I-MISC\nRail I-ORG\n", &renaming("MISC=ORG"));
+    assert_eq!(merged.type_counts(), [2]);
+}
+
+#[test]
+fn numbered_tags_get_their_names() {
+    let file = "Kiel 1\nwins 0\n";
+    assert_has(&read("a", file).warnings()[0], &["--tag-names"]);
+    let named = |list| options(|o| o.tag_names = names(list));
+    assert_eq!(outline(&read_with("a", file, &named("O,B-LOC"))), "[Kiel LOC] wins");
+    assert_has(
+        &try_read("a", file, &named("O")).unwrap_err().to_string(),
+        &["a:1:", "has no name"],
+    );
+}
+
+#[test]
+fn faulty_sentences_are_listed_or_left_out() {
+    let good = "Kiel B-LOC\nwins O\n\n";
+    for (name, file) in [
+        ("a", format!("New York B-LOC\nwins O\n\n{good}")),
+        ("a", format!("Ulm LOC\nwins O\n\n{good}")),
+        ("a.csv", "sentence,token,tag\n1,Ulm,B-X\n1,lost\n2,Kiel,B-LOC\n2,wins,O\n".to_owned()),
+        ("a.csv", "sentence,token,tag\n1,Ulm,B-X\n1,lost,\n2,Kiel,B-LOC\n2,wins,O\n".to_owned()),
+    ] {
+        assert_has(&refusal(name, &file), &["--skip-bad"]);
+        let corpus = read_with(name, &file, &skipping_bad());
+        assert_eq!(outline(&corpus), "[Kiel LOC] wins", "{file}");
+        assert_eq!(corpus.types(), ["LOC"]);
+        assert_has(&corpus.warnings()[0], &["left out 1 faulty record"]);
+    }
+    let many = refusal("a", &format!("{good}{good}a b O\n\n").repeat(100));
+    assert_has(&many, &["and 97 more faults", "leave out 100 faulty records"]);
+    assert_eq!(many.lines().count(), 5, "{many}");
+}
+
+#[test]
+fn a_foreign_format_is_refused_with_the_formats_and_no_false_hint() {
+    for file in [
+        "{{person_name: 顾远}}在{{location:苏州}}卖茶。\n{{time:明天}}不卖。\n",
+        "7|t|Flu in bats.\n7|a|We found no flu in nine bats.\n7\t0\t3\tFlu\tDisease\tD2\n7\t25\t28\tflu\tDisease\tD2\n",
+        "#FORMAT=WebAnno TSV 3.3\n#T_SP=custom.Span|label\n\n\n#Text=Ines sails\n1-1\t0-4\tInes\tPER\t\n1-2\t5-10\tsails\t_\t\n",
+        "Ines sails to Kiel in the spring.\nIt rains, and she waits.\n",
+    ] {
+        let message = refusal("a.txt", file);
+        assert_has(&message, &["the formats that are read are conll"]);
+        assert!(!message.contains("--"), "{message}");
+    }
+}
+
+#[test]
+fn a_hint_at_another_format_works() {
+    for (file, format) in [
+        ("[\n {\"text\": \"Kiel\",\n  \"label\": [[0, 4, \"LOC\"]]}\n]\n", Format::Jsonl),
+        ("Kiel/NNP wins/VBZ\n", Format::WordPos),
+        ("sentence,word,tag\n1,Kiel,B-LOC\n", Format::Csv),
+        ("我 去 苏州 看 朋友\n他 不 去\n", Format::Segmented),
+    ] {
+        let error = try_read("a.txt", file, &ReadOptions::default()).unwrap_err();
+        assert_eq!(error.hints()[0].value, Some(format.to_string()), "{error}");
+        read_with("a.txt", file, &ReadOptions::default().format(format));
+    }
+}
+
+#[test]
+fn labelled_sentences_are_not_taken_for_tokens() {
+    let line = |i| format!("The {i}th cup of tea was rather cold");
+    let label_first: String = (0..1000).map(|i| format!("bad\t{}\n", line(i))).collect();
+    let label_last: String = (0..1000).map(|i| format!("{}\tbad\n", line(i))).collect();
+    for file in
+        [&label_first, &label_last, "好评\t这家店的茶真的很好喝\n差评\t等了一个小时还没有上菜\n"]
+    {
+        assert_has(&refusal("a.tsv", file), &["does not look like a token a line"]);
+    }
+}
+
+#[test]
+fn a_binary_file_is_said_not_to_be_text() {
+    let mut packed = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+    packed.write_all(crate::support::columns(50, 1, &[crate::support::PEOPLE]).as_bytes()).unwrap();
+    let refusal =
+        |bytes: &[u8]| Corpus::from_reader(bytes, "a", &ReadOptions::default()).unwrap_err();
+    for bytes in [packed.finish().unwrap(), crate::support::MODEL.to_bytes()] {
+        let error = refusal(&bytes);
+        assert!(
+            error.to_string().contains("this is not text") && error.hints().is_empty(),
+            "{error}"
+        );
+    }
+    let utf16: Vec<u8> =
+        "苏\tB-LOC\n州\tI-LOC\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
+    assert_eq!(refusal(&utf16).hints()[0].value.as_deref(), Some("utf-16be"));
+}
+
+#[test]
+fn a_corpus_with_no_entity_gets_a_warning() {
+    assert_eq!(read("a", "It O\nrains O\n").warnings(), ["a: it has no entity at all"]);
+}
+
+#[test]
+fn raw_lines_end_at_a_carriage_return_unless_there_are_line_feeds() {
+    let lines = |bytes: &'static [u8]| -> Vec<_> {
+        Lines::new(bytes, "a", None).unwrap().skipping_bad_lines().map(|line| line.ok()).collect()
+    };
+    let some = |line: &str| Some(line.to_owned());
+    assert_eq!(lines(b"a\rb\r"), [some("a"), some("b")]);
+    assert_eq!(lines(b"a\rb\nc\r\n"), [some("a\rb"), some("c")]);
+    assert_eq!(lines(b"a\nb\xff\xffb\r\nc\n\xe4"), [some("a"), None, some("c"), None]);
+}
+
+#[test]
+fn sentences_know_their_documents() {
+    let sentence = "Kiel B-LOC\n\n";
+    assert_eq!(documents(&read("a", &sentence.repeat(3))), [0, 1, 2]);
+    let marked = format!(
+        "{sentence}{sentence}-DOCSTART- O\n\n{sentence}{sentence}# newdoc id = c\n{sentence}"
+    );
+    assert_eq!(documents(&read("a", &marked)), [0, 0, 1, 1, 2]);
+    let records = "{\"text\": \"It rains. We wait.\", \"label\": []}\n".repeat(2);
+    assert_eq!(documents(&read("a.jsonl", &records)), [0, 0, 1, 1]);
+}
+
+#[test]
+fn corpora_of_several_schemes_are_joined() {
+    let bio = read("a", "Ines B-PER\nRoth I-PER\nsails O\n");
+    let bioes = read("b", "to O\nKiel S-LOC\n");
+    let joined = Corpus::join([bio.clone(), bioes]).unwrap();
+    assert_eq!(outline(&joined), CLEAN);
+    assert_eq!(documents(&joined), [0, 1]);
+    assert_eq!(joined.scheme(), Some(Scheme::Bio));
+    let labels = read_with("c", "go VERB\n", &ReadOptions::default().task(Task::Labels));
+    assert_has(&Corpus::join([bio, labels]).unwrap_err().to_string(), &["c: its task is labels"]);
+}
+
+#[test]
+#[should_panic(expected = "7 values cannot be shared among 3 tokens")]
+fn extra_columns_must_fit_the_tokens() {
+    let _ = Sentence::from_tokens(["a", "b", "c"]).with_columns(["x"; 7]);
+}
+
+#[test]
+#[should_panic(expected = "no field 2")]
+fn a_row_does_not_lend_the_fields_of_the_next() {
+    let mut reader = ColumnReader::new(Lines::new(&b"a O\nb O\n"[..], "a", None).unwrap());
+    reader.next().unwrap().unwrap().field(0, 2);
+}
+
+#[test]
+#[should_panic(expected = "the sentence is not one of a")]
+fn a_corpus_does_not_guess_the_tags_of_a_foreign_sentence() {
+    let _ = read("a", "Ines B-PER\n").tags(&read("b", "Kiel B-LOC\n").sentences()[0]);
+}
+
+#[test]
+#[should_panic(expected = "3 names, and none for tag 3")]
+fn a_rule_does_not_take_an_unnamed_tag_for_outside() {
+    Scheme::Bio.rule(&["O", "B-X", "I-X"]).unwrap()(None, Some(3));
+}

@@ -1,0 +1,132 @@
+//! `check`, `convert`, `rank` and `score`.
+
+use serde_json::{Value, json};
+
+use super::assert_has;
+use crate::folder::Folder;
+
+#[test]
+fn check_fits_a_screen_unless_asked_for_all() {
+    let folder = Folder::new();
+    let file: String = (0..90)
+        .map(|i| format!("to O\nKiel B-T{i}\nor O\nUlm I-T{i}\nor O\nJena B-T{i}\n\n"))
+        .collect();
+    for name in ["a", "b", "c"] {
+        folder.write(name, &file);
+    }
+    let brief = folder.output("check a b c", "");
+    assert!(brief.lines().count() <= 48, "{brief}");
+    assert_has(&brief, &["illegal tag sequences: 90", "--all"]);
+    assert_has(&folder.output("check a --all", ""), &["3  T89", "a:627: I-T89 follows O"]);
+}
+
+#[test]
+fn check_says_how_training_will_cut_the_text() {
+    let folder = Folder::new();
+    let words = "顾远 B-PER\n喜欢 O\n苏州 B-LOC\n";
+    assert_has(&folder.output("check -", words), &["training will be by character"]);
+    assert_has(&folder.output("check - --tokenizer word", words), &["by word", "raw text:"]);
+    assert_has(&folder.output("check -", "to O\nKiel B-LOC\n"), &["training will be by word"]);
+    let characters = folder.output("convert --to conll --tokenizer char", "顾远 B-PER\n在 O\n");
+    assert_eq!(characters, "顾\tB-PER\n远\tI-PER\n在\tO\n\n");
+}
+
+#[test]
+fn no_entity_at_all_is_said_by_check_and_eval() {
+    let folder = Folder::new();
+    for command in ["check -", "eval model -"] {
+        let [_, warnings] = folder.run(command, "和 O\n", 0);
+        assert_has(&warnings, &["no entity at all"]);
+    }
+}
+
+#[test]
+fn the_reading_flags_reach_the_reader() {
+    let flags = "--token-column 3 --tag-column 1 --tag-names O,B-TOWN --rename TOWN=LOC --skip-bad";
+    let converted = Folder::new()
+        .output(&format!("convert --to conll {flags}"), "1 x Kiel\n0 y wins\n\n9 z Ulm\n");
+    assert_eq!(converted, "Kiel\tB-LOC\nwins\tO\n\n");
+}
+
+#[test]
+fn whole_records_keep_their_text_and_fields() {
+    let folder = Folder::new();
+    let id = r#""id":123456789012345678901234567890"#;
+    let record = format!(
+        r#"{{{id},"meta":{{"by":"web"}},"text":" It rains. In Kiel2. ","label":[[14,18,"LOC"]]}}"#
+    );
+    let convert = |to: &str, input: &str| {
+        folder.output(&format!("convert --from jsonl --to {to} --whole-records"), input)
+    };
+    for format in ["jsonl", "doccano", "label-studio"] {
+        assert_eq!(convert("doccano", &convert(format, &record)).trim_end(), record, "{format}");
+    }
+    let sentences = folder.json("convert --from jsonl --to doccano --overlaps longest", &record);
+    assert!(sentences.len() == 2 && sentences[0].get("id").is_none());
+}
+
+#[test]
+fn predictions_go_to_label_studio_and_do_not_come_back_as_gold() {
+    let folder = Folder::new();
+    let tagged = folder.output(
+        "tag model --from jsonl",
+        r#"{"id": 7, "text": "王明去了苏州。李华喜欢。", "label": []}"#,
+    );
+    let entities = serde_json::from_str::<Value>(&tagged).unwrap()["entities"].clone();
+    let command = "convert --from jsonl --to label-studio --as-predictions";
+    let written = folder.output(&format!("{command} --whole-records"), &tagged);
+    let task = &serde_json::from_str::<Value>(&written).unwrap()[0];
+    let region = &task["predictions"][0]["result"][2];
+    assert_eq!(task["data"]["id"], 7);
+    assert_eq!(region["value"], json!({"start": 7, "end": 9, "text": "李华", "labels": ["PER"]}));
+    assert_eq!(region["score"], entities[2]["score"]);
+    assert!(task.get("annotations").is_none() && task["predictions"][0]["score"].is_f64());
+    folder.refuses("check - --from label-studio", &written, "nobody has annotated");
+
+    let by_sentence: Value = serde_json::from_str(&folder.output(command, &tagged)).unwrap();
+    assert_eq!(by_sentence[1]["predictions"][0]["score"], entities[2]["score"]);
+    folder.refuses("convert test.conll --to doccano --as-predictions", "", "only label-studio");
+}
+
+#[test]
+fn rank_reads_records_by_their_extension_and_keeps_their_fields() {
+    let folder = Folder::new();
+    let record = r#"{"id": "r1", "text": "王明去了苏州。", "label": [[0, 2, "LOC"]]}"#;
+    folder.write("next.jsonl", record);
+    for measure in ["entropy", "loss"] {
+        let row = &folder.json(&format!("rank model next.jsonl --by {measure}"), "")[0];
+        assert_eq!(row["id"], "r1");
+        assert_eq!(row["text"], "王明去了苏州。");
+        assert!(row[measure].is_number());
+    }
+    folder.write("next.notes", record);
+    assert_eq!(folder.json("rank model next.notes --by entropy", "")[0]["text"], record);
+}
+
+#[test]
+fn score_takes_two_files_however_each_cuts_the_text() {
+    let folder = Folder::new();
+    folder.write(
+        "gold.conll",
+        "Ines B-PER\nsails O\n\nKiel-based B-LOC\nship O\n\nin O\nUlm B-LOC\n",
+    );
+    let counts = |predicted: &str| {
+        let scores = &folder.json(&format!("score gold.conll {predicted} --json"), "")[0];
+        ["gold", "predicted", "correct"].map(|name| scores[name].as_u64().unwrap())
+    };
+    folder.write("same.conll", "Ines S-PER\nsails O\n\nKiel-based O\nship O\n\nin O\nUlm S-ORG\n");
+    assert_eq!(counts("same.conll"), [3, 2, 1]);
+    // One span ends within a token, and one crosses the end of a sentence.
+    let spans = r#"[[0, 4, "PER"], [11, 15, "LOC"], [22, 29, "X"], [30, 33, "LOC"]]"#;
+    folder.write(
+        "cut.jsonl",
+        format!(r#"{{"text": "Ines sails Kiel-based ship in Ulm", "entities": {spans}}}"#),
+    );
+    assert_eq!(counts("cut.jsonl"), [3, 4, 2]);
+    folder.write("other.conll", "Ines B-PER\nsails O\n\nBonn B-LOC\n");
+    folder.refuses(
+        "score gold.conll other.conll",
+        "",
+        "other.conll:4: its text differs from that of gold.conll:4",
+    );
+}
