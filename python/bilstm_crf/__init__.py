@@ -1,25 +1,50 @@
 """A BiLSTM-CRF sequence tagger for entities, parts of speech and word segmentation.
 
-`bilstm_crf.torch` has a CRF layer for PyTorch, and `bilstm_crf.spark` tags DataFrames.
+`bilstm_crf.torch` has a CRF layer for PyTorch, `bilstm_crf.spacy` a component for spaCy, and
+`bilstm_crf.spark` tags DataFrames.
 """
 
-from ._crf import Crf, Gradients
-from ._native import VERSION
-from ._results import Entity, Epoch, Reading, Scores, Tagged, Token, TypeScores
-from ._tagger import Tagger
-from ._train import train
+import sys
 
+from . import _native
+from ._crf import Crf, Gradients
+from ._data import ReadOptions
+from ._results import (
+    CrossValidation,
+    Difference,
+    Entity,
+    Epoch,
+    Reading,
+    Review,
+    Scores,
+    Tagged,
+    Token,
+    TypeScores,
+)
+from ._tagger import Tagger, TagOptions
+from ._train import TrainOptions, cross_validate, train
+
+VERSION = _native.VERSION
 __version__ = VERSION
 __all__ = [
     "Crf",
+    "CrossValidation",
+    "Difference",
     "Entity",
     "Epoch",
     "Gradients",
+    "ReadOptions",
     "Reading",
+    "Review",
     "Scores",
+    "TagOptions",
     "Tagged",
     "Tagger",
     "Token",
+    "TrainOptions",
     "TypeScores",
+    "cross_validate",
     "train",
 ]
+
+_native.search_packages_in([folder for folder in sys.path if isinstance(folder, str)])

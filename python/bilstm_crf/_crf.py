@@ -1,14 +1,16 @@
 """The CRF on NumPy arrays."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._data import thread_count
+from ._arguments import checked, checked_count, checked_strings, thread_count, wrong_type
 
 Floats = NDArray[np.floating[Any]]
 
@@ -54,7 +56,8 @@ class Crf:
         tags = len(self.transitions)
         self.start = np.zeros(tags) if start is None else np.array(start, dtype=np.float64)
         self.end = np.zeros(tags) if end is None else np.array(end, dtype=np.float64)
-        self.threads, self._legal = threads, legal_steps(tags, labels, scheme)
+        self.threads = threads
+        self._legal = legal_steps(tags, labels, scheme)
         self._batch(np.zeros((0, 0, tags)), None)
 
     def log_partitions(self, emissions: ArrayLike, mask: ArrayLike | None = None) -> Floats:
@@ -71,8 +74,44 @@ class Crf:
         self, emissions: ArrayLike, tags: ArrayLike, mask: ArrayLike | None = None
     ) -> Gradients:
         """The losses, and the gradients of their sum. They are 0 at masked positions."""
-        batch, shape = self._batch(emissions, mask), np.shape(emissions)
-        return Gradients(*batch.gradients(_gold(tags, shape), [1.0] * shape[0]))
+        batch = self._batch(emissions, mask)
+        shape = np.shape(emissions)
+        return Gradients(*batch.gradients([1.0] * shape[0], _gold(tags, shape)))
+
+    def distillation_losses(
+        self,
+        emissions: ArrayLike,
+        teacher: "Crf",
+        teacher_emissions: ArrayLike,
+        mask: ArrayLike | None = None,
+        *,
+        temperature: float = 1.0,
+        tags: ArrayLike | None = None,
+    ) -> Floats:
+        """The cross-entropy from the teacher's distribution over whole paths to this CRF's.
+
+        The teacher's scores are divided by `temperature`. It keeps to the paths that this CRF's
+        scheme allows, and that agree with `tags`, if those are given.
+        """
+        batch = self._batch(emissions, mask)
+        return batch.losses(
+            *self._taught(emissions, teacher, teacher_emissions, mask, temperature, tags)
+        )
+
+    def distillation_gradients(
+        self,
+        emissions: ArrayLike,
+        teacher: "Crf",
+        teacher_emissions: ArrayLike,
+        mask: ArrayLike | None = None,
+        *,
+        temperature: float = 1.0,
+        tags: ArrayLike | None = None,
+    ) -> Gradients:
+        """The distillation losses, and the gradients of their sum by this CRF's scores."""
+        batch = self._batch(emissions, mask)
+        target = self._taught(emissions, teacher, teacher_emissions, mask, temperature, tags)
+        return Gradients(*batch.gradients([1.0] * np.shape(emissions)[0], *target))
 
     def decode(self, emissions: ArrayLike, mask: ArrayLike | None = None) -> list[list[int]]:
         """The best path of each sentence."""
@@ -86,10 +125,38 @@ class Crf:
         self, emissions: ArrayLike, count: int, mask: ArrayLike | None = None
     ) -> list[list[tuple[list[int], float]]]:
         """The best paths of each sentence, each with its probability among all paths."""
-        return self._batch(emissions, mask).nbest(max(count, 0))
+        return self._batch(emissions, mask).nbest(checked_count("count", count))
+
+    def entropies(self, emissions: ArrayLike, mask: ArrayLike | None = None) -> Floats:
+        """The entropy of each sentence's distribution over paths, in nats."""
+        return self._batch(emissions, mask).entropies()
+
+    def _taught(
+        self,
+        emissions: ArrayLike,
+        teacher: "Crf",
+        teacher_emissions: ArrayLike,
+        mask: ArrayLike | None,
+        temperature: float,
+        tags: ArrayLike | None,
+    ) -> tuple[NDArray[Any] | None, _native.Batch, float]:
+        if not isinstance(teacher, Crf):
+            raise wrong_type("teacher", "a Crf", teacher)
+        emissions = np.asarray(emissions)
+        teacher_emissions = np.asarray(teacher_emissions, _precision(emissions))
+        _check("the teacher's emissions", teacher_emissions.shape, emissions.shape)
+        _check("the teacher's transitions", teacher.transitions.shape, self.transitions.shape)
+        narrowed = copy.copy(teacher)
+        if self._legal is not None:
+            own = teacher._legal
+            narrowed._legal = self._legal if own is None else self._legal & own
+        gold = None if tags is None else _gold(tags, emissions.shape)
+        batch = narrowed._batch(teacher_emissions, mask)
+        return gold, batch, checked("temperature", temperature, Real)
 
     def _batch(self, emissions: ArrayLike, mask: ArrayLike | None) -> _native.Batch:
-        emissions, tags = np.asarray(emissions), len(self.transitions)
+        emissions = np.asarray(emissions)
+        tags = len(self.transitions)
         _check("transitions", self.transitions.shape, (tags, tags))
         _check("start", self.start.shape, (tags,))
         _check("end", self.end.shape, (tags,))
@@ -99,25 +166,39 @@ class Crf:
             )
         on = np.ones(emissions.shape[:2], bool) if mask is None else np.asarray(mask, bool)
         _check("mask", on.shape, emissions.shape[:2])
-        precision = np.float64 if emissions.dtype == np.float64 else np.float32
         scores = (emissions, self.transitions, self.start, self.end)
-        aligned = tuple(np.require(array, precision, "A") for array in scores)
-        return _native.Batch(aligned, on, self._legal, thread_count(self.threads))
+        aligned = tuple(np.require(array, _precision(emissions), "A") for array in scores)
+        legal = None if self._legal is None else _bytes(self._legal)
+        return _native.Batch(aligned, _bytes(on), legal, thread_count(self.threads))
 
 
 def legal_steps(tags: int, labels: Sequence[str] | None, scheme: str) -> NDArray[np.bool_] | None:
-    if labels is not None and len(labels) != tags:
+    if labels is None:
+        return None
+    if len(labels) != tags:
         raise ValueError(f"expected {tags} labels, got {len(labels)}")
-    return None if labels is None else _native.legal_steps(list(labels), scheme)
+    names = checked_strings("labels", list(labels))
+    return _native.legal_steps(names, checked("scheme", scheme, str))
+
+
+def _precision(emissions: NDArray[Any]) -> type[np.floating[Any]]:
+    return np.float64 if emissions.dtype == np.float64 else np.float32
+
+
+def _bytes(booleans: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """To NumPy any byte but 0 is true, while Rust's booleans must be 0 or 1."""
+    return booleans.view(np.uint8)
 
 
 def _gold(tags: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
     gold = np.asarray(tags)
     if gold.dtype == bool:
         _check("allowed tags", gold.shape, shape)
-        return gold
+        return _bytes(gold)
     _check("tags", gold.shape, shape[:2])
-    return gold.astype(np.int64, casting="same_kind" if gold.size else "unsafe")
+    if gold.size and not np.issubdtype(gold.dtype, np.integer):
+        raise TypeError(f"tags must be whole numbers, not {gold.dtype}")
+    return gold.astype(np.int64)
 
 
 def _check(name: str, found: tuple[int, ...], expected: tuple[int, ...]) -> None:

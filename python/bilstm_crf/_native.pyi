@@ -1,75 +1,120 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from os import PathLike
-from typing import Any, final
+from typing import Any, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
-
-__all__ = ["VERSION", "Batch", "Source", "Tagger", "legal_steps", "train"]
 
 VERSION: str
 
 _Path = str | PathLike[str]
 _Floats = NDArray[np.floating[Any]]
+_Singles = NDArray[np.float32]
+_Bytes = NDArray[np.uint8]
+_Fields = dict[str, Any]
+_Text = str | tuple[list[str], list[str]]
 _Span = tuple[int, int, str, float, int, int]
-_Token = tuple[int, int, str, list[float]]
-_Outcome = tuple[
-    str | None, list[_Span], list[tuple[float, list[_Span]]], list[_Token], float | None
-]
+
+class _Outcome(TypedDict):
+    joined: str
+    spans: list[_Span]
+    nbest: list[tuple[float, list[_Span]]]
+    tokens: list[tuple[int, int, str, list[float]]]
+    entropy: float | None
 
 @final
 class Source:
-    def __new__(
-        cls,
-        place: bytes | _Path,
-        *,
-        format: str | None = None,
-        encoding: str | None = None,
-        tag_column: str | None = None,
-        offsets: str | None = None,
-        overlaps: str = "error",
-        labels: Sequence[str] = ...,
-        alternatives: bool = False,
-    ) -> Source: ...
+    @staticmethod
+    def of_files(paths: Sequence[_Path], options: _Fields) -> Source: ...
+    @staticmethod
+    def of_pairs(examples: Sequence[object], options: _Fields) -> Source | None: ...
+    @staticmethod
+    def of_records(lines: bytes, options: _Fields) -> Source: ...
 
 @final
 class Tagger:
+    task: str
+    types: list[str]
+    tags: list[str]
+    config: str
+    outline: str
     @staticmethod
     def load(path: _Path, device: str) -> Tagger: ...
     @staticmethod
     def from_bytes(bytes: bytes, device: str) -> Tagger: ...
     def to_bytes(self) -> bytes: ...
     def save(self, path: _Path) -> None: ...
-    def describe(self) -> tuple[str, list[str], list[str], str, str]: ...
+    def crf_scores(self) -> tuple[_Singles, _Singles, _Singles]: ...
+    def quantize(self, device: str, threads: int) -> Tagger: ...
     def with_entries(self, entries: Sequence[tuple[str, str, float | None]]) -> Tagger: ...
     def with_file(self, name: str, bytes: bytes, encoding: str | None) -> Tagger: ...
     def tag(
         self,
-        texts: Sequence[str | tuple[list[str], list[str]]],
+        texts: Sequence[_Text],
         pinned: Sequence[Sequence[tuple[int, int, str]]],
-        options: dict[str, Any],
+        places: Sequence[int] | None,
+        options: _Fields,
     ) -> list[_Outcome]: ...
-    def evaluate(self, data: Source, threads: int) -> tuple[str, float, float, list[str]]: ...
+    def emissions(self, text: _Text, threads: int) -> _Singles: ...
+    def evaluate(
+        self,
+        data: Source,
+        recall: Sequence[tuple[str | None, float]],
+        against: Tagger | None,
+        threads: int,
+    ) -> tuple[_Fields, list[str]]: ...
+    def rank_by_loss(self, data: Source, threads: int) -> tuple[list[_Fields], list[str]]: ...
 
 @final
 class Batch:
     def __new__(
-        cls,
-        scores: tuple[_Floats, ...],
-        mask: NDArray[np.bool_],
-        legal: NDArray[np.bool_] | None,
-        threads: int,
+        cls, scores: tuple[_Floats, ...], mask: _Bytes, legal: _Bytes | None, threads: int
     ) -> Batch: ...
     def log_partitions(self) -> NDArray[np.float64]: ...
-    def losses(self, labels: NDArray[Any]) -> NDArray[np.float64]: ...
+    def entropies(self) -> NDArray[np.float64]: ...
+    def losses(
+        self, labels: NDArray[Any] | None, teacher: Batch | None = None, temperature: float = 1.0
+    ) -> NDArray[np.float64]: ...
     def gradients(
-        self, labels: NDArray[Any], weights: Sequence[float]
+        self,
+        weights: Sequence[float],
+        labels: NDArray[Any] | None,
+        teacher: Batch | None = None,
+        temperature: float = 1.0,
     ) -> tuple[NDArray[np.float64], _Floats, _Floats, _Floats, _Floats]: ...
     def decode(self) -> list[list[int]]: ...
     def marginals(self) -> _Floats: ...
     def nbest(self, count: int) -> list[list[tuple[list[int], float]]]: ...
 
+@final
+class CudaBatch:
+    def __new__(
+        cls, card: int, stream: int, shape: Sequence[int], emissions: int, mask: int, scores: int
+    ) -> CudaBatch: ...
+    def losses(self, labels: int, is_partial: bool, losses: int) -> None: ...
+    def gradients(
+        self,
+        labels: int,
+        is_partial: bool,
+        weights: int,
+        losses: int,
+        d_emissions: int,
+        d_scores: int,
+    ) -> None: ...
+    def marginals(self, marginals: int, log_z: int) -> None: ...
+    def decode(self, paths: int, scores: int) -> None: ...
+
+@final
+class _Transformer:
+    def __new__(cls, path: str, first_layer: int, last_layer: int, int8: bool) -> _Transformer: ...
+    def pieces(self, tokens: Sequence[str]) -> list[list[int]]: ...
+    def hidden_states(self, ids: Sequence[int]) -> _Singles: ...
+    def vectors(self, sentences: Sequence[Sequence[str]]) -> list[_Singles]: ...
+
 def legal_steps(tags: Sequence[str], scheme: str) -> NDArray[np.bool_]: ...
 def train(
-    data: Source, dev: Source | None, options: dict[str, Any], report: Callable[[str, Any], None]
+    data: Source, dev: Source | None, recipe: _Fields, run: _Fields, reporter: object
 ) -> Tagger: ...
+def cross_validate(data: Source, folds: int, recipe: _Fields, reporter: object) -> _Fields: ...
+def run_command(arguments: Sequence[str]) -> int: ...
+def search_packages_in(folders: Sequence[_Path]) -> None: ...

@@ -3,11 +3,21 @@
 import html
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any, overload
+
+Interval = tuple[float, float]
 
 
 @dataclass(slots=True)
-class Entity:
+class _Result:
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields as plain dicts, lists, strings and numbers, as `json.dumps` takes them."""
+        return asdict(self)
+
+
+@dataclass(slots=True)
+class Entity(_Result):
     """An entity, a word, or a token with its label. It is `text[start:end]` of its result."""
 
     start: int
@@ -21,7 +31,7 @@ class Entity:
 
 
 @dataclass(slots=True)
-class Token:
+class Token(_Result):
     """A token, with its tag as the training data would spell it."""
 
     start: int
@@ -33,7 +43,7 @@ class Token:
 
 
 @dataclass(slots=True)
-class Reading:
+class Reading(_Result):
     """One way to tag a whole text, and its probability among all ways."""
 
     probability: float
@@ -41,8 +51,8 @@ class Reading:
 
 
 @dataclass(slots=True)
-class Tagged:
-    """The result for one text. Iterating over it gives its entities."""
+class Tagged(_Result):
+    """The result for one text. It acts as a list of its entities, but is true even if empty."""
 
     text: str
     entities: list[Entity]
@@ -53,13 +63,36 @@ class Tagged:
     def __iter__(self) -> Iterator[Entity]:
         return iter(self.entities)
 
+    def __len__(self) -> int:
+        return len(self.entities)
+
+    @overload
+    def __getitem__(self, index: int) -> Entity: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Entity]: ...
+    def __getitem__(self, index: int | slice) -> Entity | list[Entity]:
+        return self.entities[index]
+
+    def __bool__(self) -> bool:
+        return True
+
     @property
     def tags(self) -> list[str]:
         """The tag of each of `tokens`."""
         return [token.tag for token in self.tokens]
 
+    def masked(self) -> str:
+        """The text with each entity replaced by its type, as in `[PER] left [LOC].`"""
+        parts = []
+        done = 0
+        for entity in self.entities:
+            parts += [self.text[done : entity.start], f"[{entity.label}]"]
+            done = entity.end
+        return "".join(parts) + self.text[done:]
+
     def _repr_html_(self) -> str:
-        parts, done = [], 0
+        parts = []
+        done = 0
         for entity in self.entities:
             colour = f"hsl({zlib.crc32(entity.label.encode()) % 360} 70% 88%)"
             parts += [
@@ -82,7 +115,7 @@ def _escape(text: str) -> str:
 
 
 @dataclass
-class TypeScores:
+class TypeScores(_Result):
     """Rates as fractions, and the counts that they come from."""
 
     precision: float
@@ -95,6 +128,16 @@ class TypeScores:
 
 
 @dataclass
+class Difference(_Result):
+    """One model's scores less another's. It may be chance if its 95% interval takes in 0."""
+
+    f1: float
+    accuracy: float
+    f1_interval: Interval
+    accuracy_interval: Interval
+
+
+@dataclass
 class Scores(TypeScores):
     """How well a model does, in all and by type."""
 
@@ -103,10 +146,45 @@ class Scores(TypeScores):
     types: dict[str, TypeScores]
     calibration_error: float
     loss: float
+    f1_interval: Interval = (0.0, 1.0)
+    """The 95% interval, by a seeded bootstrap over sentences."""
+    accuracy_interval: Interval = (0.0, 1.0)
+    errors: dict[str, int] = field(default_factory=dict)
+    """How many spans are of a `wrong_type`, have a `wrong_boundary`, are `missed` or `spurious`."""
+    raw_text_f1: float | None = None
+    """For a model that segments and labels in one pass, its F1 when the words are not given."""
+    difference: Difference | None = None
+    """These scores less those of the model given as `against`."""
 
 
 @dataclass
-class Epoch:
+class CrossValidation(_Result):
+    """The figures are of F1, or of accuracy if the task is labels."""
+
+    folds: list[TypeScores]
+    """The scores on each fold, of a model that was trained on the others."""
+    mean: float
+    deviation: float
+    """The standard deviation over the folds."""
+    interval: Interval
+    """The 95% interval of the mean."""
+
+
+@dataclass
+class Review(_Result):
+    """A labelled sentence beside what the model makes of it."""
+
+    line: int
+    """Where it starts in its file, or the place of its example, from 1."""
+    text: str
+    loss: float
+    """Minus the log probability of its gold tags."""
+    gold: list[Entity]
+    predicted: list[Entity]
+
+
+@dataclass
+class Epoch(_Result):
     """One pass over the data. A partly labelled dev set has a loss, and any other a score."""
 
     number: int
@@ -115,9 +193,12 @@ class Epoch:
     dev_loss: float | None
     seconds: float
     best: bool
+    """Whether its weights are the ones kept so far."""
+    improved: bool = False
+    """Whether it beat every earlier epoch on the dev set. A tie does not."""
 
     def __str__(self) -> str:
         line = f"epoch {self.number:2}  loss {self.loss:.4f}"
         line += "" if self.dev_score is None else f"  dev {100 * self.dev_score:5.2f}"
         line += "" if self.dev_loss is None else f"  dev loss {self.dev_loss:.4f}"
-        return f"{line}  {self.seconds:.1f} s" + "  best" * self.best
+        return f"{line}  {self.seconds:.1f} s" + "  best" * self.improved

@@ -1,33 +1,47 @@
 """A trained model, ready to tag."""
 
-import json
 import os
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any, TypedDict, overload
 
+import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import Unpack
 
-from . import _native
-from ._data import Data, Path, source, thread_count
-from ._results import Entity, Reading, Scores, Tagged, Token, TypeScores
+from . import _inputs, _native
+from ._arguments import (
+    Path,
+    check_keywords,
+    checked,
+    checked_count,
+    checked_path,
+    is_path,
+    thread_count,
+    wrong_type,
+)
+from ._crf import Crf
+from ._data import Data, ReadOptions, source
+from ._inputs import Pin, Recall, Text, Tokens
+from ._results import Difference, Entity, Reading, Review, Scores, Tagged, Token, TypeScores
 
-Tokens = Sequence[str] | Sequence[Sequence[str]]
-Pin = tuple[int, int, str]
 Entry = str | tuple[str, str] | tuple[str, str, float | None]
 # The name of a native method, and its arguments.
 _Dictionary = tuple[str, tuple[Any, ...]]
 
-# Ctrl-C is noticed between two calls, each for about so many characters a thread.
+# Many texts are tagged in parts of about so many characters a thread, which bounds the memory.
 _CHARACTERS_A_CALL = 250_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class _Options(TypedDict, total=False):
+class TagOptions(TypedDict, total=False):
+    """The keyword arguments of `Tagger.tag`."""
+
     nbest: int
     min_score: float
+    recall: Recall | None
     split: bool
+    same_document: bool
     tokens: bool
     marginals: bool
     entropy: bool
@@ -43,53 +57,76 @@ class Tagger:
     tags: list[str]
     """The model's own tags."""
     config: str
-    """The settings that it was trained with, in TOML."""
+    """The settings that it was trained with, in TOML. `train` takes them as `config`."""
     threads: int | None
     """How many threads it works on; `None` for one a core."""
 
     def __init__(
         self,
-        native: _native.Tagger,
-        threads: int | None,
-        device: str,
-        dictionary: _Dictionary | None = None,
+        model: Path | _native.Tagger,
+        threads: int | None = None,
+        device: str = "cpu",
+        _dictionary: _Dictionary | None = None,
     ) -> None:
+        """The same as `load`."""
         thread_count(threads)
-        self._native = getattr(native, dictionary[0])(*dictionary[1]) if dictionary else native
-        self.threads, self._device, self._dictionary = threads, device, dictionary
-        self.task, self.types, self.tags, self.config, self._outline = native.describe()
+        if not isinstance(model, _native.Tagger):
+            path = checked_path("the model", model)
+            model = _native.Tagger.load(path, checked("device", device, str))
+        if _dictionary is None:
+            self._native = model
+        else:
+            method, arguments = _dictionary
+            self._native = getattr(model, method)(*arguments)
+        self.threads = threads
+        self._device = device
+        self._dictionary = _dictionary
+        self.task = model.task
+        self.types = model.types
+        self.tags = model.tags
+        self.config = model.config
 
     @classmethod
     def load(cls, path: Path, *, threads: int | None = None, device: str = "cpu") -> "Tagger":
-        """Reads a model file, as `save` or the command line wrote it."""
-        return cls(_native.Tagger.load(path, device), threads, device)
+        """Reads a model file, as `save` or the command line wrote it.
+
+        `device` is `cpu`, `cuda`, or `cuda:N` for another card than the first.
+        """
+        return cls(path, threads, device)
 
     def save(self, path: Path) -> None:
         """Writes the model, whole or not at all. A dictionary is no part of it."""
-        self._native.save(path)
+        self._native.save(checked_path("path", path))
+
+    def quantize(self) -> "Tagger":
+        """A smaller and faster tagger, with 8-bit weights."""
+        smaller = self._native.quantize(self._device, thread_count(self.threads))
+        return Tagger(smaller, self.threads, self._device, self._dictionary)
 
     def with_dictionary(
         self, entries: Path | Mapping[str, str] | Iterable[Entry], *, encoding: str | None = None
     ) -> "Tagger":
-        """A tagger that forces these phrases, or favours those that have a weight.
+        """A new tagger that forces these phrases, or favours those that have a weight.
 
+        They replace any dictionary that this tagger has; to use two, give the entries of both.
         Give a file, a mapping from phrase to label, or `(phrase, label[, weight])` tuples.
         """
+        dictionary: _Dictionary
         if isinstance(entries, str | os.PathLike):
+            if encoding is not None:
+                checked("encoding", encoding, str)
             with open(entries, "rb") as file:
-                dictionary: _Dictionary = ("with_file", (os.fspath(entries), file.read(), encoding))
+                dictionary = ("with_file", (os.fspath(entries), file.read(), encoding))
+        elif isinstance(entries, Iterable):
+            listed = entries.items() if isinstance(entries, Mapping) else entries
+            dictionary = ("with_entries", ([_entry(entry) for entry in listed],))
         else:
-            pairs = entries.items() if isinstance(entries, Mapping) else entries
-            fields = ((entry, "") if isinstance(entry, str) else entry for entry in pairs)
-            dictionary = (
-                "with_entries",
-                ([(*f, None) if len(f) == 2 else tuple(f) for f in fields],),
-            )
+            raise wrong_type("a dictionary", "a path, a dict or a list of entries", entries)
         return Tagger(self._native, self.threads, self._device, dictionary)
 
     @overload
     def tag(  # type: ignore[overload-overlap]
-        self, text: str, *, pinned: Iterable[Pin] | None = None, **options: Unpack[_Options]
+        self, text: str, *, pinned: Iterable[Pin] | None = None, **options: Unpack[TagOptions]
     ) -> Tagged: ...
     @overload
     def tag(
@@ -97,87 +134,156 @@ class Tagger:
         text: Iterable[str | Tokens],
         *,
         pinned: Iterable[Iterable[Pin]] | None = None,
-        **options: Unpack[_Options],
+        **options: Unpack[TagOptions],
     ) -> list[Tagged]: ...
     def tag(
         self,
         text: str | Iterable[str | Tokens],
         *,
         pinned: Iterable[Any] | None = None,
-        **options: Unpack[_Options],
-    ) -> Tagged | list[Tagged]:
+        **options: Unpack[TagOptions],
+    ) -> Any:
         """Tags a string, or gives a list of results for many strings or many lists of tokens.
 
-        A token may be a tuple, with the extra columns that the model needs after it.
+        A list of strings is many texts; `tag_tokens` takes it as the tokens of one. In a pandas or
+        Arrow column, a null gives `None`. A token may be a tuple, with the extra columns that the
+        model needs after it.
 
         Args:
             pinned: `(start, end, label)` spans that are forced; for many texts, a list for each.
                 They count characters of a string, and tokens of a list.
             nbest: How many of the most probable readings to give.
             min_score: Drops the entities whose score is lower.
+            recall: A bonus on every token inside an entity, such as 2, which finds more entities
+                and more wrong ones; or a dict with a bonus for each of some types.
             split: Whether a string is cut into sentences, as it is by default.
+            same_document: Whether the lists of tokens are the sentences of one document, which a
+                model with a transformer may then read together.
             tokens: Gives each token with its tag, as is the default for lists of tokens.
             marginals: Gives each token with the probability of every tag there.
             entropy: Gives the entropy over all readings, in nats.
         """
-        if unknown := options.keys() - _Options.__annotations__.keys():
-            raise TypeError(f"tag() got an unexpected keyword argument {unknown.pop()!r}")
-        if options.get("nbest", 0) < 0:
-            raise ValueError("nbest must not be negative")
-        single = isinstance(text, str)
-        texts = [_text(each) for each in ([text] if isinstance(text, str) else text)]
-        lists = [] if pinned is None else [pinned] if single else pinned
-        pins = [[_pin(span) for span in spans] for spans in lists]
-        if pinned is not None and len(pins) != len(texts):
-            raise ValueError(f"expected pinned spans for {len(texts)} texts, not for {len(pins)}")
+        if isinstance(text, str):
+            return self._tag_one(text, pinned, options)
 
-        threads, results = thread_count(self.threads), list[Tagged]()
-        settings = {"nbest": 0, "min_score": 0.0, "split": True, "marginals": False}
-        settings |= {"entropy": False, "tokens": any(type(each) is tuple for each in texts)}
-        for part in _parts(texts, threads * _CHARACTERS_A_CALL):
-            own = {
-                **settings,
-                **options,
-                "threads": threads,
-                "first": None if single else part.start,
-            }
-            results += map(self._result, texts[part], self._tag(texts[part], pins[part], own))
-        return results[0] if single else results
+        texts = _inputs.many_texts(text)
+        pins = [] if pinned is None else _pins_of_each(pinned, texts)
+        settings = self._settings(options, texts)
+        size = settings["threads"] * _CHARACTERS_A_CALL
+        results: list[Tagged | None] = [None] * len(texts)
+        for part in _parts(texts, None if settings["same_document"] else size):
+            valid = [_inputs.valid_text(text) for text in part.values()]
+            own_pins = [pins[place] for place in part] if pins else []
+            outcomes = self._native.tag(valid, own_pins, list(part), settings)
+            for (place, given), outcome in zip(part.items(), outcomes, strict=True):
+                results[place] = self._result(given, outcome)
+        return results
 
-    def _tag(self, texts: list[Any], pins: list[list[Pin]], options: dict[str, Any]) -> Any:
-        # Half of a surrogate pair is no character, but a Python string may hold one.
-        valid = [_SURROGATE.sub("\ufffd", t) if isinstance(t, str) else t for t in texts]
-        return self._native.tag(valid, pins, options)
+    def tag_tokens(
+        self, sentence: Tokens, *, pinned: Iterable[Pin] | None = None, **options: Unpack[TagOptions]
+    ) -> Tagged:
+        """Tags one sentence of ready tokens, with the options of `tag`."""
+        if isinstance(sentence, str):
+            raise wrong_type("the tokens", "a list of strings", sentence)
+        return self._tag_one(_inputs.one_text(sentence), pinned, options)
 
-    def _result(self, given: Any, outcome: Any) -> Tagged:
-        joined, spans, nbest, tokens, entropy = outcome
-        text = given if joined is None else joined
-        return Tagged(
-            text,
-            _entities(text, spans),
-            [Reading(probability, _entities(text, own)) for probability, own in nbest],
-            [
-                Token(a, b, text[a:b], tag, dict(zip(self.tags, p, strict=False)))
-                for a, b, tag, p in tokens
-            ],
-            entropy,
+    def emissions(self, text: str | Tokens) -> NDArray[np.float32]:
+        """The network's scores for one text or one list of tokens, before the CRF.
+
+        There is a row for each of the model's tokens, and a column for each of `tags`.
+        """
+        valid = _inputs.valid_text(_inputs.one_text(text))
+        return self._native.emissions(valid, thread_count(self.threads))
+
+    def crf(self) -> Crf:
+        """The model's CRF, which takes its `emissions`."""
+        return Crf(*self._native.crf_scores(), threads=self.threads)
+
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        recall: Recall | None = None,
+        against: "Tagger | Path | None" = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Scores:
+        """Scores the model on labelled data, which is given as for `train`.
+
+        Args:
+            recall: As for `tag`.
+            against: Another model, to be compared with this one on the same sentences.
+        """
+        check_keywords("evaluate", reading, ReadOptions.__annotations__)
+        other = None if against is None else as_tagger("against", against, self._device)._native
+        fields, messages = self._native.evaluate(
+            source(data, reading), _inputs.recall_bonuses(recall), other, thread_count(self.threads)
         )
+        _warn(messages)
+        fields["types"] = {name: TypeScores(**own) for name, own in fields["types"].items()}
+        if fields["difference"] is not None:
+            fields["difference"] = Difference(**fields["difference"])
+        overall = fields.pop("overall")
+        return Scores(**overall, **fields)
 
-    def evaluate(self, data: Data, **reading: Any) -> Scores:
-        """Scores the model on labelled data, which is given as for `train`."""
-        found = self._native.evaluate(source(data, reading), thread_count(self.threads))
-        counts, calibration_error, loss, messages = found
-        scores = json.loads(counts)
-        for message in messages:
-            warnings.warn(message, stacklevel=2)
-        scores["types"] = {name: TypeScores(**own) for name, own in scores["types"].items()}
-        return Scores(**scores, calibration_error=calibration_error, loss=loss)
+    def rank_by_loss(self, data: Data, **reading: Unpack[ReadOptions]) -> list[Review]:
+        """Every labelled sentence, from the one whose tags the model finds least likely.
+
+        Mistakes in the labels gather at the top.
+        """
+        check_keywords("rank_by_loss", reading, ReadOptions.__annotations__)
+        found = self._native.rank_by_loss(source(data, reading), thread_count(self.threads))
+        reviews, messages = found
+        _warn(messages)
+        for fields in reviews:
+            for name in ("gold", "predicted"):
+                fields[name] = _entities(fields["text"], fields[name])
+        return [Review(**fields) for fields in reviews]
+
+    def _tag_one(self, text: Text, pinned: Any, options: Mapping[str, Any]) -> Tagged:
+        pins = [] if pinned is None else [_inputs.pins(pinned)]
+        settings = self._settings(options, [text])
+        (outcome,) = self._native.tag([_inputs.valid_text(text)], pins, None, settings)
+        return self._result(text, outcome)
+
+    def _settings(self, options: Mapping[str, Any], texts: Sequence[Text | None]) -> dict[str, Any]:
+        check_keywords("tag", options, TagOptions.__annotations__)
+        has_tokens = any(type(text) is tuple for text in texts)
+        return {
+            "nbest": checked_count("nbest", options.get("nbest", 0)),
+            "min_score": checked("min_score", options.get("min_score", 0.0), Real),
+            "recall": _inputs.recall_bonuses(options.get("recall")),
+            "split": bool(options.get("split", True)),
+            "same_document": bool(options.get("same_document")),
+            "tokens": bool(options.get("tokens", has_tokens)),
+            "marginals": bool(options.get("marginals")),
+            "entropy": bool(options.get("entropy")),
+            "threads": thread_count(self.threads),
+        }
+
+    def _result(self, given: Text, outcome: "_native._Outcome") -> Tagged:
+        text = given if isinstance(given, str) else outcome["joined"]
+        nbest = [
+            Reading(probability, _entities(text, own)) for probability, own in outcome["nbest"]
+        ]
+        tokens = [
+            Token(start, end, text[start:end], tag, dict(zip(self.tags, marginals, strict=False)))
+            for start, end, tag, marginals in outcome["tokens"]
+        ]
+        return Tagged(text, _entities(text, outcome["spans"]), nbest, tokens, outcome["entropy"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._native.to_bytes(), self.threads, self._device, self._dictionary)
 
     def __repr__(self) -> str:
-        return f"<bilstm_crf.Tagger\n{self._outline}>"
+        return f"<bilstm_crf.Tagger\n{self._native.outline}>"
+
+
+def as_tagger(name: str, model: Tagger | Path, device: str = "cpu") -> Tagger:
+    if isinstance(model, Tagger):
+        return model
+    if not is_path(model):
+        raise wrong_type(name, "a Tagger or the path of a model", model)
+    return Tagger.load(model, device=device)
 
 
 def _unpickle(
@@ -186,39 +292,52 @@ def _unpickle(
     return Tagger(_native.Tagger.from_bytes(model, device), threads, device, dictionary)
 
 
-def _entities(text: str, spans: list[tuple[int, int, str, float, int, int]]) -> list[Entity]:
-    return [Entity(a, b, label, text[a:b], score, i, j) for a, b, label, score, i, j in spans]
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
 
 
-def _text(text: str | Tokens) -> str | tuple[list[str], list[str]]:
-    """A string, or tokens and the values of their extra columns."""
-    if isinstance(text, str):
-        return text
-    if not isinstance(text, Iterable) or isinstance(text, bytes):
-        raise TypeError(f"expected a string or a list of tokens, not {text!r:.60}")
-    rows = [row if isinstance(row, tuple | list) else (row,) for row in text]
-    if not all(isinstance(value, str) for row in rows for value in row):
-        raise TypeError(f"a token must be a string, or a tuple of strings: {text!r:.60}")
-    if not all(row and row[0] and len(row) == len(rows[0]) for row in rows):
-        raise ValueError(f"a token is empty, or has more columns than another: {text!r:.60}")
-    return [row[0] for row in rows], [value for row in rows for value in row[1:]]
+def _entry(entry: Any) -> tuple[str, str, float | None]:
+    if isinstance(entry, str):
+        return entry, "", None
+    fields = list(entry) if isinstance(entry, Iterable) else []
+    if len(fields) not in (2, 3):
+        raise wrong_type("an entry", "(phrase, label) or (phrase, label, weight)", entry)
+    weight = fields[2] if len(fields) == 3 else None
+    if weight is not None:
+        checked("a weight", weight, Real)
+    return checked("a phrase", fields[0], str), checked("a label", fields[1], str), weight
 
 
-def _pin(span: Pin | Entity | Mapping[str, Any]) -> Pin:
-    if isinstance(span, Entity):
-        span = span.start, span.end, span.label
-    start, end, label = (
-        (span["start"], span["end"], span["label"]) if isinstance(span, Mapping) else span
-    )
-    if min(start, end) < 0:
-        raise ValueError(f"the pinned span {start}..{end} has a negative offset")
-    return start, end, label
+def _entities(text: str, spans: list["_native._Span"]) -> list[Entity]:
+    return [
+        Entity(start, end, label, text[start:end], score, start_token, end_token)
+        for start, end, label, score, start_token, end_token in spans
+    ]
 
 
-def _parts(texts: Sequence[Any], size: int) -> Iterator[slice]:
-    start = filled = 0
-    for end, text in enumerate(texts, 1):
+def _pins_of_each(pinned: Any, texts: Sequence[Text | None]) -> list[list[Pin]]:
+    if not isinstance(pinned, Iterable):
+        raise wrong_type("pinned", "a list of spans for each text", pinned)
+    lists = list(pinned)
+    if len(lists) != len(texts):
+        raise ValueError(f"expected pinned spans for {len(texts)} texts, not for {len(lists)}")
+    pairs = zip(texts, lists, strict=True)
+    return [[] if text is None else _inputs.pins(spans) for text, spans in pairs]
+
+
+def _parts(texts: Sequence[Text | None], size: int | None) -> Iterator[dict[int, Text]]:
+    """The texts that are not null, by their places, in parts of about `size` characters."""
+    part: dict[int, Text] = {}
+    filled = 0
+    for place, text in enumerate(texts):
+        if text is None:
+            continue
+        part[place] = text
         filled += 1 + len(text if isinstance(text, str) else text[0])
-        if filled >= size or end == len(texts):
-            yield slice(start, end)
-            start, filled = end, 0
+        if size is not None and filled >= size:
+            yield part
+            part = {}
+            filled = 0
+    if part:
+        yield part

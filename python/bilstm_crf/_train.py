@@ -1,16 +1,62 @@
-"""Training."""
+"""Training and cross-validation."""
 
 import json
 import os
 import sys
+import tempfile
+import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any
 
+from typing_extensions import Unpack
+
 from . import _native
-from ._data import Data, Path, source, thread_count
-from ._results import Epoch
-from ._tagger import Tagger
+from ._arguments import (
+    Path,
+    check_keywords,
+    checked,
+    checked_count,
+    checked_path,
+    is_path,
+    thread_count,
+    wrong_type,
+)
+from ._data import Data, ReadOptions, source, without_surrogates
+from ._inputs import many_texts
+from ._results import CrossValidation, Epoch, TypeScores
+from ._tagger import Tagger, as_tagger
+
+# The keywords that are short for a setting.
+_SHORTHANDS = {
+    "epochs": "training.epochs",
+    "seed": "training.seed",
+    "vectors": "vectors.path",
+    "transformer": "transformer.path",
+    "task": "task",
+    "tokenizer": "text.tokenizer",
+}
+_SECONDS_BETWEEN_PROGRESS_LINES = 10
+
+
+class TrainOptions(ReadOptions, total=False):
+    """The keyword arguments of `train` that `cross_validate` takes too."""
+
+    preset: str | None
+    config: Path | None
+    settings: Mapping[str, Any] | None
+    epochs: int | None
+    seed: int | None
+    vectors: Path | None
+    transformer: Path | None
+    task: str | None
+    tokenizer: str | None
+    init: Tagger | Path | None
+    threads: int | None
+    device: str
+    verbose: bool
+    on_epoch: Callable[[Epoch], object] | None
 
 
 def train(
@@ -23,80 +69,191 @@ def train(
     epochs: int | None = None,
     seed: int | None = None,
     vectors: Path | None = None,
+    transformer: Path | None = None,
     task: str | None = None,
+    tokenizer: str | None = None,
     init: Tagger | Path | None = None,
+    teacher: Tagger | Path | None = None,
+    unlabelled: Path | Iterable[Path] | None = None,
+    unlabelled_texts: Iterable[str] | None = None,
     checkpoint: Path | None = None,
     resume: bool = False,
+    force: bool = False,
     threads: int | None = None,
     device: str = "cpu",
     verbose: bool = True,
     on_epoch: Callable[[Epoch], object] | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadOptions],
 ) -> Tagger:
-    """Trains a model, and gives a tagger with its best epoch.
+    """Trains a model, and gives a tagger with it.
 
     Args:
-        data: A labelled file; or examples, each `(tokens, tags)`, `(text, spans)` with spans
-            `(start, end, label)`, or a dict like a record of JSON lines.
-        dev: What picks the best epoch. By default a tenth of `data` is held out.
+        data: A labelled file, or a list of them; a Hugging Face `Dataset` or a DataFrame; or
+            examples, each `(tokens, tags)`, `(text, spans)` with spans `(start, end, label)`, or a
+            dict like a record of JSON lines.
+        dev: What the epochs are scored on. By default a part of `data` is held out.
         preset: The settings of a paper, by name. By default they are picked to suit the data.
-        config: A TOML file of settings, in place of a preset.
+        config: In place of a preset, a TOML file of settings; or such text, as `Tagger.config` is.
         settings: Changes to those, as in `{"encoder.hidden": 256}`.
-        vectors: A file of pretrained vectors, or a Hugging Face model folder.
+        vectors: A file of pretrained vectors, or a Hugging Face model whose embeddings serve.
+        transformer: A Hugging Face model, by name or folder, whose encoder becomes an input.
         task: `spans`, `labels` or `segmentation`. By default it is told from the data.
+        tokenizer: `char` or `word`: how raw text is cut. By default it is told from the data.
         init: A model to start from, whose vocabularies and labels grow.
+        teacher: A model to distil, such as one with a transformer.
+        unlabelled: A file or folder of raw text for the teacher to label, or a list of them.
+        unlabelled_texts: The same in memory, as a list or a column of strings.
         checkpoint: Where the run is saved between epochs and on Ctrl-C.
         resume: Whether to go on from that file, if it exists.
+        force: Whether the checkpoint may replace a file of another kind, though never an input.
+        device: `cpu`, `cuda` or `cuda:N`.
         verbose: Whether to print what was picked and a line an epoch, to standard error.
         on_epoch: Called after each epoch. An exception from it ends training.
-        reading: `format`, `encoding`, `tag_column`, `offsets`, `overlaps`, `labels` and
-            `alternatives`, as on the command line.
+        reading: Those of `ReadOptions`, such as `format`, `encoding` and `tag_column`.
     """
-    if preset is not None and config is not None:
-        raise ValueError("give a preset or a config, not both")
-    if resume and checkpoint is None:
-        raise ValueError("resume needs a checkpoint")
-    named = {
-        "training.epochs": epochs,
-        "training.seed": seed,
-        "vectors.path": vectors,
-        "task": task,
-    }
-    given = {
-        **(settings or {}),
-        **{key: value for key, value in named.items() if value is not None},
-    }
-    start = init if init is None or isinstance(init, Tagger) else Tagger.load(init)
-
-    def report(kind: str, content: Any) -> None:
-        if kind == "warning":
-            return warnings.warn(content, stacklevel=3)
-        event = Epoch(*content) if kind == "epoch" else content
-        if verbose:
-            print(event, file=sys.stderr)
-        if on_epoch and kind == "epoch":
-            on_epoch(event)
-
-    options = {
+    check_keywords("train", reading, ReadOptions.__annotations__)
+    options: TrainOptions = {
         "preset": preset,
         "config": config,
-        "settings": list(_flatten(given)),
-        "init": start and start._native,
-        "checkpoint": checkpoint,
-        "resume": resume,
-        "threads": thread_count(threads),
+        "settings": settings,
+        "epochs": epochs,
+        "seed": seed,
+        "vectors": vectors,
+        "transformer": transformer,
+        "task": task,
+        "tokenizer": tokenizer,
+        "init": init,
+        "threads": threads,
         "device": device,
+        "verbose": verbose,
+        "on_epoch": on_epoch,
     }
+    if unlabelled is not None and unlabelled_texts is not None:
+        raise ValueError("give unlabelled or unlabelled_texts, not both")
+    if resume and checkpoint is None:
+        raise ValueError("resume needs a checkpoint")
+    recipe = _recipe(options)
+    reporter = _Reporter(options)
+    labelled = source(data, reading)
     held = None if dev is None else source(dev, reading)
-    return Tagger(_native.train(source(data, reading), held, options, report), threads, device)
+    run = {
+        "teacher": None if teacher is None else as_tagger("teacher", teacher)._native,
+        "unlabelled": _unlabelled_files(unlabelled),
+        "unlabelled_encoding": reading.get("encoding") if unlabelled_texts is None else None,
+        "checkpoint": None if checkpoint is None else checked_path("checkpoint", checkpoint),
+        "resume": bool(resume),
+        "force": bool(force),
+        "model_files": [model for model in (teacher, init) if is_path(model)],
+    }
+    with ExitStack() as stack:
+        if unlabelled_texts is not None:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            run["unlabelled"] = [_write_texts(unlabelled_texts, folder)]
+        native = _native.train(labelled, held, recipe, run, reporter)
+    return Tagger(native, threads, device)
+
+
+def cross_validate(data: Data, folds: int = 5, **options: Unpack[TrainOptions]) -> CrossValidation:
+    """Scores each of so many parts of the data with a model that is trained on the others.
+
+    A document stays in one fold. `data` and `options` are as for `train`.
+    """
+    check_keywords("cross_validate", options, TrainOptions.__annotations__)
+    count = checked_count("folds", folds)
+    recipe = _recipe(options)
+    fields = _native.cross_validate(source(data, options), count, recipe, _Reporter(options))
+    fields["folds"] = [TypeScores(**scores) for scores in fields["folds"]]
+    return CrossValidation(**fields)
+
+
+class _Reporter:
+    """The native half calls these as training goes on."""
+
+    def __init__(self, options: TrainOptions) -> None:
+        self._verbose = options.get("verbose", True)
+        self._on_epoch = options.get("on_epoch")
+        if self._on_epoch is not None and not callable(self._on_epoch):
+            raise wrong_type("on_epoch", "a function", self._on_epoch)
+        self._work = ""
+        self._last_line = 0.0
+
+    def note(self, text: str) -> None:
+        if self._verbose:
+            print(text, file=sys.stderr)
+
+    def warning(self, text: str) -> None:
+        warnings.warn(text, stacklevel=3)
+
+    def work(self, description: str, fraction: float) -> None:
+        now = time.monotonic()
+        if description != self._work or now - self._last_line >= _SECONDS_BETWEEN_PROGRESS_LINES:
+            self.note(f"{description}: {fraction:.0%}")
+            self._work = description
+            self._last_line = now
+
+    def epoch(self, *fields: Any) -> None:
+        epoch = Epoch(*fields)
+        self.note(str(epoch))
+        if self._on_epoch is not None:
+            self._on_epoch(epoch)
+
+
+def _recipe(options: Mapping[str, Any]) -> dict[str, Any]:
+    preset = options.get("preset")
+    config = options.get("config")
+    init = options.get("init")
+    if preset is not None and config is not None:
+        raise ValueError("give a preset or a config, not both")
+    is_text = isinstance(config, str) and "\n" in config
+
+    settings = dict(_flatten(checked("settings", options.get("settings") or {}, Mapping)))
+    for keyword, key in _SHORTHANDS.items():
+        if options.get(keyword) is not None:
+            settings |= _flatten({key: options[keyword]})
+    return {
+        "preset": None if preset is None else checked("preset", preset, str),
+        "config_file": None if config is None or is_text else checked_path("config", config),
+        "config_text": config if is_text else None,
+        "settings": list(settings.items()),
+        "init": None if init is None else as_tagger("init", init)._native,
+        "threads": thread_count(options.get("threads")),
+        "device": checked("device", options.get("device", "cpu"), str),
+    }
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Each dotted key, with its value as it would be typed after `--set`."""
-    for key, value in settings.items():
+    for name, value in settings.items():
+        key = prefix + checked("the name of a setting", name, str)
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from _flatten(value, f"{key}.")
         elif isinstance(value, list | tuple):
-            yield prefix + key, json.dumps(value, ensure_ascii=False, default=os.fspath)
+            yield key, json.dumps(value, ensure_ascii=False, default=os.fspath)
         else:
-            yield prefix + key, str(value)
+            yield key, str(value)
+
+
+def _unlabelled_files(given: Any) -> list[str]:
+    if given is None:
+        return []
+    listed = given if isinstance(given, Iterable) and not is_path(given) else [given]
+    files = [checked_path("unlabelled", path) for path in listed]
+    for file in files:
+        if not os.path.exists(file):
+            raise FileNotFoundError(
+                f"unlabelled names {file!r:.200}, which is no file or folder; "
+                "texts that are in memory go in unlabelled_texts="
+            )
+    return files
+
+
+def _write_texts(texts: Iterable[str], folder: str) -> str:
+    if isinstance(texts, str):
+        raise wrong_type("unlabelled_texts", "a list of strings", texts)
+    path = os.path.join(folder, "unlabelled_texts.jsonl")
+    with open(path, "w", encoding="utf-8") as file:
+        for text in many_texts(texts):
+            if text is not None:
+                valid = without_surrogates(checked("each of unlabelled_texts", text, str))
+                print(json.dumps({"text": valid}, ensure_ascii=False), file=file)
+    return path

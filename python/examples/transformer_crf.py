@@ -1,14 +1,18 @@
 """Fine-tunes a Hugging Face encoder with a CRF on top, on a CoNLL file in BIO or IOB1.
 
-    python python/examples/transformer_crf.py eng.train eng.testa --sentences 1000
+    python python/examples/transformer_crf.py eng.train eng.testa --sentences 1000 --output tuned
+
+It saves the model in that folder, loads it again, and tags a sentence with it.
 
 A word is cut into pieces, and only its first piece has a tag. The layer takes that mask as it is.
 """
 
 import argparse
+import json
 import random
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +42,11 @@ def entities(tags: list[str]) -> set[tuple[int, int, str]]:
     return {(*span.span(), tags[span.start()][2:]) for span in spans}
 
 
+def opened_words(words: list[int | None]) -> list[int | None]:
+    """From the word of each piece, the same with `None` for all but a word's first piece."""
+    return [None if word == before else word for before, word in pairwise([None, *words])]
+
+
 class Tagger(nn.Module):
     def __init__(self, name: str, labels: list[str]) -> None:
         super().__init__()
@@ -47,27 +56,36 @@ class Tagger(nn.Module):
         self.linear = nn.Linear(self.encoder.config.hidden_size, len(labels))
         self.crf = CRF(len(labels), batch_first=True, labels=labels, scheme="bio")
 
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save_pretrained(folder)
+        self.encoder.save_pretrained(folder)
+        (folder / "labels.json").write_text(json.dumps(self.labels))
+        head = {"linear": self.linear.state_dict(), "crf": self.crf.state_dict()}
+        torch.save(head, folder / "head.pt")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Tagger":
+        model = cls(str(folder), json.loads((folder / "labels.json").read_text()))
+        head = torch.load(folder / "head.pt")
+        model.linear.load_state_dict(head["linear"])
+        model.crf.load_state_dict(head["crf"])
+        return model.eval()
+
     def emissions(self, batch: list[Sentence]) -> tuple[Tensor, list[list[int | None]]]:
         """The scores of each piece, and the word that it opens, if any."""
         words = [words for words, _ in batch]
         pieces = self.tokenizer(
             words, is_split_into_words=True, padding=True, truncation=True, return_tensors="pt"
         )
-        owners = [pieces.word_ids(i) for i in range(len(batch))]
-        opens = [
-            [w if t == 0 or w != ids[t - 1] else None for t, w in enumerate(ids)] for ids in owners
-        ]
+        opens = [opened_words(pieces.word_ids(i)) for i in range(len(batch))]
         return self.linear(self.encoder(**pieces).last_hidden_state), opens
 
     def forward(self, batch: list[Sentence]) -> Tensor:
         emissions, opens = self.emissions(batch)
-        pairs = zip(batch, opens, strict=True)
-        gold = torch.tensor(
-            [
-                [-100 if w is None else self.labels.index(tags[w]) for w in own]
-                for (_, tags), own in pairs
-            ]
-        )
+        rows = []
+        for (_, tags), words in zip(batch, opens, strict=True):
+            rows.append([-100 if word is None else self.labels.index(tags[word]) for word in words])
+        gold = torch.tensor(rows)
         likelihood: Tensor = self.crf(emissions, gold, gold != -100, reduction="token_mean")
         return -likelihood
 
@@ -75,7 +93,15 @@ class Tagger(nn.Module):
     def tag(self, batch: list[Sentence]) -> list[list[str]]:
         emissions, opens = self.emissions(batch)
         mask = torch.tensor([[word is not None for word in own] for own in opens])
-        return [[self.labels[tag] for tag in path] for path in self.crf.decode(emissions, mask)]
+        found = []
+        paths = self.crf.decode(emissions, mask)
+        for (words, _), own, path in zip(batch, opens, paths, strict=True):
+            # A word with no piece, or past the encoder's last position, stays outside.
+            tags = ["O"] * len(words)
+            for word, tag in zip((word for word in own if word is not None), path, strict=True):
+                tags[word] = self.labels[tag]
+            found.append(tags)
+        return found
 
 
 def batches(sentences: list[Sentence], size: int = 16) -> list[list[Sentence]]:
@@ -99,7 +125,12 @@ def main() -> None:
     parser.add_argument("--model", default="distilbert/distilbert-base-uncased")
     parser.add_argument("--sentences", type=int, help="use only so many of each file")
     parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--output", type=Path, default=Path("transformer-crf"), help="a folder")
+    parser.add_argument(
+        "--text", default="Ada Lovelace left London for Oslo .", help="to be tagged"
+    )
     options = parser.parse_args()
+    options.output.mkdir(parents=True, exist_ok=True)
 
     random.seed(1)
     torch.manual_seed(1)
@@ -121,6 +152,11 @@ def main() -> None:
             optimizer.step()
             total += loss.item()
         print(f"epoch {epoch}  loss {total / len(steps):.4f}  dev F1 {f1(model.eval(), dev):.2f}")
+
+    model.save(options.output)
+    words = options.text.split()
+    (tags,) = Tagger.load(options.output).tag([(words, [])])
+    print(" ".join(f"{word}/{tag}" for word, tag in zip(words, tags, strict=True)))
 
 
 if __name__ == "__main__":

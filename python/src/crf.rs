@@ -1,13 +1,16 @@
 //! The CRF on a padded batch, `[sentence, position, tag]`. A sentence is its unmasked positions.
+//!
+//! Booleans come as bytes: NumPy takes any but 0 as true, while a `bool` must be 0 or 1.
 
-use bilstm_crf::ndarray::{Array2, Array3, ArrayView1, ArrayView2, ArrayView3, Axis};
-use bilstm_crf::{Crf, Float, Gold, Path, Scheme};
+use bilstm_crf::ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis};
+use bilstm_crf::{Crf, Float, Gold, Scheme, Teacher};
 use numpy::{Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::{parse, pool, raise};
+use crate::errors::{parse, raise};
+use crate::pool;
 
 /// Whether each step `[from, to]` is legal. The last row and column stand for the sentence's edges.
 #[pyfunction]
@@ -16,12 +19,14 @@ pub fn legal_steps<'py>(
     tags: Vec<String>,
     scheme: &str,
 ) -> PyResult<Bound<'py, PyArray2<bool>>> {
-    let (allows, edge) = (parse::<Scheme>(scheme)?.rule(&tags).map_err(raise)?, tags.len());
+    let allows = parse::<Scheme>(scheme)?.rule(&tags).map_err(raise)?;
+    let edge = tags.len();
     let tag = |i: usize| (i < edge).then_some(i);
-    Ok(Array2::from_shape_fn((edge + 1, edge + 1), |(i, j)| allows(tag(i), tag(j)))
-        .into_pyarray(py))
+    let legal = Array2::from_shape_fn((edge + 1, edge + 1), |(i, j)| allows(tag(i), tag(j)));
+    Ok(legal.into_pyarray(py))
 }
 
+/// Emissions, and transition, start and end scores.
 #[derive(FromPyObject)]
 struct Scores<'py, F: Element>(
     PyReadonlyArray3<'py, F>,
@@ -30,7 +35,6 @@ struct Scores<'py, F: Element>(
     PyReadonlyArray1<'py, F>,
 );
 
-/// Emissions, and transition, start and end scores.
 #[derive(FromPyObject)]
 enum AnyScores<'py> {
     Single(Scores<'py, f32>),
@@ -40,42 +44,25 @@ enum AnyScores<'py> {
 #[derive(FromPyObject)]
 enum Labels<'py> {
     Tags(PyReadonlyArray2<'py, i64>),
-    Allowed(PyReadonlyArray3<'py, bool>),
+    Allowed(PyReadonlyArray3<'py, u8>),
 }
 
 /// A CRF with a copy of a batch's emissions, so that Python may change its arrays meanwhile.
 #[pyclass(frozen)]
-pub struct Batch {
-    layer: AnyLayer,
-    /// The unmasked positions of each sentence.
-    positions: Vec<Vec<usize>>,
-    width: usize,
-    threads: usize,
+pub struct Batch(AnyBatch);
+
+enum AnyBatch {
+    Single(Typed<f32>),
+    Double(Typed<f64>),
 }
 
-struct Layer<F> {
-    crf: Crf<F>,
-    emissions: Vec<Array2<F>>,
-}
-
-enum AnyLayer {
-    Single(Layer<f32>),
-    Double(Layer<f64>),
-}
-
-/// Evaluates `$body` without the GIL, in the batch's precision, and gives the result to Python.
-macro_rules! compute {
-    ($batch:ident, $py:ident, |$crf:ident, $emissions:ident| $body:expr, |$result:pat_param| $convert:expr) => {
-        compute!(@each $batch, $py, $crf, $emissions, $body, $result, $convert, Single Double)
-    };
-    (@each $batch:ident, $py:ident, $crf:ident, $emissions:ident, $body:expr, $result:pat, $convert:expr, $($kind:ident)+) => {
-        match &$batch.layer {$(
-            AnyLayer::$kind(Layer { $crf, emissions }) => {
-                let $emissions = &Vec::from_iter(emissions.iter().map(|rows| rows.view()));
-                let $result = pool::run($py, $batch.threads, || $body)?.map_err(raise)?;
-                $convert.into_py_any($py)
-            }
-        )+}
+/// Evaluates `$body` with the batch in its own precision.
+macro_rules! typed {
+    ($any:expr, |$batch:ident| $body:expr) => {
+        match &$any.0 {
+            AnyBatch::Single($batch) => $body,
+            AnyBatch::Double($batch) => $body,
+        }
     };
 }
 
@@ -84,129 +71,249 @@ impl Batch {
     #[new]
     fn new(
         scores: AnyScores,
-        mask: PyReadonlyArray2<bool>,
-        legal: Option<PyReadonlyArray2<bool>>,
+        mask: PyReadonlyArray2<u8>,
+        legal: Option<PyReadonlyArray2<u8>>,
         threads: usize,
     ) -> PyResult<Self> {
-        let (mask, legal) = (mask.as_array(), legal.as_ref().map(|legal| legal.as_array()));
-        let unmasked = |row: ArrayView1<bool>| (0..row.len()).filter(|&t| row[t]).collect();
-        let positions: Vec<Vec<usize>> = mask.outer_iter().map(unmasked).collect();
-        let layer = match scores {
-            AnyScores::Single(scores) => AnyLayer::Single(Layer::new(&scores, &positions, legal)?),
-            AnyScores::Double(scores) => AnyLayer::Double(Layer::new(&scores, &positions, legal)?),
-        };
-        Ok(Self { layer, positions, width: mask.ncols(), threads })
+        let mask = mask.as_array();
+        let legal = legal.as_ref().map(|legal| legal.as_array());
+        Ok(Self(match scores {
+            AnyScores::Single(scores) => {
+                AnyBatch::Single(Typed::new(&scores, mask, legal, threads)?)
+            }
+            AnyScores::Double(scores) => {
+                AnyBatch::Double(Typed::new(&scores, mask, legal, threads)?)
+            }
+        }))
     }
 
     fn log_partitions(&self, py: Python) -> PyResult<Py<PyAny>> {
-        compute!(self, py, |crf, emissions| crf.log_partitions(emissions), |all| all
-            .into_pyarray(py))
+        typed!(self, |batch| batch.run(py, Crf::log_partitions))?.into_pyarray(py).into_py_any(py)
     }
 
-    fn losses(&self, py: Python, labels: Labels) -> PyResult<Py<PyAny>> {
-        let known = self.known(&labels)?;
-        let gold = &Vec::from_iter(known.iter().map(Known::gold));
-        compute!(self, py, |crf, emissions| crf.losses(emissions, gold), |all| all.into_pyarray(py))
+    fn entropies(&self, py: Python) -> PyResult<Py<PyAny>> {
+        typed!(self, |batch| batch.run(py, Crf::entropies))?.into_pyarray(py).into_py_any(py)
+    }
+
+    /// The loss against the labels, or against a teacher that keeps to them.
+    #[pyo3(signature = (labels, teacher=None, temperature=1.0))]
+    fn losses(
+        &self,
+        py: Python,
+        labels: Option<Labels>,
+        teacher: Option<&Self>,
+        temperature: f64,
+    ) -> PyResult<Py<PyAny>> {
+        let losses = typed!(self, |batch| {
+            batch.losses(py, &batch.target(labels, teacher, temperature)?)
+        });
+        losses?.into_pyarray(py).into_py_any(py)
     }
 
     /// The losses; and the gradients of their weighted sum by the emissions and by the scores.
-    fn gradients(&self, py: Python, labels: Labels, weights: Vec<f64>) -> PyResult<Py<PyAny>> {
-        let known = self.known(&labels)?;
-        let gold = &Vec::from_iter(known.iter().map(Known::gold));
-        compute!(
-            self,
-            py,
-            |crf, emissions| crf.weighted_gradients(
-                emissions,
-                gold,
-                &Vec::from_iter(weights.iter().map(|&w| Float::of(w)))
-            ),
-            |d| (
-                d.losses.into_pyarray(py),
-                self.padded(&d.emissions).into_pyarray(py),
-                d.transitions.into_pyarray(py),
-                d.start.into_pyarray(py),
-                d.end.into_pyarray(py),
-            )
-        )
+    #[pyo3(signature = (weights, labels, teacher=None, temperature=1.0))]
+    fn gradients(
+        &self,
+        py: Python,
+        weights: Vec<f64>,
+        labels: Option<Labels>,
+        teacher: Option<&Self>,
+        temperature: f64,
+    ) -> PyResult<Py<PyAny>> {
+        typed!(self, |batch| {
+            batch.gradients(py, &batch.target(labels, teacher, temperature)?, &weights)
+        })
     }
 
-    fn decode(&self, py: Python) -> PyResult<Py<PyAny>> {
-        compute!(self, py, |crf, emissions| crf.decode(emissions), |paths| Vec::from_iter(
-            paths.into_iter().map(|path| path.tags)
-        ))
+    fn decode(&self, py: Python) -> PyResult<Vec<Vec<u32>>> {
+        let paths = typed!(self, |batch| batch.run(py, Crf::decode))?;
+        Ok(paths.into_iter().map(|path| path.tags).collect())
     }
 
     fn marginals(&self, py: Python) -> PyResult<Py<PyAny>> {
-        compute!(self, py, |crf, emissions| crf.marginals(emissions), |all| self
-            .padded(&all)
-            .into_pyarray(py))
+        typed!(self, |batch| {
+            let marginals = batch.run(py, Crf::marginals)?;
+            batch.padded(&marginals).into_pyarray(py).into_py_any(py)
+        })
     }
 
     fn nbest(&self, py: Python, count: usize) -> PyResult<Py<PyAny>> {
-        let plain = |paths: Vec<(Path, f64)>| {
-            Vec::from_iter(paths.into_iter().map(|(path, p)| (path.tags, p)))
-        };
-        compute!(self, py, |crf, emissions| crf.nbest(emissions, count), |all| Vec::from_iter(
-            all.into_iter().map(plain)
-        ))
+        let all =
+            typed!(self, |batch| batch.run(py, |crf, emissions| crf.nbest(emissions, count)))?;
+        let mut plain = Vec::with_capacity(all.len());
+        for paths in all {
+            plain.push(Vec::from_iter(paths.into_iter().map(|(path, p)| (path.tags, p))));
+        }
+        plain.into_py_any(py)
     }
 }
 
-enum Known {
+struct Typed<F> {
+    crf: Crf<F>,
+    emissions: Vec<Array2<F>>,
+    /// The unmasked positions of each sentence.
+    positions: Vec<Vec<usize>>,
+    width: usize,
+    threads: usize,
+}
+
+trait Precision: Float + Element {
+    fn batch(any: &AnyBatch) -> Option<&Typed<Self>>;
+}
+
+impl Precision for f32 {
+    fn batch(any: &AnyBatch) -> Option<&Typed<Self>> {
+        if let AnyBatch::Single(batch) = any { Some(batch) } else { None }
+    }
+}
+
+impl Precision for f64 {
+    fn batch(any: &AnyBatch) -> Option<&Typed<Self>> {
+        if let AnyBatch::Double(batch) = any { Some(batch) } else { None }
+    }
+}
+
+/// What a loss is measured against.
+struct Target<'a, F> {
+    labels: Option<Vec<OwnedGold>>,
+    teacher: Option<&'a Typed<F>>,
+    temperature: f64,
+}
+
+enum OwnedGold {
     Tags(Vec<u32>),
     Allowed(Array2<bool>),
 }
 
-impl Known {
-    fn gold(&self) -> Gold<'_> {
-        match self {
-            Self::Tags(tags) => Gold::Tags(tags),
-            Self::Allowed(mask) => Gold::Allowed(mask.view()),
-        }
+impl<F: Precision> Target<'_, F> {
+    /// Calls `with_teacher` if there is one, and otherwise `with_gold`.
+    fn apply<R>(
+        &self,
+        with_gold: impl FnOnce(&[Gold]) -> R,
+        with_teacher: impl FnOnce(&Teacher<F>) -> R,
+    ) -> R {
+        let gold = Vec::from_iter(self.labels.iter().flatten().map(|labels| match labels {
+            OwnedGold::Tags(tags) => Gold::Tags(tags),
+            OwnedGold::Allowed(mask) => Gold::Allowed(mask.view()),
+        }));
+        let Some(batch) = self.teacher else { return with_gold(&gold) };
+        let emissions = batch.views();
+        let teacher = Teacher::new(&batch.crf, &emissions).temperature(self.temperature);
+        with_teacher(&if self.labels.is_some() { teacher.gold(&gold) } else { teacher })
     }
 }
 
-impl Batch {
-    fn tags(&self) -> usize {
-        match &self.layer {
-            AnyLayer::Single(layer) => layer.crf.tags(),
-            AnyLayer::Double(layer) => layer.crf.tags(),
+impl<F: Precision> Typed<F> {
+    fn new(
+        scores: &Scores<F>,
+        mask: ArrayView2<u8>,
+        legal: Option<ArrayView2<u8>>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let Scores(emissions, transitions, start, end) = scores;
+        let mut crf =
+            Crf::new(transitions.as_array(), start.as_array(), end.as_array()).map_err(raise)?;
+        if let Some(legal) = legal {
+            let edge = crf.tags();
+            crf =
+                crf.constrained(|from, to| legal[[from.unwrap_or(edge), to.unwrap_or(edge)]] != 0);
         }
+        let mut positions = Vec::with_capacity(mask.nrows());
+        for row in mask.rows() {
+            positions.push(Vec::from_iter((0..row.len()).filter(|&t| row[t] != 0)));
+        }
+        let emissions = unpadded(emissions.as_array(), &positions);
+        Ok(Self { crf, emissions, positions, width: mask.ncols(), threads })
     }
 
-    fn known(&self, labels: &Labels) -> PyResult<Vec<Known>> {
-        let tags = match labels {
-            Labels::Tags(tags) => tags.as_array(),
-            Labels::Allowed(mask) => {
-                return Ok(unpadded(mask.as_array(), &self.positions)
-                    .map(Known::Allowed)
-                    .collect());
+    fn views(&self) -> Vec<ArrayView2<'_, F>> {
+        self.emissions.iter().map(|rows| rows.view()).collect()
+    }
+
+    /// Runs `job` without the GIL.
+    fn run<R: Send>(
+        &self,
+        py: Python,
+        job: impl FnOnce(&Crf<F>, &[ArrayView2<F>]) -> bilstm_crf::Result<R> + Send,
+    ) -> PyResult<R> {
+        pool::run(py, self.threads, || job(&self.crf, &self.views()))?.map_err(raise)
+    }
+
+    fn losses(&self, py: Python, target: &Target<F>) -> PyResult<Vec<f64>> {
+        self.run(py, |crf, emissions| {
+            target.apply(
+                |gold| crf.losses(emissions, gold),
+                |teacher| crf.distillation_losses(emissions, teacher),
+            )
+        })
+    }
+
+    fn gradients(&self, py: Python, target: &Target<F>, weights: &[f64]) -> PyResult<Py<PyAny>> {
+        let weights = Vec::from_iter(weights.iter().map(|&weight| F::of(weight)));
+        let found = self.run(py, |crf, emissions| {
+            target.apply(
+                |gold| crf.weighted_gradients(emissions, gold, &weights),
+                |teacher| crf.weighted_distillation_gradients(emissions, teacher, &weights),
+            )
+        })?;
+        let arrays = (
+            found.losses.into_pyarray(py),
+            self.padded(&found.emissions).into_pyarray(py),
+            found.transitions.into_pyarray(py),
+            found.start.into_pyarray(py),
+            found.end.into_pyarray(py),
+        );
+        arrays.into_py_any(py)
+    }
+
+    fn target<'a>(
+        &self,
+        labels: Option<Labels>,
+        teacher: Option<&'a Batch>,
+        temperature: f64,
+    ) -> PyResult<Target<'a, F>> {
+        let labels = match labels {
+            Some(Labels::Tags(tags)) => Some(self.gold_tags(tags.as_array())?),
+            Some(Labels::Allowed(bytes)) => {
+                let masks = unpadded(bytes.as_array(), &self.positions).into_iter();
+                Some(masks.map(|mask| OwnedGold::Allowed(mask.mapv(|byte| byte != 0))).collect())
             }
+            None => None,
         };
-        let count = self.tags() as i64;
-        let sentence = |(i, positions): (usize, &Vec<usize>)| {
-            let tag = |&t: &usize| match tags[[i, t]] {
-                tag if (0..count).contains(&tag) => Ok(tag as u32),
-                tag => Err(PyValueError::new_err(format!(
-                    "the tag at position {t} of sentence {i} is {tag}; mask it, or give one from 0 to {}",
-                    count - 1
-                ))),
-            };
-            positions.iter().map(tag).collect::<PyResult<_>>().map(Known::Tags)
+        let in_this_precision = |teacher: &'a Batch| {
+            F::batch(&teacher.0).ok_or_else(|| PyTypeError::new_err("the precisions differ"))
         };
-        self.positions.iter().enumerate().map(sentence).collect()
+        Ok(Target { labels, teacher: teacher.map(in_this_precision).transpose()?, temperature })
+    }
+
+    fn gold_tags(&self, padded: ArrayView2<i64>) -> PyResult<Vec<OwnedGold>> {
+        let last = self.crf.tags() as i64 - 1;
+        let mut sentences = Vec::with_capacity(self.positions.len());
+        for (i, positions) in self.positions.iter().enumerate() {
+            let mut tags = Vec::with_capacity(positions.len());
+            for &t in positions {
+                let tag = padded[[i, t]];
+                if !(0..=last).contains(&tag) {
+                    return Err(PyValueError::new_err(format!(
+                        "the tag at position {t} of sentence {i} is {tag}; \
+                         mask it, or give one from 0 to {last}"
+                    )));
+                }
+                tags.push(tag as u32);
+            }
+            sentences.push(OwnedGold::Tags(tags));
+        }
+        Ok(sentences)
     }
 
     /// With 0 at the masked positions.
-    fn padded<F: Float>(&self, sentences: &[Array2<F>]) -> Array3<F> {
-        let (tags, mut padded) =
-            (self.tags(), Array3::zeros((sentences.len(), self.width, self.tags())));
+    fn padded(&self, sentences: &[Array2<F>]) -> Array3<F> {
+        let tags = self.crf.tags();
+        let mut padded = Array3::zeros((sentences.len(), self.width, tags));
         let values = padded.as_slice_mut().expect("it is new");
         for (i, (rows, positions)) in sentences.iter().zip(&self.positions).enumerate() {
-            for (row, t) in
-                rows.as_slice().expect("results are in row order").chunks(tags).zip(positions)
-            {
+            let rows = rows.as_slice().expect("results are in row order").chunks(tags);
+            for (row, t) in rows.zip(positions) {
                 values[(i * self.width + t) * tags..][..tags].copy_from_slice(row);
             }
         }
@@ -214,29 +321,11 @@ impl Batch {
     }
 }
 
-impl<F: Float + Element> Layer<F> {
-    fn new(
-        scores: &Scores<F>,
-        positions: &[Vec<usize>],
-        legal: Option<ArrayView2<bool>>,
-    ) -> PyResult<Self> {
-        let Scores(emissions, transitions, start, end) = scores;
-        let mut crf =
-            Crf::new(transitions.as_array(), start.as_array(), end.as_array()).map_err(raise)?;
-        if let Some(legal) = legal {
-            let edge = crf.tags();
-            crf = crf.constrained(|from, to| legal[[from.unwrap_or(edge), to.unwrap_or(edge)]]);
-        }
-        Ok(Self { crf, emissions: unpadded(emissions.as_array(), positions).collect() })
-    }
-}
-
-fn unpadded<T: Copy>(
-    padded: ArrayView3<T>,
-    positions: &[Vec<usize>],
-) -> impl Iterator<Item = Array2<T>> {
-    positions.iter().enumerate().map(move |(i, positions)| {
-        let (rows, tags) = (padded.index_axis(Axis(0), i), padded.len_of(Axis(2)));
+/// The rows of each sentence at its unmasked positions.
+fn unpadded<T: Copy>(padded: ArrayView3<T>, positions: &[Vec<usize>]) -> Vec<Array2<T>> {
+    let tags = padded.len_of(Axis(2));
+    let mut sentences = Vec::with_capacity(positions.len());
+    for (rows, positions) in padded.outer_iter().zip(positions) {
         let mut values = Vec::with_capacity(positions.len() * tags);
         for row in positions.iter().map(|&t| rows.row(t)) {
             match row.to_slice() {
@@ -244,6 +333,8 @@ fn unpadded<T: Copy>(
                 None => values.extend(row),
             }
         }
-        Array2::from_shape_vec((positions.len(), tags), values).expect("a row for each position")
-    })
+        let shape = (positions.len(), tags);
+        sentences.push(Array2::from_shape_vec(shape, values).expect("a row for each position"));
+    }
+    sentences
 }

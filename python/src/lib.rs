@@ -1,14 +1,22 @@
-//! The native half of the Python package. It deals in plain tuples and arrays, which the Python
-//! half turns into the documented classes; `_native.pyi` has the types.
+//! The native half of the Python package. It deals in plain dicts, tuples and arrays, which the
+//! Python half turns into the documented classes; `_native.pyi` has the types.
 
 mod crf;
+#[allow(unsafe_code, reason = "PyTorch gives its tensors on a card as addresses")]
+mod cuda;
 mod data;
+mod errors;
+mod evaluate;
 mod pool;
+mod tag;
 mod tagger;
 mod train;
+mod transformer;
 
-use bilstm_crf::Error;
-use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 
 #[pymodule]
@@ -16,32 +24,33 @@ mod _native {
     #[pymodule_export]
     use super::crf::{Batch, legal_steps};
     #[pymodule_export]
+    use super::cuda::CudaBatch;
+    #[pymodule_export]
     use super::data::Source;
     #[pymodule_export]
     use super::tagger::Tagger;
     #[pymodule_export]
-    use super::train::train;
+    use super::train::{cross_validate, train};
+    #[pymodule_export]
+    use super::transformer::Transformer;
+    #[pymodule_export]
+    use super::{run_command, search_packages_in};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }
 
-/// The library's errors as Python's own exceptions.
-fn raise(error: Error) -> PyErr {
-    match &error {
-        // With its number, it becomes `FileNotFoundError` or the like.
-        Error::Io { path, cause, .. } => match cause.raw_os_error().filter(|_| cfg!(unix)) {
-            Some(number) => {
-                let cause = cause.to_string().replace(&format!(" (os error {number})"), "");
-                PyOSError::new_err((number, cause, path.as_os_str().to_owned()))
-            }
-            None => std::io::Error::new(cause.kind(), error.to_string()).into(),
-        },
-        Error::Device(_) | Error::Diverged(_) => PyRuntimeError::new_err(error.to_string()),
-        _ => PyValueError::new_err(error.to_string()),
-    }
+/// Runs a command line as the binary would, and gives its exit status.
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    let status = py.detach(|| bilstm_crf_command::run(arguments));
+    // Rust does this when `main` returns, and minds no failure either.
+    let _ = io::stdout().flush();
+    status
 }
 
-fn parse<T: std::str::FromStr<Err = Error>>(name: &str) -> PyResult<T> {
-    name.parse().map_err(raise)
+/// Names the folders where pip may have put CUDA's libraries.
+#[pyfunction]
+fn search_packages_in(folders: Vec<PathBuf>) {
+    bilstm_crf::gpu::search_packages_in(folders);
 }

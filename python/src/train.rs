@@ -1,96 +1,204 @@
-//! Training.
+//! Training and cross-validation.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use bilstm_crf::{Config, Corpus, Device, Ending, Event, Model, ReadOptions, Trainer};
+use bilstm_crf::{Config, Corpus, Device, Ending, Event, Model, OutputKind, Trainer};
 use pyo3::prelude::*;
 
 use crate::data::Source;
+use crate::errors::{parse, raise, with_keywords};
+use crate::evaluate::{TypeScores, bounds};
+use crate::pool;
 use crate::tagger::Tagger;
-use crate::{parse, raise};
 
+/// What `train` and `cross_validate` have in common.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Options<'py> {
+pub struct Recipe<'py> {
     preset: Option<String>,
-    config: Option<PathBuf>,
+    config_file: Option<PathBuf>,
+    config_text: Option<String>,
     settings: Vec<(String, String)>,
     init: Option<PyRef<'py, Tagger>>,
-    checkpoint: Option<PathBuf>,
-    resume: bool,
     threads: usize,
     device: String,
 }
 
-/// `report` is called with a kind of event and its text or figures.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Run<'py> {
+    teacher: Option<PyRef<'py, Tagger>>,
+    unlabelled: Vec<PathBuf>,
+    unlabelled_encoding: Option<String>,
+    checkpoint: Option<PathBuf>,
+    resume: bool,
+    force: bool,
+    /// The files of the models that were loaded for this run.
+    model_files: Vec<PathBuf>,
+}
+
+#[derive(IntoPyObject)]
+pub struct CrossValidation {
+    folds: Vec<TypeScores>,
+    mean: f64,
+    deviation: f64,
+    interval: (f64, f64),
+}
+
 #[pyfunction]
 pub fn train(
     py: Python,
     data: &Source,
     dev: Option<&Source>,
-    options: Options,
-    report: Py<PyAny>,
+    recipe: Recipe,
+    run: Run,
+    reporter: Py<PyAny>,
 ) -> PyResult<Tagger> {
-    let (config, device): (_, Device) = (options.config().map_err(raise)?, parse(&options.device)?);
-    let init = options.init.map(|tagger| tagger.model().clone());
-    let (train, dev) = py.detach(|| read(data, dev, &config, init.as_ref())).map_err(raise)?;
-    for warning in [&train].into_iter().chain(&dev).flat_map(Corpus::warnings) {
-        report.call1(py, ("warning", warning))?;
+    let config = recipe.config().map_err(raise)?;
+    let mut trainer = recipe.trainer(&config)?.resume(run.resume).force(run.force);
+    if let Some(teacher) = &run.teacher {
+        trainer = trainer.teacher(teacher.model().clone());
+    }
+    for path in &run.unlabelled {
+        trainer = trainer.unlabelled(path);
+    }
+    if let Some(encoding) = &run.unlabelled_encoding {
+        trainer = trainer.unlabelled_encoding(encoding);
+    }
+    if let Some(path) = &run.checkpoint {
+        // The trainer checks the rest, but has never heard of these files.
+        let mut inputs = data.files();
+        inputs.extend(dev.map(Source::files).unwrap_or_default());
+        inputs.extend(recipe.config_file.clone());
+        inputs.extend_from_slice(&run.model_files);
+        OutputKind::Checkpoint.check(path, inputs, true).map_err(raise)?;
+        trainer = trainer.checkpoint(path);
     }
 
-    let trainer =
-        Trainer::new(config).device(device).threads(options.threads).resume(options.resume);
-    let trainer = options
-        .checkpoint
-        .into_iter()
-        .fold(init.into_iter().fold(trainer, Trainer::init), Trainer::checkpoint);
-    let mut outcome = Ok(());
-    let observe = |event: &Event| {
-        outcome = Python::attach(|py| pass_on(py, event, &report));
-        if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    let mut observer = Observer { reporter, exception: None };
+    let predecessor = recipe.init.as_ref().or(run.teacher.as_ref()).map(|tagger| tagger.model());
+    let train = observer.read(py, recipe.threads, || {
+        data.read(|options| config.training_options(options, predecessor))
+    })?;
+    let dev = match dev {
+        Some(dev) => Some(observer.read(py, recipe.threads, || {
+            dev.read(|options| config.dev_options(options, predecessor, &train))
+        })?),
+        None => None,
     };
-    let training = py.detach(|| trainer.fit(&train, dev.as_ref(), observe)).map_err(raise)?;
-    outcome?;
-    if let Ending::Diverged(advice) = training.ending {
-        report.call1(py, ("warning", advice))?;
+
+    let training = py.detach(|| trainer.fit(&train, dev.as_ref(), |event| observer.see(event)));
+    observer.raise_any_exception()?;
+    let training = training.map_err(raise)?;
+    if let Ending::Diverged(advice) = &training.ending {
+        observer.warn(py, advice)?;
     }
-    Tagger::of(py, training.model.expect("only an exception interrupts"), device)
+    let model: Model = training.model.expect("only an exception interrupts");
+    Tagger::new(py, model, parse(&recipe.device)?)
 }
 
-impl Options<'_> {
+#[pyfunction]
+pub fn cross_validate(
+    py: Python,
+    data: &Source,
+    folds: usize,
+    recipe: Recipe,
+    reporter: Py<PyAny>,
+) -> PyResult<CrossValidation> {
+    let config = recipe.config().map_err(raise)?;
+    let trainer = recipe.trainer(&config)?;
+    let mut observer = Observer { reporter, exception: None };
+    let init = recipe.init.as_ref().map(|tagger| tagger.model());
+    let corpus = observer
+        .read(py, recipe.threads, || data.read(|options| config.training_options(options, init)))?;
+
+    let found = py.detach(|| trainer.cross_validate(&corpus, folds, |event| observer.see(event)));
+    observer.raise_any_exception()?;
+    let found = found.map_err(raise)?.expect("only an exception interrupts");
+    Ok(CrossValidation {
+        folds: found.folds.iter().map(TypeScores::from).collect(),
+        mean: found.mean,
+        deviation: found.deviation,
+        interval: bounds(found.interval),
+    })
+}
+
+impl Recipe<'_> {
     fn config(&self) -> bilstm_crf::Result<Config> {
-        let mut config = match (&self.preset, &self.config) {
-            (Some(name), _) => Config::preset(name)?,
-            (_, Some(path)) => Config::from_file(path)?,
+        let mut config = match (&self.preset, &self.config_file, &self.config_text) {
+            (Some(name), ..) => Config::preset(name)?,
+            (_, Some(path), _) => Config::from_file(path)?,
+            (.., Some(text)) => Config::from_toml(text)?,
             _ => Config::default(),
         };
-        self.settings.iter().try_for_each(|(key, value)| config.set(key, value))?;
+        for (key, value) in &self.settings {
+            config.set(key, value)?;
+        }
         Ok(config)
+    }
+
+    fn trainer(&self, config: &Config) -> PyResult<Trainer> {
+        let device: Device = parse(&self.device)?;
+        let trainer = Trainer::new(config.clone()).device(device).threads(self.threads);
+        Ok(match &self.init {
+            Some(tagger) => trainer.init(tagger.model().clone()),
+            None => trainer,
+        })
     }
 }
 
-fn read(
-    data: &Source,
-    dev: Option<&Source>,
-    config: &Config,
-    init: Option<&Model>,
-) -> bilstm_crf::Result<(Corpus, Option<Corpus>)> {
-    let train = data.read(|options| config.training_options(options, init))?;
-    let like_train = |options: ReadOptions| config.dev_options(options, init, &train);
-    let dev = dev.map(|dev| dev.read(like_train)).transpose()?;
-    Ok((train, dev))
+/// Passes events on to Python's reporter, and stops the run at an exception or Ctrl-C.
+struct Observer {
+    reporter: Py<PyAny>,
+    exception: Option<PyErr>,
 }
 
-/// This is also where Ctrl-C becomes an exception.
-fn pass_on(py: Python, event: &Event, report: &Py<PyAny>) -> PyResult<()> {
-    py.check_signals()?;
-    match event {
-        Event::Note(text) => report.call1(py, ("note", text)).map(drop),
-        Event::Warning(text) => report.call1(py, ("warning", text)).map(drop),
-        Event::Epoch(e) => report
-            .call1(py, ("epoch", (e.number, e.loss, e.dev_score, e.dev_loss, e.seconds, e.best)))
-            .map(drop),
-        _ => Ok(()),
+impl Observer {
+    fn read(
+        &self,
+        py: Python,
+        threads: usize,
+        read: impl FnOnce() -> bilstm_crf::Result<Corpus> + Send,
+    ) -> PyResult<Corpus> {
+        let corpus = pool::run(py, threads, read)?.map_err(raise)?;
+        for warning in corpus.warnings() {
+            self.warn(py, warning)?;
+        }
+        Ok(corpus)
+    }
+
+    fn see(&mut self, event: &Event) -> ControlFlow<()> {
+        if self.exception.is_none() {
+            self.exception = Python::attach(|py| self.pass_on(py, event)).err();
+        }
+        if self.exception.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn pass_on(&self, py: Python, event: &Event) -> PyResult<()> {
+        py.check_signals()?;
+        let reporter = self.reporter.bind(py);
+        match event {
+            Event::Note(text) => reporter.call_method1("note", (with_keywords(text),))?,
+            Event::Work(work) => {
+                reporter.call_method1("work", (&work.description, work.fraction))?
+            }
+            Event::Epoch(e) => reporter.call_method1(
+                "epoch",
+                (e.number, e.loss, e.dev_score, e.dev_loss, e.seconds, e.best, e.improved),
+            )?,
+            Event::Warning(text) => return self.warn(py, text),
+            _ => return Ok(()),
+        };
+        Ok(())
+    }
+
+    fn warn(&self, py: Python, message: &str) -> PyResult<()> {
+        self.reporter.call_method1(py, "warning", (with_keywords(message),))?;
+        Ok(())
+    }
+
+    fn raise_any_exception(&mut self) -> PyResult<()> {
+        self.exception.take().map_or(Ok(()), Err)
     }
 }

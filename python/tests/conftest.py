@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import pytest
 
@@ -34,3 +35,39 @@ def small():
 @pytest.fixture(scope="session")
 def tagger(examples, small):
     return bilstm_crf.train(examples, **small)
+
+
+@pytest.fixture(scope="session")
+def sentences(examples):
+    """The examples as (tokens, tags)."""
+    pairs = []
+    for text, spans in examples:
+        tags = ["O"] * len(text)
+        for start, end, label in spans:
+            tags[start:end] = [f"B-{label}"] + [f"I-{label}"] * (end - start - 1)
+        pairs.append((list(text), tags))
+    return pairs
+
+
+@pytest.fixture(scope="session")
+def model_file(tagger, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "small.model"
+    tagger.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """Gives the bytes of a tagger's model file."""
+    path = tmp_path_factory.mktemp("saved") / "any.model"
+
+    def content(tagger):
+        tagger.save(path)
+        return path.read_bytes()
+
+    return content
+
+
+@pytest.fixture(scope="session")
+def example_folder():
+    return Path(__file__).parents[1] / "examples"

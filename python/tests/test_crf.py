@@ -28,6 +28,40 @@ def test_everything_equals_enumeration():
     assert crf.decode(emissions) == [paths[p.argmax()].tolist()]
     best = [(paths[i].tolist(), pytest.approx(p[i])) for i in np.argsort(-p)[:5]]
     assert crf.nbest(emissions, 5) == [best]
+    assert crf.entropies(emissions) == pytest.approx([-p @ np.log(p)])
+
+
+def test_the_distillation_loss_and_its_gradient_equal_enumeration():
+    draw = np.random.default_rng(2)
+    labels = ["O", "B-X", "I-X"]
+    student = Crf(draw.normal(size=(3, 3)), labels=labels)
+    teacher = Crf(draw.normal(size=(3, 3)))
+    emissions, taught = draw.normal(size=(2, 1, 3, 3))
+    every = itertools.product(range(3), repeat=3)
+    paths = np.array([path for path in every if (0, 2) not in itertools.pairwise((0, *path))])
+
+    def probabilities(crf, rows, temperature):
+        scores = rows[0, range(3), paths].sum(1) + crf.transitions[paths[:, :-1], paths[:, 1:]].sum(
+            1
+        )
+        return np.exp(scores / temperature - np.logaddexp.reduce(scores / temperature))
+
+    p, q = probabilities(student, emissions, 1), probabilities(teacher, taught, 2)
+    found = student.distillation_gradients(emissions, teacher, taught, temperature=2)
+    assert found.losses == pytest.approx([-q @ np.log(p)])
+    assert found.emissions[0] == pytest.approx(np.tensordot(p - q, np.eye(3)[paths], 1))
+    gold = [[1, 2, 0]]
+    overruled = student.distillation_losses(emissions, teacher, taught, tags=gold)
+    assert overruled == pytest.approx(student.losses(emissions, gold))
+
+
+def test_any_byte_but_zero_is_true():
+    draw = np.random.default_rng(3)
+    crf, emissions = Crf(draw.normal(size=(2, 2))), draw.normal(size=(1, 3, 2))
+    mask = np.array([[2, 0, 255]], np.uint8)
+    allowed = np.array([[[0, 2], [4, 0], [254, 0]]], np.uint8)
+    found = crf.losses(emissions, allowed.view(bool), mask.view(bool))
+    assert found == crf.losses(emissions, allowed != 0, mask != 0)
 
 
 def test_a_scheme_and_partial_labels():

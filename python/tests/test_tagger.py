@@ -1,12 +1,13 @@
+import contextlib
 import json
 import multiprocessing
 import pickle
-import random
 import signal
+import time
 import warnings
 
+import numpy as np
 import pytest
-from seqeval import metrics
 
 import bilstm_crf
 from bilstm_crf import Tagger
@@ -14,11 +15,6 @@ from bilstm_crf import Tagger
 
 def spans(result):
     return [(e.start, e.end, e.label) for e in result]
-
-
-def saved(tagger, folder):
-    tagger.save(folder / "saved.model")
-    return (folder / "saved.model").read_bytes()
 
 
 def test_offsets_index_python_strings(tagger):
@@ -70,26 +66,6 @@ def test_a_model_survives_saving_and_pickling(tagger, tmp_path):
         assert copy.tag("王芳去了苏州。", nbest=2) == pickle.loads(pickle.dumps(result))
 
 
-def test_a_file_and_any_number_of_threads_give_the_same_model(tagger, examples, small, tmp_path):
-    lines = (json.dumps({"text": text, "label": labels}) for text, labels in examples)
-    (tmp_path / "train.jsonl").write_text("\n".join(lines))
-    again = bilstm_crf.train(tmp_path / "train.jsonl", offsets="code-points", threads=3, **small)
-    assert saved(again, tmp_path) == saved(tagger, tmp_path)
-
-
-def test_evaluation_agrees_with_seqeval(tagger, examples):
-    draw, names = random.Random(1), ["O", "O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
-    sentences = [list(text) for text, _ in examples]
-    predicted = [result.tags for result in tagger.tag(sentences)]
-    gold = [[draw.choice(names) if draw.random() < 0.2 else t for t in s] for s in predicted]
-    with pytest.warns(UserWarning):
-        scores = tagger.evaluate(zip(sentences, gold, strict=True))
-    assert 0.2 < scores.f1 < 0.9
-    assert scores.precision == pytest.approx(metrics.precision_score(gold, predicted))
-    assert scores.recall == pytest.approx(metrics.recall_score(gold, predicted))
-    assert scores.types.keys() == {"PER", "LOC"}
-
-
 @pytest.mark.parametrize(
     ("call", "kind", "message"),
     [
@@ -101,10 +77,21 @@ def test_evaluation_agrees_with_seqeval(tagger, examples):
         (lambda t: t.tag("a", nbest=10**6), ValueError, "1000000"),
         (lambda t: t.tag(["a", "b"], pinned=[[], [(0, 1, "DOG")]]), ValueError, "text 1.*DOG"),
         (lambda t: t.tag("a", pinned=[(0, 9, "PER")]), ValueError, "9"),
-        (lambda t: bilstm_crf.train([]), ValueError, "no labelled sentences"),
-        (lambda t: bilstm_crf.train([(["a", "b"], ["O"])]), ValueError, "2 tokens"),
-        (lambda t: bilstm_crf.train("x", settings={"encoder.hiden": 1}), ValueError, "hidden"),
-        (lambda t: bilstm_crf.train("x", threads=0), ValueError, "threads"),
+        (lambda t: t.tag({"text": "a"}), TypeError, "not a dict"),
+        (lambda t: t.tag([{"text": "a"}]), TypeError, "not dict"),
+        (lambda t: t.tag(b"a"), TypeError, "not bytes"),
+        (lambda t: t.tag_tokens("a"), TypeError, "tokens must be a list"),
+        (lambda t: t.tag("a", nbest="2"), TypeError, "nbest must be a whole number"),
+        (lambda t: t.tag("a", nbest=10**30), ValueError, "nbest is too large"),
+        (lambda t: t.tag("a", min_score="high"), TypeError, "min_score must be a number"),
+        (lambda t: t.tag("a", recall="PER"), TypeError, "recall must be a number"),
+        (lambda t: t.tag("a", recall={"DOG": 1}), ValueError, "DOG"),
+        (lambda t: t.tag("a", pinned=(0, 1, "PER")), TypeError, "pinned span must be"),
+        (lambda t: t.tag("a", pinned=[(0.5, 1, "PER")]), TypeError, "start of a pinned span"),
+        (lambda t: t.with_dictionary({"a": 1}), TypeError, "label must be a string"),
+        (lambda t: t.with_dictionary([("a", "PER", "x")]), TypeError, "weight must be a number"),
+        (lambda t: t.save(None), TypeError, "must be a path"),
+        (lambda t: Tagger.load("a.model", threads="2"), TypeError, "threads must be a whole"),
     ],
 )
 def test_mistakes_are_ordinary_exceptions(tagger, call, kind, message):
@@ -112,24 +99,94 @@ def test_mistakes_are_ordinary_exceptions(tagger, call, kind, message):
         call(tagger)
 
 
+def test_a_result_acts_as_a_list_but_is_always_true(tagger):
+    result = tagger.tag("王芳去了苏州。", nbest=2, marginals=True)
+    assert len(result) == 2
+    assert result[-1].text == "苏州"
+    assert result[:1] == result.entities[:1]
+    assert len(tagger.tag("")) == 0
+    assert tagger.tag("")
+
+    fields = json.loads(json.dumps(result.to_dict()))
+    assert fields["entities"] == [entity.to_dict() for entity in result]
+    assert fields["nbest"][0]["entities"][1]["label"] == "LOC"
+    assert fields["tokens"][0]["marginals"].keys() == set(tagger.tags)
+
+
+def test_masked_text_has_types_in_place_of_entities(tagger):
+    assert tagger.tag("听说𠮷田去了苏州。").masked() == "听说[PER]去了[LOC]。"
+
+
+def test_one_list_of_tokens_is_one_sentence(tagger):
+    tokens = list("王芳去了苏州。")
+    assert [tagger.tag_tokens(tokens)] == tagger.tag([tokens])
+    assert tagger.tag([tokens, tokens], same_document=True) == tagger.tag([tokens, tokens])
+
+
+def test_a_bonus_for_recall_finds_more_of_its_type(tagger):
+    def covered(label, **options):
+        found = tagger.tag("听说王芳去了苏州。", **options)
+        return sum(len(entity.text) for entity in found if entity.label == label)
+
+    assert covered("LOC", recall={"LOC": 30}) > covered("LOC") == 2
+    assert covered("PER", recall=30) + covered("LOC", recall=30) == 9
+
+
+def test_the_crf_decodes_the_emissions_as_the_tagger_does(tagger):
+    text = "昨天王芳去了苏州。"
+    emissions = tagger.emissions(text)
+    assert emissions.shape == (len(text), len(tagger.tags))
+    assert np.array_equal(emissions, tagger.emissions(list(text)))
+    (path,) = tagger.crf().decode(emissions[None])
+    tokens = tagger.tag(text, marginals=True).tokens
+    assert [tagger.tags[tag] for tag in path] == [
+        max(t.marginals, key=t.marginals.get) for t in tokens
+    ]
+
+
+def test_a_quantized_tagger_is_smaller_and_keeps_its_dictionary(tagger, saved):
+    smaller = tagger.with_dictionary({"大理": "PER"}).quantize()
+    assert len(saved(smaller)) < len(saved(tagger))
+    assert [entity.label for entity in smaller.tag("王芳去了苏州。李明喜欢大理。")] == [
+        *("PER", "LOC", "PER", "PER")
+    ]
+
+
+def test_a_dictionary_replaces_the_one_before(tagger):
+    second = tagger.with_dictionary({"苏州": "PER"}).with_dictionary({"王芳": "LOC"})
+    assert [entity.label for entity in second.tag("王芳去了苏州。")] == ["LOC", "LOC"]
+
+
+@pytest.mark.parametrize("method", ["tag", "evaluate"])
+def test_ctrl_c_stops_one_long_call(sentences, method):
+    """Work is counted in processor time, which the machine's load does not change."""
+    settings = {"encoder.hidden": 256, "training.hold_out": 0}
+    tagger = bilstm_crf.train(sentences[:20], settings=settings, epochs=1, threads=1, verbose=False)
+
+    def work(copies):
+        began = time.process_time()
+        with contextlib.suppress(KeyboardInterrupt):
+            if method == "tag":
+                tagger.tag("王芳去了苏州。" * 200 * copies)
+            else:
+                tagger.evaluate(sentences * copies)
+        return time.process_time() - began
+
+    a_tenth = work(10)
+    previous = signal.signal(signal.SIGPROF, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_PROF, a_tenth)
+        assert work(100) < 6 * a_tenth
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
+
+
 def test_a_notebook_shows_text_as_text(tagger):
     page = tagger.tag("<b>&。王芳去了苏州。")._repr_html_()
     assert "苏州 <small><b>LOC</b>" in page
     assert "&lt;" in page
     assert "<b>&" not in page
-
-
-def test_ctrl_c_stops_training_and_the_run_resumes(tagger, examples, small, tmp_path):
-    def press(epoch):
-        if epoch.number == 2:
-            signal.raise_signal(signal.SIGINT)
-
-    arguments, epochs = {**small, "checkpoint": tmp_path / "run", "resume": True}, []
-    with pytest.raises(KeyboardInterrupt):
-        bilstm_crf.train(examples, on_epoch=press, **arguments)
-    resumed = bilstm_crf.train(examples, on_epoch=epochs.append, **arguments)
-    assert epochs[0].number == 3
-    assert saved(resumed, tmp_path) == saved(tagger, tmp_path)
 
 
 def test_a_forked_process_goes_on_working(tagger, examples, small):

@@ -3,14 +3,17 @@ import io
 import math
 import re
 
+import onnxruntime
 import pytest
 import torch
 import torchcrf
 from torch.testing import assert_close
 
-from bilstm_crf.torch import CRF
+from bilstm_crf import Crf
+from bilstm_crf.torch import CRF, Decoder
 
 REDUCTIONS = ["none", "sum", "mean", "token_mean"]
+LABELS = ["O", "B-X", "I-X", "B-Y", "I-Y"]
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +56,7 @@ def test_it_equals_pytorch_crf(reduction, batch_first, dtype):
 
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 @pytest.mark.parametrize("partial", [False, True])
-def test_gradcheck(reduction, partial):
+def test_gradients_equal_finite_differences(reduction, partial):
     layer = CRF(3, labels=["O", "B-X", "I-X"]).double()
     mask = torch.tensor([[1, 0, 0], [0, 1, 0], [1, 1, 0], [1, 1, 0]])
     gold = torch.tensor([[1, 0, 0], [0, 1, 0], [2, 2, 0], [0, 1, 0]])
@@ -142,3 +145,143 @@ def test_what_does_not_work_says_so():
         torch.onnx.export(layer, (emissions, gold), io.BytesIO(), dynamo=False)
     with pytest.raises(Exception, match="exported to ONNX"):
         torch.export.export(layer, (emissions, gold))
+
+
+def random_layer(batch_first=True, **arguments):
+    layer = CRF(len(LABELS), batch_first, **arguments)
+    for scores in layer.parameters():
+        torch.nn.init.normal_(scores)
+    return layer
+
+
+def random_batch(*shape):
+    """Emissions that are NaN where masked, tags that are legal in any order, and a mask."""
+    mask = torch.rand(shape) < 0.7
+    emissions = torch.randn(*shape, len(LABELS)).masked_fill(~mask[..., None], math.nan)
+    return emissions, torch.tensor([0, 1, 3])[torch.randint(3, shape)], mask
+
+
+def test_any_byte_but_zero_is_true():
+    layer = random_layer()
+    emissions, tags, mask = random_batch(3, 6)
+    allowed = torch.nn.functional.one_hot(tags, len(LABELS)).bool()
+    odd = [(tensor.to(torch.uint8) * 2).view(torch.bool) for tensor in (allowed, mask)]
+    assert_close(layer(emissions, *odd, "token_mean"), layer(emissions, tags, mask, "token_mean"))
+    assert_close(*(layer.decode(emissions, on, padded=True) for on in (odd[1], mask)))
+
+
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+def test_the_distillation_loss_has_the_right_gradients(reduction):
+    student, teacher = random_layer(labels=LABELS).double(), torchcrf.CRF(len(LABELS), True)
+    emissions, taught = torch.randn(2, 2, 4, len(LABELS), dtype=torch.float64, requires_grad=True)
+    mask = torch.tensor([[1, 1, 1, 1], [0, 1, 0, 1]])
+
+    def loss(emissions, *_):
+        return student.distillation_loss(
+            emissions, teacher, taught, mask, temperature=2, reduction=reduction
+        )
+
+    def on_numpy(layer, **arguments):
+        scores = (layer.transitions, layer.start_transitions, layer.end_transitions)
+        return Crf(*(tensor.detach().numpy() for tensor in scores), **arguments)
+
+    expected = on_numpy(student, labels=LABELS).distillation_losses(
+        emissions.detach().numpy(), on_numpy(teacher), taught.detach().numpy(), mask, temperature=2
+    )
+    assert loss(emissions).mean().item() == pytest.approx(expected.mean())
+    own = emissions.detach().requires_grad_()
+    assert torch.autograd.gradcheck(loss, (own, *student.parameters()))
+    loss(own).sum().backward()
+    assert teacher.transitions.grad is None
+
+
+def test_it_compiles_as_one_graph_for_any_length():
+    layer, teacher = random_layer(False, labels=LABELS), random_layer(False)
+
+    def step(emissions, tags, mask):
+        each = layer(emissions, tags, mask, "none")
+        loss = layer(emissions, tags, mask, "token_mean") + (each * each).sum()
+        loss = loss + layer.distillation_loss(emissions, teacher, 2 * emissions, mask)
+        return loss, layer.decode(emissions, mask, padded=True), layer.marginals(emissions, mask)
+
+    def results(function, emissions, *rest):
+        emissions = emissions.clone().requires_grad_()
+        found = function(emissions, *rest)
+        return *found, *torch.autograd.grad(found[0], [emissions, *layer.parameters()])
+
+    compiled = torch.compile(step, fullgraph=True, dynamic=True)
+    for shape in [(7, 3), (12, 4)]:
+        batch = random_batch(*shape)
+        assert_close(results(compiled, *batch), results(step, *batch))
+
+
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_the_decoder_equals_decode(batch_first):
+    layer = random_layer(batch_first, labels=LABELS)
+    for shape in [(1, 1), (30, 2), (2, 30)]:
+        emissions, _, mask = random_batch(*shape)
+        assert_close(layer.decoder()(emissions, mask), layer.decode(emissions, mask, padded=True))
+
+    theirs = torchcrf.CRF(3, batch_first=True)
+    emissions = torch.randn(4, 9, 3)
+    assert Decoder(theirs)(emissions).tolist() == theirs.decode(emissions)
+
+
+class Network(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.crf = random_layer(labels=LABELS)
+        self.decoder = self.crf.decoder()
+
+    def forward(self, emissions, mask):
+        return self.decoder(2 * emissions, mask)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dynamo", [True, False])
+def test_the_decoder_runs_in_onnx_runtime_at_any_length(dynamo, tmp_path):
+    network = Network().eval()
+    axes = {name: {0: "sentences", 1: "positions"} for name in ("emissions", "mask")}
+    free = {"dynamic_shapes": axes} if dynamo else {"dynamic_axes": axes, "input_names": [*axes]}
+    emissions, _, mask = random_batch(3, 7)
+    torch.onnx.export(network, (emissions, mask), tmp_path / "a.onnx", dynamo=dynamo, **free)
+
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    for shape in [(1, 1), (4, 50), (9, 2)]:
+        emissions, _, mask = random_batch(*shape)
+        (tags,) = session.run(None, {"emissions": emissions.numpy(), "mask": mask.numpy()})
+        assert tags.tolist() == network.crf.decode(2 * emissions, mask, padded=True).tolist()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
+@pytest.mark.filterwarnings("error:the CRF layer will work on the CPU")
+@pytest.mark.parametrize("reduction", ["none", "token_mean"])
+@pytest.mark.parametrize("batch_first", [False, True])
+@pytest.mark.parametrize("partial", [False, True])
+def test_cuda_tensors_give_what_the_cpu_gives(reduction, batch_first, partial, monkeypatch):
+    layer = random_layer(batch_first, labels=LABELS)
+    emissions, tags, mask = random_batch(8, 12)
+    if partial:
+        tags = torch.nn.functional.one_hot(tags, 5).bool() | (torch.rand(8, 12, 5) < 0.3)
+
+    def results(device):
+        own = copy.deepcopy(layer).to(device)
+        scores, gold, on = (tensor.to(device) for tensor in (emissions, tags, mask))
+        found = [*likelihood_and_gradients(own, scores, gold, on, reduction)]
+        found += [own.marginals(scores, on), own.decode(scores, on, padded=True)]
+        assert all(tensor.device.type == device for tensor in found)
+        return [tensor.cpu() for tensor in found], own.decode(scores, on)
+
+    expected, paths = results("cpu")
+    monkeypatch.delattr("bilstm_crf._native.Batch")  # So nothing can fall back on the CPU.
+    with torch.cuda.stream(torch.cuda.Stream()):
+        found, own_paths = results("cuda")
+    assert_close(found, expected, rtol=1e-4, atol=1e-4)
+    assert own_paths == paths
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
+def test_a_tag_out_of_range_is_named_on_cuda_too():
+    emissions, tags = torch.zeros(1, 3, 2).cuda(), torch.tensor([[0, 1, -100]]).cuda()
+    with pytest.raises(ValueError, match="position 2 of sentence 0 is -100"):
+        CRF(2, batch_first=True).cuda()(emissions, tags)
