@@ -6,7 +6,10 @@
 #define KERNEL extern "C" __global__ void
 #define DEVICE __device__ __forceinline__
 #define MINUS_INFINITY __int_as_float(0xff800000)
+#define NOT_A_NUMBER __int_as_float(0x7fc00000)
 
+typedef signed char i8;
+typedef long long i64;
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
@@ -24,9 +27,10 @@ struct Matrix {
     u32 rows, columns;
 
     DEVICE float& operator()(u32 row, u32 column) const { return data[row * stride + column]; }
+    DEVICE u64 size() const { return (u64)rows * columns; }
 };
 
-// Sentences sorted by falling length, with their rows grouped by time step.
+// Sentences, with their rows grouped by time step. But for the CRF's, kernels need them sorted by falling length.
 struct Packing {
     const u32* offsets;
     const u32* lengths;
@@ -64,6 +68,7 @@ struct Sum {
 };
 
 struct Max {
+    DEVICE float operator()(float a, float b) const { return fmaxf(a, b); }
     DEVICE double operator()(double a, double b) const { return fmax(a, b); }
 };
 
@@ -75,6 +80,21 @@ template <class T, class Combine> DEVICE T warp_reduce(T value, Combine combine)
     }
     return value;
 }
+
+// The mean of a row, and 1 / sqrt(variance + epsilon), by one warp.
+struct Moments {
+    float mean, inverse_deviation;
+
+    DEVICE Moments(const float* row, u32 size, float epsilon) {
+        float sum = 0.0f, squares = 0.0f;
+        for (u32 i = threadIdx.x % WARP; i < size; i += WARP) sum += row[i];
+        mean = warp_reduce(sum, Sum()) / size;
+        for (u32 i = threadIdx.x % WARP; i < size; i += WARP) squares += (row[i] - mean) * (row[i] - mean);
+        inverse_deviation = 1.0f / sqrtf(warp_reduce(squares, Sum()) / size + epsilon);
+    }
+
+    DEVICE float normalize(float x) const { return (x - mean) * inverse_deviation; }
+};
 
 // Combines one value from each thread; all threads get the result. `scratch` holds a value a warp.
 template <class Combine> DEVICE double block_reduce(double value, Combine combine, double* scratch) {

@@ -3,10 +3,12 @@
 // `scores` holds transitions[from][to], then the start scores, then the end scores.
 // Lattice 0 has every path; lattice 1 only those that the gold mask allows.
 // loss = log Z(0) - log Z(1), and each gradient is an expected count in 0 less the same in 1.
+// In distillation the teacher's counts stand for those of lattice 1, and their product with the
+// scores for log Z(1).
 #include "common.cuh"
 
 enum Direction : u32 { FORWARD, BACKWARD };
-enum Gold : u32 { NO_GOLD, ONE_PATH, MANY_PATHS };
+enum TargetKind : u32 { NO_TARGET, ONE_PATH, MANY_PATHS, TEACHER };
 
 // A sum of probabilities above this has lost nothing that matters to terms that underflowed.
 constexpr float SAFE_SUM = 1e-25f;
@@ -20,10 +22,30 @@ struct Lattices {
     float* marginals;
     // [lattice][rank]
     double* log_z;
-    // [row]: its sentence; the row of the token before, or NONE; and whether it ends its sentence.
+    // [row]: its sentence, or NONE for padding; the row of the token before, or NONE; and whether it ends
+    // its sentence.
     u32* ranks;
     u32* previous;
     u8* is_last;
+    u32 sentences, rows, tags;
+
+    DEVICE u64 cells() const { return (u64)rows * tags; }
+    // A target that no path meets teaches nothing.
+    DEVICE bool is_unmet(u32 rank) const { return log_z[sentences + rank] == MINUS_INFINITY; }
+};
+
+// What the loss is measured against.
+struct Target {
+    // [row][tag], for gold labels.
+    const u8* allowed;
+    // A teacher's: [row][tag], and the batch's expected count of each score.
+    const float* marginals;
+    const float* counts;
+    // [rank]: any factor on each sentence's gradients.
+    const float* weights;
+    u32 kind;
+
+    DEVICE float weight(u32 rank) const { return weights ? weights[rank] : 1.0f; }
 };
 
 DEVICE float transition(const float* scores, u32 tags, u32 direction, u32 source, u32 target) {
@@ -93,27 +115,49 @@ DEVICE double gold_path_score(Matrix emissions, const float* scores, const u8* a
     return block_reduce(sum, Sum(), (double*)shared_memory);
 }
 
+// count * score, where a score that is never used costs nothing even if it is -inf.
+DEVICE double times_used(float count, float score) { return count == 0.0f ? 0.0 : (double)count * score; }
+
+// The teacher's expected score of a sentence's emissions, plus an even share of the batch's other scores.
+DEVICE double teacher_score(Matrix emissions, const float* scores, Target target, Packing packing, u32 rank) {
+    const u32 tags = emissions.columns, length = packing.lengths[rank];
+    double sum = 0.0;
+    for (u32 i = threadIdx.x; i < (tags + 2) * tags; i += blockDim.x) sum += times_used(target.counts[i], scores[i]);
+    sum /= packing.sentences;
+    for (u64 i = threadIdx.x; i < (u64)length * tags; i += blockDim.x) {
+        const u32 row = packing.row(i / tags, rank), tag = i % tags;
+        sum += times_used(target.marginals[(u64)row * tags + tag], emissions(row, tag));
+    }
+    return block_reduce(sum, Sum(), (double*)shared_memory);
+}
+
 // alpha[t][j] = emission[t][j] + log sum_i exp(alpha[t-1][i] + transition[i][j]), and its mirror image.
 //
 // A block a sentence, direction and lattice; a thread a tag, so one warp up to 32 tags. The sum is
 // taken over probabilities, one multiply-add a term; a tag whose sum is too small to trust redoes
 // it in log space. Each row's maximum is taken out and kept in double, so length costs no precision.
-KERNEL __launch_bounds__(1024) crf_scan(Matrix emissions, const float* __restrict__ scores,
-                                        const float* __restrict__ factors, const float* __restrict__ peaks,
-                                        const u8* __restrict__ allowed, u32 gold, Packing packing, Lattices out) {
+KERNEL __launch_bounds__(1024) crf_forward_backward(Matrix emissions, const float* __restrict__ scores,
+                                                    const float* __restrict__ factors, const float* __restrict__ peaks,
+                                                    Target target, Packing packing, Lattices out) {
     const u32 rank = blockIdx.x, lattice = blockIdx.y / 2, direction = blockIdx.y % 2;
     const u32 tags = emissions.columns, tag = threadIdx.x, length = packing.lengths[rank];
+    const u8* __restrict__ allowed = target.allowed;
     double* log_z = out.log_z + (u64)lattice * packing.sentences + rank;
-    if (length == 0 || (lattice == 1 && gold == ONE_PATH)) {
-        const double score = gold_path_score(emissions, scores, allowed, packing, rank);
-        if (tag == 0 && direction == FORWARD) *log_z = score;
+    if (lattice == 1 && target.kind != MANY_PATHS) {
+        const double score = target.kind == TEACHER ? teacher_score(emissions, scores, target, packing, rank)
+                                                    : gold_path_score(emissions, scores, allowed, packing, rank);
+        if (tag == 0) *log_z = score;
+        return;
+    }
+    if (length == 0) {
+        if (tag == 0 && direction == FORWARD) *log_z = 0.0;
         return;
     }
 
     double* scratch = (double*)shared_memory;
     double* alpha = scratch + WARP;
     float* probability = (float*)(alpha + tags);
-    const u64 cells = (u64)emissions.rows * tags;
+    const u64 cells = out.cells();
     const bool is_tag = tag < tags;
     const float* factor = factors + direction * tags * tags + tag;
     const float peak = is_tag ? peaks[direction * tags + tag] : 0.0f;
@@ -165,21 +209,20 @@ KERNEL __launch_bounds__(1024) crf_scan(Matrix emissions, const float* __restric
     if (tag == 0) *log_z = taken_out + shift + log(sum);
 }
 
-// marginal[t][j] is proportional to exp(alpha[t][j] + backward message[t][j]). With gold,
+// marginal[t][j] is proportional to exp(alpha[t][j] + backward message[t][j]). With a target,
 // d_emissions = scale * (marginals of lattice 0 - marginals of lattice 1). A warp a row.
-KERNEL crf_marginals(Lattices lattices, const u8* allowed, u32 gold, u32 sentences, u32 rows, u32 tags, float scale,
-                     float* d_emissions) {
-    const u64 row = thread_index() / WARP, cells = (u64)rows * tags;
-    if (row >= rows) return;
-    const u64 first = row * tags + threadIdx.x % WARP, end = (row + 1) * tags;
-    if (gold != NO_GOLD && lattices.log_z[sentences + lattices.ranks[row]] == MINUS_INFINITY) {
-        // Gold that no path meets teaches nothing.
+KERNEL crf_marginals(Lattices lattices, Target target, float scale, float* d_emissions) {
+    const u64 row = thread_index() / WARP, cells = lattices.cells();
+    if (row >= lattices.rows || lattices.ranks[row] == NONE) return;
+    const u32 rank = lattices.ranks[row];
+    const u64 first = row * lattices.tags + threadIdx.x % WARP, end = (row + 1) * lattices.tags;
+    if (target.kind != NO_TARGET && lattices.is_unmet(rank)) {
         for (u64 i = first; i < end; i += WARP) {
             d_emissions[i] = lattices.marginals[i] = lattices.marginals[cells + i] = 0.0f;
         }
         return;
     }
-    for (u32 lattice = 0; lattice < (gold == MANY_PATHS ? 2 : 1); lattice++) {
+    for (u32 lattice = 0; lattice < (target.kind == MANY_PATHS ? 2 : 1); lattice++) {
         const double* alphas = lattices.alphas + lattice * cells;
         const double* betas = lattices.messages + (2 * lattice + BACKWARD) * cells;
         double peak = MINUS_INFINITY;
@@ -193,20 +236,21 @@ KERNEL crf_marginals(Lattices lattices, const u8* allowed, u32 gold, u32 sentenc
             lattices.marginals[lattice * cells + i] = sum == 0.0f ? 0.0f : weight / sum;
         }
     }
-    if (gold == NO_GOLD) return;
+    if (target.kind == NO_TARGET) return;
     for (u64 i = first; i < end; i += WARP) {
-        if (gold == ONE_PATH) lattices.marginals[cells + i] = allowed[i] ? 1.0f : 0.0f;
-        d_emissions[i] = scale * (lattices.marginals[i] - lattices.marginals[cells + i]);
+        if (target.kind == ONE_PATH) lattices.marginals[cells + i] = target.allowed[i] ? 1.0f : 0.0f;
+        if (target.kind == TEACHER) lattices.marginals[cells + i] = target.marginals[i];
+        d_emissions[i] = scale * target.weight(rank) * (lattices.marginals[i] - lattices.marginals[cells + i]);
     }
 }
 
 // How often a lattice's paths use, at one row, the score numbered from * tags + to:
 // P(from, to) = marginal[t][to] * exp(alpha[t-1][from] + transition - forward message[t][to]).
-DEVICE float expected_count(const Lattices& lattices, u32 lattice, bool one_path, u32 rows, u32 tags, u32 row,
-                            u32 from, u32 to, float score) {
-    const u64 base = (u64)lattice * rows * tags, here = (u64)row * tags + to;
+DEVICE float expected_count(const Lattices& lattices, u32 lattice, bool one_path, u32 row, u32 from, u32 to,
+                            float score) {
+    const u32 tags = lattices.tags, previous = lattices.previous[row];
+    const u64 base = lattice * lattices.cells(), here = (u64)row * tags + to;
     const float marginal = lattices.marginals[base + here];
-    const u32 previous = lattices.previous[row];
     if (from == tags + BACKWARD) return lattices.is_last[row] ? marginal : 0.0f;
     if (from == tags + FORWARD) return previous == NONE ? marginal : 0.0f;
     if (previous == NONE || marginal == 0.0f) return 0.0f;
@@ -217,40 +261,66 @@ DEVICE float expected_count(const Lattices& lattices, u32 lattice, bool one_path
     return marginal * expf(fminf(log_share, 0.0f));
 }
 
-// shares[blockIdx.y][score] = that score's gradient over every gridDim.y-th row. A thread a score.
-KERNEL crf_score_gradients(Lattices lattices, const float* scores, u32 gold, u32 rows, u32 tags, double* shares) {
-    const u32 index = thread_index(), count = (tags + 2) * tags, from = index / tags, to = index % tags;
+// shares[blockIdx.y][score] = that score's gradient over every gridDim.y-th row, a teacher's counts aside.
+// A thread a score.
+KERNEL crf_score_gradients(Lattices lattices, const float* scores, Target target, double* shares) {
+    const u32 tags = lattices.tags, count = (tags + 2) * tags;
+    const u32 index = thread_index(), from = index / tags, to = index % tags;
     if (index >= count) return;
     const float score = scores[index];
     double sum = 0.0;
-    for (u32 row = blockIdx.y; row < rows; row += gridDim.y) {
-        sum += expected_count(lattices, 0, false, rows, tags, row, from, to, score) -
-               expected_count(lattices, 1, gold == ONE_PATH, rows, tags, row, from, to, score);
+    for (u32 row = blockIdx.y; row < lattices.rows; row += gridDim.y) {
+        const u32 rank = lattices.ranks[row];
+        if (rank == NONE) continue;
+        float excess = expected_count(lattices, 0, false, row, from, to, score);
+        if (target.kind != TEACHER) excess -= expected_count(lattices, 1, target.kind == ONE_PATH, row, from, to, score);
+        sum += target.weight(rank) * excess;
     }
     shares[(u64)blockIdx.y * count + index] = sum;
 }
 
 // d_scores = scale * the sum of the shares, a warp a score. One more warp adds the batch's loss to any `total`.
-KERNEL crf_collect(const double* shares, u32 share_count, u32 count, float scale, float* d_scores,
-                   const double* log_z, u32 sentences, double* total) {
-    const u32 index = thread_index() / WARP, lane = threadIdx.x % WARP;
+KERNEL crf_collect(Lattices lattices, Target target, const double* shares, u32 share_count, u32 count, float scale,
+                   float* d_scores, double* total) {
+    const u32 index = thread_index() / WARP, lane = threadIdx.x % WARP, sentences = lattices.sentences;
     double sum = 0.0;
     if (index < count) {
         for (u32 share = lane; share < share_count; share += WARP) sum += shares[(u64)share * count + index];
         sum = warp_reduce(sum, Sum());
+        // A teacher that expects a forbidden step leaves every sentence unmet.
+        if (target.kind == TEACHER && sentences > 0 && !lattices.is_unmet(0)) sum -= target.counts[index];
         if (lane == 0) d_scores[index] = (float)(scale * sum);
     } else if (index == count && total) {
         for (u32 rank = lane; rank < sentences; rank += WARP) {
-            const double gold = log_z[sentences + rank];
-            sum += gold == MINUS_INFINITY ? -gold : log_z[rank] - gold;
+            const double gold = lattices.log_z[sentences + rank];
+            sum += lattices.is_unmet(rank) ? -gold : lattices.log_z[rank] - gold;
         }
         sum = warp_reduce(sum, Sum());
         if (lane == 0) *total += sum;
     }
 }
 
-// best[t][j] = emission[t][j] + max_i (best[t-1][i] + transition[i][j]); ties go to the lowest tag.
+// The tag i with the largest delta[i] + column[i * tags]; of equals, the lowest.
+DEVICE u32 best_source(const double* delta, const float* column, u32 tags) {
+    double best = MINUS_INFINITY;
+    u32 source = 0;
+    for (u32 i = 0; i < tags; i++) {
+        const double score = delta[i] + column[i * tags];
+        if (score > best) best = score, source = i;
+    }
+    return source;
+}
+
+// Two float sums are in their true order if they differ by this share of their terms' sizes: 2^-21.
+constexpr float VITERBI_MARGIN = 4.76837158e-7f;
+// Below this, no float sum overflows.
+constexpr float VITERBI_RANGE = 1e30f;
+
+// delta[t][j] = emission[t][j] + max_i (delta[t-1][i] + transition[i][j]); ties go to the lowest tag.
 // A block a sentence and a thread a tag; the first thread then walks the back-pointers.
+//
+// Most cards are slow at double, so the search runs on a float copy of delta, less a shift that keeps
+// it small. Only a lead that rounding could explain is settled in double.
 KERNEL __launch_bounds__(1024) crf_viterbi(Matrix emissions, const float* __restrict__ scores, Packing packing,
                                            u16* back, u32* paths, double* path_scores) {
     const u32 rank = blockIdx.x, tags = emissions.columns, tag = threadIdx.x, length = packing.lengths[rank];
@@ -258,22 +328,40 @@ KERNEL __launch_bounds__(1024) crf_viterbi(Matrix emissions, const float* __rest
         if (tag == 0) path_scores[rank] = 0.0;
         return;
     }
-    const auto best_at = [&](u32 t) { return (double*)shared_memory + t % 2 * tags; };
-    if (tag < tags) best_at(0)[tag] = (double)opening(scores, tags, FORWARD, tag) + emissions(rank, tag);
+    const auto delta = [&](u32 t) { return (double*)shared_memory + t % 2 * tags; };
+    const auto rounded = [&](u32 t) { return (float*)((double*)shared_memory + 2 * tags) + t % 2 * tags; };
+    const float* column = scores + tag;
+    float largest_transition = 0.0f;
+    if (tag < tags) {
+        for (u32 i = 0; i < tags; i++) {
+            if (column[i * tags] != MINUS_INFINITY) largest_transition = fmaxf(largest_transition, fabsf(column[i * tags]));
+        }
+        delta(0)[tag] = (double)opening(scores, tags, FORWARD, tag) + emissions(rank, tag);
+        rounded(0)[tag] = (float)delta(0)[tag];
+    }
     __syncthreads();
+    double shift = 0.0;
     for (u32 t = 1; t < length; t++) {
         if (tag < tags) {
             const u32 row = packing.row(t, rank);
             const float emission = emissions(row, tag);
-            const double* before = best_at(t - 1);
-            double best = MINUS_INFINITY;
+            const float* before = rounded(t - 1);
+            float best = MINUS_INFINITY, second = MINUS_INFINITY, peak = MINUS_INFINITY;
             u32 source = 0;
 #pragma unroll 8
             for (u32 i = 0; i < tags; i++) {
-                const double score = before[i] + scores[i * tags + tag];
+                const float score = before[i] + column[i * tags];
+                peak = fmaxf(peak, before[i]);
+                second = fmaxf(second, fminf(score, best));
                 if (score > best) best = score, source = i;
             }
-            best_at(t)[tag] = best + emission;
+            const float size = fabsf(best) + largest_transition;
+            const bool is_clear = fmaxf(size, fabsf(peak)) < VITERBI_RANGE && best - second > VITERBI_MARGIN * size;
+            if (!is_clear) source = best_source(delta(t - 1), column, tags);
+            if (fabsf(peak) < VITERBI_RANGE) shift += peak;
+            const double own = delta(t - 1)[source] + column[source * tags] + emission;
+            delta(t)[tag] = own;
+            rounded(t)[tag] = (float)(own - shift);
             back[(u64)row * tags + tag] = source;
         }
         __syncthreads();
@@ -283,7 +371,7 @@ KERNEL __launch_bounds__(1024) crf_viterbi(Matrix emissions, const float* __rest
     double best = MINUS_INFINITY;
     u32 chosen = 0;
     for (u32 i = 0; i < tags; i++) {
-        const double score = best_at(length - 1)[i] + opening(scores, tags, BACKWARD, i);
+        const double score = delta(length - 1)[i] + opening(scores, tags, BACKWARD, i);
         if (score > best) best = score, chosen = i;
     }
     path_scores[rank] = best;

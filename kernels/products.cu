@@ -15,7 +15,7 @@ struct Lines {
 };
 
 // result = left right, plus any bias on each row.
-struct Product {
+struct ProductJob {
     Lines left, right;
     const float* bias;
     Matrix result;
@@ -51,8 +51,9 @@ struct Fetch {
     }
 };
 
-KERNEL __launch_bounds__(THREADS) multiply(Several<Product> products) {
-    const Product job = products.mine();
+// Two blocks to a multiprocessor, so that one sums while the other waits for memory.
+KERNEL __launch_bounds__(THREADS, 2) multiply(Several<ProductJob> products) {
+    const ProductJob job = products.mine();
     const u32 rows = job.result.rows, columns = job.result.columns, tiles_across = (columns + TILE - 1) / TILE;
     const u32 top = blockIdx.x / tiles_across * TILE, side = blockIdx.x % tiles_across * TILE;
     if (top >= rows) return;
@@ -90,6 +91,6 @@ KERNEL __launch_bounds__(THREADS) multiply(Several<Product> products) {
 // For the products that cuBLAS does. A thread an element.
 KERNEL add_bias(const float* bias, Matrix result) {
     const u64 i = thread_index();
-    if (i >= (u64)result.rows * result.columns) return;
+    if (i >= result.size()) return;
     result(i / result.columns, i % result.columns) += bias[i % result.columns];
 }

@@ -1,5 +1,5 @@
-// A recurrent layer too wide for one block to keep its weights: cuBLAS multiplies each time step's
-// states by W_hh, and these kernels do the gates in between. The host defines CELL.
+// A recurrent layer too wide for one block to keep its weights: the host has each time step's
+// states multiplied by W_hh, and these kernels do the gates in between. The host defines CELL.
 #include "common.cuh"
 #include "cells.cuh"
 

@@ -13,7 +13,7 @@ struct Lookup {
 KERNEL look_up(Several<Lookup> lookups) {
     const Lookup job = lookups.mine();
     const u64 i = thread_index();
-    if (i >= (u64)job.output.rows * job.output.columns) return;
+    if (i >= job.output.size()) return;
     job.output(i / job.output.columns, i % job.output.columns) =
         job.table[(u64)job.ids[i / job.size] * job.size + i % job.size];
 }

@@ -13,6 +13,7 @@ use crate::error::Error;
 /// use bilstm_crf::Device;
 ///
 /// assert_eq!("cuda".parse::<Device>()?, Device::Cuda);
+/// assert_eq!("cuda:1".parse::<Device>()?, Device::CudaIndex(1));
 /// assert_eq!(Device::default().to_string(), "cpu");
 /// # Ok::<(), bilstm_crf::Error>(())
 /// ```
@@ -24,17 +25,34 @@ pub enum Device {
     Cpu,
     /// The first NVIDIA GPU that `CUDA_VISIBLE_DEVICES` leaves visible.
     Cuda,
+    /// The visible NVIDIA GPU of this number, counted from 0 as PyTorch does: `cuda:N`.
+    CudaIndex(u32),
+}
+
+impl Device {
+    /// The number of the GPU, if it is one.
+    pub(crate) fn gpu_index(self) -> Option<u32> {
+        match self {
+            Self::Cpu => None,
+            Self::Cuda => Some(0),
+            Self::CudaIndex(index) => Some(index),
+        }
+    }
 }
 
 impl FromStr for Device {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        match name.to_ascii_lowercase().as_str() {
+        let lowercase = name.to_ascii_lowercase();
+        if let Some(Ok(index)) = lowercase.strip_prefix("cuda:").map(str::parse) {
+            return Ok(Self::CudaIndex(index));
+        }
+        match lowercase.as_str() {
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda),
             _ => Err(Error::Config(format!(
-                "unknown device {name:?}: use cpu or cuda (CUDA_VISIBLE_DEVICES chooses among several GPUs)"
+                "unknown device {name:?}: use cpu or cuda, or cuda:1 for the second of several GPUs"
             ))),
         }
     }
@@ -42,9 +60,20 @@ impl FromStr for Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Cpu => "cpu",
-            Self::Cuda => "cuda",
-        })
+        match self {
+            Self::Cpu => formatter.pad("cpu"),
+            Self::Cuda => formatter.pad("cuda"),
+            Self::CudaIndex(index) => formatter.pad(&format!("cuda:{index}")),
+        }
+    }
+}
+
+#[test]
+fn a_device_is_read_as_it_is_printed() {
+    for device in [Device::Cpu, Device::Cuda, Device::CudaIndex(0), Device::CudaIndex(12)] {
+        assert_eq!(device.to_string().to_uppercase().parse::<Device>().unwrap(), device);
+    }
+    for name in ["gpu", "cuda:", "cuda:-1", "cuda:one", "cuda:4294967296", "cpu:0"] {
+        assert!(name.parse::<Device>().unwrap_err().to_string().contains("use cpu or cuda"));
     }
 }

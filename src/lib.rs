@@ -47,6 +47,8 @@ pub use config::Config;
 pub use crf::Gold;
 pub use crf::*;
 pub use crf_layer::*;
+#[doc(hidden)]
+pub use cuda::exported as gpu;
 pub use data::*;
 pub use device::*;
 pub use error::*;

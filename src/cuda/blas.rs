@@ -1,61 +1,151 @@
-//! Large matrix products by cuBLAS, in full single precision.
+//! Large matrix products by cuBLAS: in full single precision, or exactly in integers.
 
+use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use cudarc::cublas::sys::{self, cublasOperation_t, cublasStatus_t};
-use cudarc::driver::sys::CUstream;
+use cudarc::driver::CudaStream;
 
-use super::Matrix;
-use super::card::{Handle, MEMORY_ADVICE, missing_library};
-use super::product::Factor;
+use super::cache::Cache;
+use super::card::{Card, MEMORY_ADVICE};
+use super::libraries::{Toolkit, functions};
+use super::memory::{Factor, Matrix, Slice};
 use crate::{Error, Result};
 
-/// Each stream has its own, which is what makes cuBLAS repeat its results.
-pub(super) struct Blas(Handle<sys::cublasContext>);
+// The values of cuBLAS's enums.
+const SUCCESS: c_int = 0;
+const ALLOC_FAILED: c_int = 3;
+const AS_IT_IS: c_int = 0;
+const TRANSPOSED: c_int = 1;
+const DATA_I8: c_int = 3;
+const DATA_I32: c_int = 10;
+const COMPUTE_I32: c_int = 72;
+const DEFAULT_ALGORITHM: c_int = -1;
+
+type Handle = *mut c_void;
+
+functions! {
+    struct Functions -> c_int;
+    fn cublasCreate_v2(*mut Handle);
+    fn cublasSetStream_v2(Handle, *mut c_void);
+    fn cublasSgemm_v2(
+        Handle, c_int, c_int, c_int, c_int, c_int, *const f32, u64, c_int, u64, c_int, *const f32,
+        u64, c_int,
+    );
+    fn cublasGemmEx(
+        Handle, c_int, c_int, c_int, c_int, c_int, *const i32, u64, c_int, c_int, u64, c_int, c_int,
+        *const i32, u64, c_int, c_int, c_int, c_int,
+    );
+}
+
+/// The library.
+pub(super) struct Cublas(Functions);
+
+impl Cublas {
+    pub(super) fn for_card(card: &Card) -> Result<&'static Self> {
+        static LOADED: Cache<u32, Cublas> = Cache::new();
+        let load = || Toolkit::Cublas.load(card.driver_major, card.capability, Functions::bind);
+        LOADED.get(card.index, || load().map(Self))
+    }
+}
+
+/// A handle of cuBLAS. Each stream has its own, which is what makes cuBLAS repeat its results.
+pub(super) struct Blas {
+    card: &'static Card,
+    functions: &'static Functions,
+    handle: Handle,
+}
+
+// SAFETY: cuBLAS takes a handle from any thread, one at a time.
+unsafe impl Send for Blas {}
 
 impl Blas {
-    pub(super) fn new(stream: CUstream) -> Result<Self> {
-        // SAFETY: this only loads the library. Every other call would panic without it.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(missing_library("cuBLAS", "libcublas", "nvidia-cublas"));
-        }
+    /// The stream must outlive it.
+    pub(super) fn new(card: &'static Card, stream: &CudaStream) -> Result<Self> {
+        let functions = &Cublas::for_card(card)?.0;
+        let _current = card.enter()?;
         let mut handle = ptr::null_mut();
-        // SAFETY: the first call writes a handle, and neither it nor the stream is ever destroyed.
+        // SAFETY: the first call writes the handle for the second.
         unsafe {
-            check(sys::cublasCreate_v2(&mut handle), "start")?;
-            check(sys::cublasSetStream_v2(handle, stream.cast()), "take a stream")?;
+            check((functions.cublasCreate_v2)(&mut handle), "start")?;
+            let stream = stream.cu_stream().cast();
+            check((functions.cublasSetStream_v2)(handle, stream), "take a stream")?;
         }
-        Ok(Self(Handle(handle)))
+        Ok(Self { card, functions, handle })
     }
 
     /// `result = left right`, none of them empty.
     pub(super) fn multiply(&self, left: Factor, right: Factor, result: Matrix) -> Result<()> {
         // To cuBLAS a row-major matrix is its own transpose, so it computes rightᵀ leftᵀ.
-        let [m, n, k] = [result.columns(), result.rows(), left.dim().1].map(|size| size as i32);
-        let [(op_a, a, lda), (op_b, b, ldb), (_, c, ldc)] =
-            [right, left, result.into()].map(describe);
+        let operation = |factor: Factor| if factor.transposed { TRANSPOSED } else { AS_IT_IS };
+        let _current = self.card.enter()?;
         // SAFETY: of the host's memory it reads only the two numbers, 1 and 0.
         let status = unsafe {
-            sys::cublasSgemm_v2(self.0.0, op_a, op_b, m, n, k, &1.0, a, lda, b, ldb, &0.0, c, ldc)
+            (self.functions.cublasSgemm_v2)(
+                self.handle,
+                operation(right),
+                operation(left),
+                result.columns() as c_int,
+                result.rows() as c_int,
+                left.columns() as c_int,
+                &1.0,
+                right.matrix.address().raw(),
+                right.matrix.stride() as c_int,
+                left.matrix.address().raw(),
+                left.matrix.stride() as c_int,
+                &0.0,
+                result.address().raw(),
+                result.stride() as c_int,
+            )
         };
         check(status, "multiply")
     }
+
+    /// `sums = x weightᵀ`, where the rows of both have `inputs` values. That number, and the number
+    /// of rows of `weight`, are multiples of 4.
+    pub(super) fn multiply_integers(
+        &self,
+        x: Slice<i8>,
+        weight: Slice<i8>,
+        inputs: usize,
+        sums: Slice<i32>,
+    ) -> Result<()> {
+        let rows = x.len() / inputs;
+        let outputs = weight.len() / inputs;
+        assert_eq!(sums.len(), rows * outputs);
+        let _current = self.card.enter()?;
+        // SAFETY: of the host's memory it reads only the two numbers, 1 and 0.
+        let status = unsafe {
+            (self.functions.cublasGemmEx)(
+                self.handle,
+                TRANSPOSED,
+                AS_IT_IS,
+                outputs as c_int,
+                rows as c_int,
+                inputs as c_int,
+                &1,
+                weight.address().raw(),
+                DATA_I8,
+                inputs as c_int,
+                x.address().raw(),
+                DATA_I8,
+                inputs as c_int,
+                &0,
+                sums.address().raw(),
+                DATA_I32,
+                outputs as c_int,
+                COMPUTE_I32,
+                DEFAULT_ALGORITHM,
+            )
+        };
+        check(status, "multiply integers")
+    }
 }
 
-/// A factor's operation, address and leading dimension.
-fn describe(Factor { matrix, transposed }: Factor) -> (cublasOperation_t, *mut f32, i32) {
-    use cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
-    let operation = if transposed { CUBLAS_OP_T } else { CUBLAS_OP_N };
-    (operation, matrix.data.0 as *mut f32, matrix.stride as i32)
-}
-
-fn check(status: cublasStatus_t, action: &str) -> Result<()> {
+fn check(status: c_int, action: &str) -> Result<()> {
     let advice = match status {
-        cublasStatus_t::CUBLAS_STATUS_SUCCESS => return Ok(()),
-        cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED => MEMORY_ADVICE,
-        _ => {
-            "check that the GPU has memory free, and that cuBLAS is of the CUDA version that nvidia-smi shows"
-        }
+        SUCCESS => return Ok(()),
+        ALLOC_FAILED => MEMORY_ADVICE,
+        _ => "check that the GPU has memory free, and that cuBLAS is new enough to know it",
     };
-    Err(Error::Device(format!("cuBLAS could not {action} ({status:?}): {advice}")))
+    Err(Error::Device(format!("cuBLAS could not {action} (status {status}): {advice}")))
 }

@@ -1,37 +1,42 @@
 //! The GPU's host code: the card, its memory and streams, and a typed launch function a kernel.
 //!
-//! It calls the driver, NVRTC and cuBLAS through `cudarc`'s bindings, which load them at run time.
-//! Nothing here waits for the whole card, so users of it in different threads do not hold each
-//! other up. Device addresses are plain numbers that the host never follows.
+//! The driver, NVRTC and cuBLAS are loaded at run time. Nothing here waits for the whole card, so
+//! users of it in different threads do not hold each other up, and no call leaves a thread's
+//! current CUDA context changed.
 
 #![allow(unsafe_code)]
 
+mod bench;
 mod blas;
+mod cache;
 mod card;
-mod compile;
 pub(crate) mod crf;
 pub(crate) mod engine;
-pub(crate) mod kernels;
+pub mod exported;
+mod kernels;
 mod launch;
+mod libraries;
 mod memory;
-mod module;
 pub(crate) mod network;
+mod nvrtc;
+mod packing;
+mod pool;
 mod product;
+mod scratch;
 mod staging;
 mod stream;
 #[cfg(test)]
 mod tests;
+pub(crate) mod transformer;
 
-pub(crate) use card::Card;
-pub(crate) use launch::{Grid, WARP};
-pub(crate) use memory::{Buffer, Matrix, Ptr};
-pub(crate) use product::Product;
-pub(crate) use stream::Stream;
-#[cfg(test)]
-pub(crate) use tests::is_available;
+use crate::{Device, Result};
 
 /// Says what is missing, if `device` is a GPU that a network cannot run on.
-#[allow(dead_code)]
-pub(crate) fn check_device(device: crate::Device) -> crate::Result<()> {
-    if device == crate::Device::Cpu { Ok(()) } else { Stream::new()?.load_blas() }
+pub(crate) fn check_device(device: Device) -> Result<()> {
+    if device != Device::Cpu {
+        let card = card::Card::of(device)?;
+        nvrtc::Nvrtc::for_card(card)?;
+        blas::Cublas::for_card(card)?;
+    }
+    Ok(())
 }

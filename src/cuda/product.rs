@@ -1,135 +1,104 @@
 //! Matrix products: large ones by cuBLAS, and small ones together in a launch of our own.
 
-use super::blas::Blas;
-use super::kernels::{self, Lines, ProductKernels, Several};
-use super::{Grid, Matrix, Ptr, Stream};
+use super::kernels::{Lines, ProductJob, ProductKernels, Several};
+use super::launch::Grid;
+use super::memory::{Address, Factor, Matrix, Slice};
+use super::stream::Queue;
 use crate::Result;
 
-/// From this many multiplications on, cuBLAS is the faster.
+/// From this many multiplications on, a product goes to cuBLAS.
 const LARGE: usize = 1 << 25;
 
 /// The side of a block's square of the result, and the floats of shared memory that it takes.
 const TILE: usize = 16;
 const SHARED_FLOATS: usize = 2 * TILE * TILE * (TILE + 4);
 
-/// A matrix as it enters a product.
-#[derive(Clone, Copy)]
-pub(crate) struct Factor {
-    pub(super) matrix: Matrix,
-    pub(super) transposed: bool,
-}
-
-impl From<Matrix> for Factor {
-    fn from(matrix: Matrix) -> Self {
-        Self { matrix, transposed: false }
-    }
-}
-
-impl Matrix {
-    /// The transpose, for a product.
-    pub(crate) fn t(self) -> Factor {
-        Factor { matrix: self, transposed: true }
-    }
-}
-
-impl Factor {
-    pub(super) fn dim(self) -> (usize, usize) {
-        let (rows, columns) = (self.matrix.rows(), self.matrix.columns());
-        if self.transposed { (columns, rows) } else { (rows, columns) }
-    }
-
-    fn rows(self) -> Lines {
-        let Matrix { data, stride, .. } = self.matrix;
-        let (across, along) = if self.transposed { (1, stride) } else { (stride, 1) };
-        Lines { data, across, along }
-    }
-
-    fn columns(self) -> Lines {
-        Self { transposed: !self.transposed, ..self }.rows()
-    }
-}
-
 /// `result = left right + bias`
 #[derive(Clone, Copy)]
-pub(crate) struct Product {
-    left: Factor,
-    right: Factor,
-    bias: Ptr<f32>,
-    result: Matrix,
+pub(super) struct Product<'a> {
+    /// None is a row of ones.
+    left: Option<Factor<'a>>,
+    right: Factor<'a>,
+    bias: Option<Slice<'a, f32>>,
+    result: Matrix<'a>,
 }
 
-impl Product {
-    pub(crate) fn new(left: impl Into<Factor>, right: impl Into<Factor>, result: Matrix) -> Self {
-        let (left, right) = (left.into(), right.into());
-        let ((rows, terms), (inner, columns)) = (left.dim(), right.dim());
-        assert_eq!((rows, terms, columns), (result.rows(), inner, result.columns()));
-        Self { left, right, bias: Ptr::NULL, result }
+impl<'a> Product<'a> {
+    pub(super) fn new(
+        left: impl Into<Factor<'a>>,
+        right: impl Into<Factor<'a>>,
+        result: Matrix<'a>,
+    ) -> Self {
+        let left = left.into();
+        let right = right.into();
+        assert_eq!(left.columns(), right.rows());
+        assert_eq!((left.rows(), right.columns()), (result.rows(), result.columns()));
+        Self { left: Some(left), right, bias: None, result }
     }
 
     /// The sum of the rows of `matrix`, as the product of a row of ones with it.
-    pub(crate) fn sum_of_rows(matrix: Matrix, sum: Ptr<f32>) -> Self {
-        let ones = Matrix::new(Ptr::NULL, 1, matrix.rows());
-        Self::new(ones, matrix, Matrix::new(sum, 1, matrix.columns()))
+    pub(super) fn sum_of_rows(matrix: Matrix<'a>, sum: Slice<'a, f32>) -> Self {
+        let result = Matrix::new(sum, 1, matrix.columns());
+        Self { left: None, right: matrix.into(), bias: None, result }
     }
 
-    pub(crate) fn plus(self, bias: Ptr<f32>) -> Self {
-        Self { bias, ..self }
+    pub(super) fn plus(self, bias: Slice<'a, f32>) -> Self {
+        assert_eq!(bias.len(), self.result.columns());
+        Self { bias: Some(bias), ..self }
     }
 
-    fn terms(self) -> usize {
-        self.left.dim().1
-    }
-
-    fn suits_cublas(self) -> bool {
-        self.result.len() * self.terms() >= LARGE && !self.left.matrix.data.is_null()
-    }
-
-    pub(super) fn job(self) -> kernels::Product {
-        let Self { left, right, bias, result } = self;
-        let terms = self.terms() as u64;
-        kernels::Product { left: left.rows(), right: right.columns(), bias, result, terms }
-    }
-}
-
-/// What one stream multiplies with.
-pub(super) struct Multiplier {
-    blas: Blas,
-    kernels: ProductKernels,
-}
-
-impl Multiplier {
-    pub(super) fn new(stream: &mut Stream) -> Result<Self> {
-        Ok(Self { kernels: ProductKernels::load("")?, blas: Blas::new(stream.ready()?)? })
-    }
-
-    pub(super) fn multiply(&self, stream: &mut Stream, products: &[Product]) -> Result<()> {
-        let mut small = Vec::new();
-        for &product in products {
-            let Product { left, right, bias, result } = product;
-            if product.suits_cublas() {
-                stream.ready()?;
-                self.blas.multiply(left, right, result)?;
-                if !bias.is_null() {
-                    self.kernels.add_bias(stream, Grid::over(result.len()), bias, result)?;
-                }
-            } else {
-                small.push(product.job());
-            }
+    pub(super) fn job(self) -> ProductJob<'a> {
+        let ones = Lines { data: Address::NULL, across: 0, along: 1 };
+        ProductJob {
+            left: self.left.map_or(ones, |left| lines(left.matrix, left.transposed)),
+            right: lines(self.right.matrix, !self.right.transposed),
+            bias: self.bias.into(),
+            result: self.result,
+            terms: self.right.rows() as u64,
         }
-        launch(&self.kernels, stream, &small)
     }
 }
 
-pub(super) fn launch(
+/// The rows of a matrix, or its columns.
+fn lines(matrix: Matrix, by_column: bool) -> Lines {
+    let data = matrix.address();
+    if by_column {
+        Lines { data, across: 1, along: matrix.stride() }
+    } else {
+        Lines { data, across: matrix.stride(), along: 1 }
+    }
+}
+
+/// Does products of which none needs the result of another.
+pub(super) fn multiply(queue: &mut Queue, products: &[Product]) -> Result<()> {
+    let kernels = ProductKernels::load(queue.card(), "")?;
+    let mut small = Vec::new();
+    for &product in products {
+        let Product { left, right, bias, result } = product;
+        match left {
+            Some(left) if result.len() * right.rows() >= LARGE => {
+                queue.blas()?.multiply(left, right, result)?;
+                if let Some(bias) = bias {
+                    kernels.add_bias(queue, Grid::over(result.len()), bias, result)?;
+                }
+            }
+            _ => small.push(product.job()),
+        }
+    }
+    multiply_small(kernels, queue, &small)
+}
+
+pub(super) fn multiply_small(
     kernels: &ProductKernels,
-    stream: &mut Stream,
-    jobs: &[kernels::Product],
+    queue: &mut Queue,
+    jobs: &[ProductJob],
 ) -> Result<()> {
-    let tiles = |job: &kernels::Product| {
-        job.result.rows().div_ceil(TILE) * job.result.columns().div_ceil(TILE)
-    };
-    Several::split(jobs).try_for_each(|(several, jobs)| {
-        let grid = Grid::new(jobs.iter().map(tiles).max().unwrap_or(0), TILE * TILE);
-        kernels.multiply(stream, grid.times(jobs.len()).sharing::<f32>(SHARED_FLOATS), several)
-    })
+    let tiles =
+        |job: &ProductJob| job.result.rows().div_ceil(TILE) * job.result.columns().div_ceil(TILE);
+    for (several, jobs) in Several::split(jobs) {
+        let most_tiles = jobs.iter().map(tiles).max().unwrap_or(0);
+        let grid = Grid::new(most_tiles, TILE * TILE).times(jobs.len());
+        kernels.multiply(queue, grid.sharing::<f32>(SHARED_FLOATS), several)?;
+    }
+    Ok(())
 }

@@ -6,126 +6,134 @@
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
-use std::{ptr, slice, thread};
+use std::{mem, slice, thread};
 
-use cudarc::driver::sys::{self, CUevent_flags, CUresult};
+use cudarc::driver::sys::CUevent_flags;
+use cudarc::driver::{CudaEvent, CudaStream, result};
 
-use super::Ptr;
-use super::card::{Handle, check};
+use super::card::Card;
+use super::memory::Slice;
 use crate::Result;
 
-const SLOTS: usize = 8;
+const SLOTS: usize = 16;
 pub(super) const SLOT_BYTES: usize = 512 << 10;
 
 /// Waking from sleep takes about as long as a small job, so a result is first polled for this long.
 const POLLING: Duration = Duration::from_micros(300);
 
-/// It is never freed: that would wait for the whole card.
 pub(super) struct Staging {
-    stream: Handle<sys::CUstream_st>,
-    memory: Handle<u8>,
-    /// For each slot, the end of the last copy that used it.
-    events: Vec<Handle<sys::CUevent_st>>,
-    next: usize,
+    card: &'static Card,
+    slots: Vec<Slot>,
+    last_used: usize,
+}
+
+struct Slot {
+    /// It is never freed: that would wait for the whole card.
+    memory: &'static mut [u8],
+    /// The end of the last copy that used it.
+    copied: CudaEvent,
 }
 
 impl Staging {
-    pub(super) fn new(stream: sys::CUstream) -> Result<Self> {
-        let mut memory = ptr::null_mut();
-        // SAFETY: it only writes to `memory`.
-        let status = unsafe { sys::cuMemHostAlloc(&mut memory, SLOTS * SLOT_BYTES, 0) };
-        check(status, "get page-locked memory")?;
-        let flags = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32
-            | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
-        let event = |_| {
-            let mut event = ptr::null_mut();
-            // SAFETY: it only writes to `event`.
-            check(unsafe { sys::cuEventCreate(&mut event, flags) }, "create an event")?;
-            Ok(Handle(event))
-        };
-        let events = (0..SLOTS).map(event).collect::<Result<_>>()?;
-        Ok(Self { stream: Handle(stream), memory: Handle(memory.cast()), events, next: 0 })
+    pub(super) fn new(card: &'static Card) -> Result<Self> {
+        let slots = card.call("get page-locked memory", || {
+            let len = SLOTS * SLOT_BYTES;
+            // SAFETY: the bytes are zeroed before a slice is made of them, and never freed.
+            let memory = unsafe {
+                let mut pinned = card.context.alloc_pinned_with_flags::<u8>(len, 0)?;
+                let start = pinned.as_mut_ptr()?;
+                mem::forget(pinned);
+                start.write_bytes(0, len);
+                slice::from_raw_parts_mut(start, len)
+            };
+            let mut slots = Vec::new();
+            for memory in memory.chunks_mut(SLOT_BYTES) {
+                let copied = card.context.new_event(Some(CUevent_flags::CU_EVENT_BLOCKING_SYNC))?;
+                slots.push(Slot { memory, copied });
+            }
+            Ok(slots)
+        })?;
+        Ok(Self { card, slots, last_used: 0 })
     }
 
     /// Queues a copy to the GPU.
-    pub(super) fn upload(&mut self, to: Ptr<u8>, bytes: &[u8]) -> Result<()> {
+    pub(super) fn upload(
+        &mut self,
+        stream: &CudaStream,
+        to: Slice<u8>,
+        bytes: &[u8],
+    ) -> Result<()> {
+        assert_eq!(to.len(), bytes.len());
         for (index, chunk) in bytes.chunks(SLOT_BYTES).enumerate() {
-            let slot = self.advance();
-            self.sleep_on(slot)?;
-            let (to, staged) = (to.skip(index * SLOT_BYTES), self.address(slot));
-            // SAFETY: the chunk fits the slot, and the slot's last copy has ended.
-            let status = unsafe {
-                ptr::copy_nonoverlapping(chunk.as_ptr(), staged, chunk.len());
-                sys::cuMemcpyHtoDAsync_v2(to.0, staged.cast(), chunk.len(), self.stream.0)
-            };
-            check(status, "copy to the GPU")?;
-            self.mark(slot)?;
+            let start = index * SLOT_BYTES;
+            let to = to.part(start..start + chunk.len()).address().raw();
+            let next = self.advance();
+            let slot = &mut self.slots[next];
+            self.card.call("copy to the GPU", || {
+                slot.copied.synchronize()?;
+                let staged = &mut slot.memory[..chunk.len()];
+                staged.copy_from_slice(chunk);
+                // SAFETY: the slot is not touched again before the event, and `to` is as long.
+                unsafe { result::memcpy_htod_async(to, staged, stream.cu_stream()) }?;
+                slot.copied.record(stream)
+            })?;
         }
         Ok(())
     }
 
-    /// Hands `receive` the `len` bytes at `from`, piece by piece, once the work before is done.
+    /// Hands `receive` the bytes of `from`, piece by piece, once the work before is done.
     pub(super) fn download(
         &mut self,
-        from: Ptr<u8>,
-        len: usize,
+        stream: &CudaStream,
+        from: Slice<u8>,
         mut receive: impl FnMut(&[u8]),
     ) -> Result<()> {
-        let mut starts = (0..len).step_by(SLOT_BYTES);
+        let mut starts = (0..from.len()).step_by(SLOT_BYTES);
         let mut on_the_way = VecDeque::new();
         loop {
             for start in starts.by_ref().take(SLOTS - on_the_way.len()) {
-                let (slot, count) = (self.advance(), SLOT_BYTES.min(len - start));
-                let (from, staged) = (from.skip(start), self.address(slot).cast());
-                // SAFETY: `count` fits the slot, and the stream orders this after its last copy.
-                let status =
-                    unsafe { sys::cuMemcpyDtoHAsync_v2(staged, from.0, count, self.stream.0) };
-                check(status, "copy from the GPU")?;
-                self.mark(slot)?;
-                on_the_way.push_back((slot, count));
+                let piece = from.part(start..from.len().min(start + SLOT_BYTES));
+                let next = self.advance();
+                let slot = &mut self.slots[next];
+                self.card.call("copy from the GPU", || {
+                    let staged = &mut slot.memory[..piece.len()];
+                    let from = piece.address().raw();
+                    // SAFETY: the stream orders this after the slot's last copy, and the slot is
+                    // not read before the event.
+                    unsafe { result::memcpy_dtoh_async(staged, from, stream.cu_stream()) }?;
+                    slot.copied.record(stream)
+                })?;
+                on_the_way.push_back((next, piece.len()));
             }
-            let Some((slot, count)) = on_the_way.pop_front() else { return Ok(()) };
-            self.wait_for(slot)?;
-            // SAFETY: the copy that filled these bytes has ended, and no other is queued for them.
-            receive(unsafe { slice::from_raw_parts(self.address(slot), count) });
+            let Some((index, len)) = on_the_way.pop_front() else { return Ok(()) };
+            self.wait_for(index)?;
+            receive(&self.slots[index].memory[..len]);
         }
     }
 
     /// Waits for all the work that the stream holds.
-    pub(super) fn finish(&mut self) -> Result<()> {
-        let slot = self.advance();
-        self.mark(slot)?;
-        self.wait_for(slot)
+    pub(super) fn finish(&mut self, stream: &CudaStream) -> Result<()> {
+        let next = self.advance();
+        self.card.call("queue an event", || self.slots[next].copied.record(stream))?;
+        self.wait_for(next)
     }
 
     fn advance(&mut self) -> usize {
-        self.next = (self.next + 1) % SLOTS;
-        self.next
+        self.last_used = (self.last_used + 1) % SLOTS;
+        self.last_used
     }
 
-    fn address(&self, slot: usize) -> *mut u8 {
-        self.memory.0.wrapping_add(slot * SLOT_BYTES)
-    }
-
-    fn mark(&self, slot: usize) -> Result<()> {
-        // SAFETY: events and streams are never destroyed.
-        check(unsafe { sys::cuEventRecord(self.events[slot].0, self.stream.0) }, "queue an event")
-    }
-
-    fn wait_for(&self, slot: usize) -> Result<()> {
+    fn wait_for(&self, index: usize) -> Result<()> {
+        let event = &self.slots[index].copied;
         let start = Instant::now();
-        while start.elapsed() < POLLING {
-            // SAFETY: events are never destroyed.
-            match unsafe { sys::cuEventQuery(self.events[slot].0) } {
-                CUresult::CUDA_ERROR_NOT_READY => thread::yield_now(),
-                status => return check(status, "finish its work"),
+        self.card.call("finish its work", || {
+            while start.elapsed() < POLLING {
+                if event.try_is_complete()? {
+                    return Ok(());
+                }
+                thread::yield_now();
             }
-        }
-        self.sleep_on(slot)
-    }
-
-    fn sleep_on(&self, slot: usize) -> Result<()> {
-        // SAFETY: events are never destroyed.
-        check(unsafe { sys::cuEventSynchronize(self.events[slot].0) }, "finish its work")
+            event.synchronize()
+        })
     }
 }

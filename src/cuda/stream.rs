@@ -1,127 +1,157 @@
-//! A queue of work for the GPU, with the scratch memory that the work needs.
+//! A stream of work for the GPU, and the queue through which one pass adds to it.
 
-use std::ptr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
-use cudarc::driver::sys::{self, CUstream_flags};
+use cudarc::driver::sys::CUstream;
+use cudarc::driver::{CudaStream, result};
+use ndarray::{Array2, ArrayView2};
 
-use super::card::{Card, Handle, check};
-use super::kernels::Packing;
-use super::product::{Multiplier, Product};
+use super::blas::Blas;
+use super::card::Card;
+use super::memory::{Buffer, Matrix, Slice};
+use super::scratch::Scratch;
 use super::staging::{SLOT_BYTES, Staging};
-use super::{Buffer, Matrix, Ptr};
-use crate::{Error, Result, math};
+use crate::Result;
 
-/// The most scratch memory that an idle stream keeps. Tests keep none, so that each meets fresh
-/// memory of the exact size.
-const KEPT_BYTES: usize = if cfg!(test) { 0 } else { 256 << 20 };
-
-/// Streams are reused and never destroyed: freeing their parts would wait for the whole card.
-static IDLE: Mutex<Vec<Parts>> = Mutex::new(Vec::new());
-
-struct Parts {
-    raw: Handle<sys::CUstream_st>,
+/// Its work is done in the order in which it is queued. Another stream may read its results only
+/// after [`Queue::finish`].
+pub(super) struct Stream {
+    card: &'static Card,
+    raw: Arc<CudaStream>,
     staging: Staging,
-    multiplier: Option<Arc<Multiplier>>,
-    /// The nth request of a pass gets the nth buffer, so passes that are alike allocate nothing.
-    scratch: Vec<Buffer<u8>>,
-}
-
-/// Work is done in the order in which it is queued, and in passes: [`Stream::begin`] starts one,
-/// and what [`Stream::scratch`] and [`Stream::send`] return is good until the next.
-pub(crate) struct Stream {
-    /// Present until the drop.
-    parts: Option<Parts>,
-    scratch_taken: usize,
-    /// Small arrays gather here, and go to `inbox` in one copy before the next launch.
-    outbox: Vec<u8>,
-    inbox: Option<Ptr<u8>>,
-    delivered: usize,
+    blas: Option<Blas>,
+    pub scratch: Scratch,
 }
 
 impl Stream {
-    /// A stream of the caller's own, with a pass begun.
-    pub(crate) fn new() -> Result<Self> {
-        Card::get()?;
-        let idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let parts = Some(idle.map_or_else(Parts::new, Ok)?);
-        Ok(Self { parts, scratch_taken: 0, outbox: Vec::new(), inbox: None, delivered: 0 })
+    pub(super) fn new(card: &'static Card) -> Result<Self> {
+        let raw = card.call("create a stream", || card.context.new_stream())?;
+        let scratch = Scratch::new(card, Arc::clone(&raw));
+        Ok(Self { card, raw, staging: Staging::new(card)?, blas: None, scratch })
     }
 
-    /// Starts a pass, on whichever thread this is.
-    pub(crate) fn begin(&mut self) -> Result<()> {
-        self.outbox.clear();
-        (self.scratch_taken, self.inbox, self.delivered) = (0, None, 0);
-        Card::get().map(drop)
+    /// Starts a pass. It takes over the scratch memory of the one before.
+    pub(super) fn begin(&mut self) -> Queue<'_> {
+        self.scratch.reset();
+        let target = Arc::clone(&self.raw);
+        Queue { stream: self, target, outbox: Vec::new(), inbox: None, delivered: 0 }
     }
 
-    fn parts(&mut self) -> &mut Parts {
-        self.parts.as_mut().expect("only the drop takes the parts")
+    /// Starts a pass whose work goes on another program's stream, such as PyTorch's.
+    ///
+    /// # Safety
+    ///
+    /// `other` must be a stream of the card's primary context, and outlive the queue.
+    pub(super) unsafe fn begin_on(&mut self, other: CUstream) -> Result<Queue<'_>> {
+        let mut queue = self.begin();
+        // SAFETY: the caller vouches for it.
+        queue.target = unsafe { queue.card().context.wrap_borrowed_stream(other) };
+        queue.wait_for_own_stream()?;
+        Ok(queue)
+    }
+}
+
+/// One pass of a stream. The scratch memory that it hands out lives for `'s`.
+pub(crate) struct Queue<'s> {
+    stream: &'s mut Stream,
+    /// The stream's own, or a borrowed one.
+    target: Arc<CudaStream>,
+    /// Small arrays gather here, and go to `inbox` in one copy before the next launch.
+    outbox: Vec<u8>,
+    inbox: Option<Slice<'s, u8>>,
+    delivered: usize,
+}
+
+impl<'s> Queue<'s> {
+    pub(super) fn card(&self) -> &'static Card {
+        self.stream.card
     }
 
     /// The driver's stream, with all that was sent queued on it.
-    pub(super) fn ready(&mut self) -> Result<sys::CUstream> {
-        let parts = self.parts.as_mut().expect("only the drop takes the parts");
+    pub(super) fn ready(&mut self) -> Result<&CudaStream> {
         if let Some(inbox) = self.inbox {
-            parts.staging.upload(inbox.skip(self.delivered), &self.outbox[self.delivered..])?;
+            let waiting = self.delivered..self.outbox.len();
+            let to = inbox.part(waiting.clone());
+            self.stream.staging.upload(&self.target, to, &self.outbox[waiting])?;
             self.delivered = self.outbox.len();
         }
-        Ok(parts.raw.0)
+        Ok(&self.target)
+    }
+
+    /// cuBLAS, with all that was sent queued before its next call.
+    pub(super) fn blas(&mut self) -> Result<&Blas> {
+        assert!(!self.is_borrowed(), "the handle belongs to the stream's own");
+        self.ready()?;
+        if self.stream.blas.is_none() {
+            self.stream.blas = Some(Blas::new(self.card(), &self.target)?);
+        }
+        Ok(self.stream.blas.as_ref().expect("it was just made"))
     }
 
     /// Zeroed memory that outlasts the pass.
-    pub(crate) fn allocate<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
-        let buffer = Buffer::allocate(self.parts().raw.0, len)?;
-        self.clear(buffer.ptr(), len)?;
+    pub(super) fn allocate<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
+        let buffer = Buffer::new(self.card(), &self.target, len)?;
+        self.fill(buffer.slice(), 0)?;
+        Ok(buffer)
+    }
+
+    /// A copy of `values` that outlasts the pass.
+    pub(super) fn store<T: NoUninit>(&mut self, values: &[T]) -> Result<Buffer<T>> {
+        let buffer = Buffer::new(self.card(), &self.target, values.len())?;
+        self.upload(buffer.slice(), values)?;
         Ok(buffer)
     }
 
     /// Room for `len` values, which start as anything.
-    pub(crate) fn scratch<T>(&mut self, len: usize) -> Result<Ptr<T>> {
-        let (index, bytes) = (self.scratch_taken, len.saturating_mul(size_of::<T>()));
-        let Parts { raw, scratch, .. } = self.parts();
-        if index == scratch.len() {
-            scratch.push(Buffer::allocate(raw.0, bytes)?);
-        } else if scratch[index].len() < bytes {
-            // Freed first, and with headroom, so that slowly growing batches seldom allocate.
-            drop(scratch.remove(index));
-            let roomy = bytes.saturating_add((bytes / 4).min(64 << 20) / 16 * 16);
-            scratch.insert(index, Buffer::allocate(raw.0, roomy)?);
+    pub(super) fn scratch<T: Copy>(&mut self, len: usize) -> Result<Slice<'s, T>> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        let allocates = !self.stream.scratch.has_room(bytes);
+        let address = self.stream.scratch.take(bytes)?.address().raw();
+        if allocates && self.is_borrowed() {
+            self.wait_for_own_stream()?;
         }
-        let start = scratch[index].ptr().cast();
-        self.scratch_taken += 1;
-        Ok(start)
+        // SAFETY: only a reset or a release frees it, and the stream stays borrowed for `'s`.
+        Ok(unsafe { Slice::from_raw(address, len) })
     }
 
     /// A scratch matrix.
-    pub(crate) fn matrix(&mut self, rows: usize, columns: usize) -> Result<Matrix> {
+    pub(super) fn matrix(&mut self, rows: usize, columns: usize) -> Result<Matrix<'s>> {
         Ok(Matrix::new(self.scratch(rows * columns)?, rows, columns))
     }
 
+    /// A scratch matrix of the same shape as another.
+    pub(super) fn matrix_like(&mut self, other: Matrix) -> Result<Matrix<'s>> {
+        self.matrix(other.rows(), other.columns())
+    }
+
     /// A scratch matrix of zeros.
-    pub(crate) fn zeros(&mut self, rows: usize, columns: usize) -> Result<Matrix> {
+    pub(super) fn zeros(&mut self, rows: usize, columns: usize) -> Result<Matrix<'s>> {
         let matrix = self.matrix(rows, columns)?;
-        self.clear(matrix.data, matrix.len())?;
+        self.fill(matrix.values(), 0)?;
         Ok(matrix)
     }
 
-    pub(crate) fn clear<T>(&mut self, start: Ptr<T>, len: usize) -> Result<()> {
-        if len == 0 {
+    /// Sets every byte of `values`.
+    pub(super) fn fill<T: Copy>(&mut self, values: Slice<T>, byte: u8) -> Result<()> {
+        if values.len() == 0 {
             return Ok(());
         }
-        let stream = self.ready()?;
-        // SAFETY: it touches no memory of the host.
-        let status = unsafe { sys::cuMemsetD8Async(start.0, 0, len * size_of::<T>(), stream) };
-        check(status, "clear GPU memory")
+        let bytes = values.cast::<u8>();
+        let stream = self.ready()?.cu_stream();
+        // SAFETY: the slice has these bytes.
+        let fill =
+            || unsafe { result::memset_d8_async(bytes.address().raw(), byte, bytes.len(), stream) };
+        self.card().call("fill GPU memory", fill)
     }
 
     /// A scratch copy of `values`.
-    pub(crate) fn send<T: NoUninit>(&mut self, values: &[T]) -> Result<Ptr<T>> {
-        let (bytes, start) = (bytemuck::cast_slice(values), self.outbox.len().next_multiple_of(16));
-        if start + bytes.len() > SLOT_BYTES {
+    pub(super) fn send<T: NoUninit>(&mut self, values: &[T]) -> Result<Slice<'s, T>> {
+        let start = self.outbox.len().next_multiple_of(16);
+        let end = start + size_of_val(values);
+        if end > SLOT_BYTES {
             let copy = self.scratch(values.len())?;
-            self.upload(Ptr::cast(copy), bytes)?;
+            self.upload(copy, values)?;
             return Ok(copy);
         }
         let inbox = match self.inbox {
@@ -130,86 +160,56 @@ impl Stream {
         };
         self.inbox = Some(inbox);
         self.outbox.resize(start, 0);
-        self.outbox.extend_from_slice(bytes);
-        Ok(inbox.skip(start).cast())
+        self.outbox.extend_from_slice(bytemuck::cast_slice(values));
+        Ok(inbox.part(start..end).cast())
     }
 
-    /// A scratch copy of a batch's layout.
-    pub(crate) fn send_packing(&mut self, packing: &math::Packing) -> Result<Packing> {
-        // cuBLAS counts rows in an `i32`.
-        if packing.rows().max(packing.sentences()) > i32::MAX as usize {
-            return Err(Error::Input(format!(
-                "a batch on the GPU holds at most {} tokens",
-                i32::MAX
-            )));
-        }
-        let narrow = |values: &[usize]| values.iter().map(|&x| x as u32).collect::<Vec<_>>();
-        Ok(Packing {
-            offsets: self.send(&narrow(packing.offsets()))?,
-            lengths: self.send(&narrow(packing.lengths()))?,
-            sentences: packing.sentences() as u32,
-            steps: packing.steps() as u32,
-        })
+    /// A scratch copy of a matrix.
+    pub(super) fn send_matrix(&mut self, matrix: ArrayView2<f32>) -> Result<Matrix<'s>> {
+        let matrix = matrix.as_standard_layout();
+        let values = self.send(matrix.as_slice().expect("the layout is standard"))?;
+        Ok(Matrix::new(values, matrix.nrows(), matrix.ncols()))
     }
 
-    pub(crate) fn upload<T: NoUninit>(&mut self, to: Ptr<T>, values: &[T]) -> Result<()> {
-        self.parts().staging.upload(to.cast(), bytemuck::cast_slice(values))
+    pub(super) fn upload<T: NoUninit>(&mut self, to: Slice<T>, values: &[T]) -> Result<()> {
+        self.stream.staging.upload(&self.target, to.cast(), bytemuck::cast_slice(values))
     }
 
-    /// The `len` values at `from`, once the work queued so far is done.
-    pub(crate) fn download<T: Pod>(&mut self, from: Ptr<T>, len: usize) -> Result<Vec<T>> {
+    /// The values, once the work queued so far is done.
+    pub(super) fn download<T: Pod>(&mut self, from: Slice<T>) -> Result<Vec<T>> {
         self.ready()?;
-        let mut values = Vec::with_capacity(len);
+        let mut values = Vec::with_capacity(from.len());
         let receive = |bytes: &[u8]| values.extend_from_slice(bytemuck::cast_slice(bytes));
-        self.parts().staging.download(from.cast(), len * size_of::<T>(), receive)?;
+        self.stream.staging.download(&self.target, from.cast(), receive)?;
         Ok(values)
     }
 
+    pub(super) fn download_matrix(&mut self, matrix: Matrix) -> Result<Array2<f32>> {
+        let values = self.download(matrix.values())?;
+        let shape = (matrix.rows(), matrix.columns());
+        Ok(Array2::from_shape_vec(shape, values).expect("the sizes agree"))
+    }
+
     /// Waits for the work queued so far, so that other streams may read its results.
-    pub(crate) fn finish(&mut self) -> Result<()> {
-        self.parts().staging.finish()
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.stream.staging.finish(&self.target)
     }
 
-    /// Fails now, and not in the middle of a pass, if there is no cuBLAS.
-    pub(crate) fn load_blas(&mut self) -> Result<()> {
-        self.multiplier().map(drop)
+    fn is_borrowed(&self) -> bool {
+        !Arc::ptr_eq(&self.target, &self.stream.raw)
     }
 
-    fn multiplier(&mut self) -> Result<Arc<Multiplier>> {
-        if let Some(multiplier) = &self.parts().multiplier {
-            return Ok(Arc::clone(multiplier));
-        }
-        let multiplier = Arc::new(Multiplier::new(self)?);
-        Ok(Arc::clone(self.parts().multiplier.insert(multiplier)))
-    }
-
-    /// Does products of which none needs the result of another.
-    pub(crate) fn multiply(&mut self, products: &[Product]) -> Result<()> {
-        self.multiplier()?.multiply(self, products)
+    /// Scratch memory is allocated, and was last used, in the order of the stream's own.
+    fn wait_for_own_stream(&self) -> Result<()> {
+        self.card().call("order two streams", || self.target.join(&self.stream.raw))
     }
 }
 
-impl Parts {
-    fn new() -> Result<Self> {
-        let mut raw = ptr::null_mut();
-        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: it only writes to `raw`.
-        check(unsafe { sys::cuStreamCreate(&mut raw, flags) }, "create a stream")?;
-        Ok(Self {
-            raw: Handle(raw),
-            staging: Staging::new(raw)?,
-            multiplier: None,
-            scratch: Vec::new(),
-        })
-    }
-}
-
-impl Drop for Stream {
+impl Drop for Queue<'_> {
+    /// The next pass must not take the scratch memory while a borrowed stream still uses it.
     fn drop(&mut self) {
-        let Some(mut parts) = self.parts.take() else { return };
-        if parts.scratch.iter().map(Buffer::len).sum::<usize>() > KEPT_BYTES {
-            parts.scratch.clear();
+        if self.is_borrowed() {
+            self.card().call("order two streams", || self.stream.raw.join(&self.target)).ok();
         }
-        IDLE.lock().unwrap_or_else(PoisonError::into_inner).push(parts);
     }
 }

@@ -8,18 +8,21 @@ use std::sync::Arc;
 use ndarray::Array2;
 
 use crate::cuda::network::GpuNetwork;
+use crate::cuda::transformer::GpuEncoder;
 use crate::data::Sentence;
 use crate::features::{Batch, TokenVectors, batch};
 use crate::math::Packing;
 use crate::model::{Model, ModelSpec, Network, Workspace};
 use crate::threads::Threads;
-use crate::transformer::Observer;
+use crate::transformer::{LayerRunner, Observer};
 use crate::{Device, Result};
 
 /// A model's network, made ready on a device.
 pub(crate) struct InferenceBackend {
     spec: Arc<ModelSpec>,
     backend: Backend,
+    /// The transformer's layers, if there is one and the device is a GPU.
+    gpu_encoder: Option<GpuEncoder>,
 }
 
 enum Backend {
@@ -36,7 +39,13 @@ impl InferenceBackend {
             Device::Cpu => Backend::Cpu(model.tagging_network().into()),
             gpu => Backend::Gpu(GpuNetwork::on(gpu, architecture, &model.float_weights())?.into()),
         };
-        Ok(Self { spec: Arc::clone(&model.spec), backend })
+        let gpu_encoder = match &model.spec.features.transformer {
+            Some(transformer) if device != Device::Cpu => {
+                Some(GpuEncoder::on(device, &transformer.encoder)?)
+            }
+            _ => None,
+        };
+        Ok(Self { spec: Arc::clone(&model.spec), backend, gpu_encoder })
     }
 
     pub(crate) fn has_transformer(&self) -> bool {
@@ -52,7 +61,8 @@ impl InferenceBackend {
         threads: &Threads,
         observe: Observer,
     ) -> Result<Option<TokenVectors>> {
-        self.spec.features.encode(sentences, documents, None, threads, observe)
+        let runner = self.gpu_encoder.as_ref().map(|encoder| encoder as &dyn LayerRunner);
+        self.spec.features.encode(sentences, documents, runner, threads, observe)
     }
 
     /// A row of tag scores for each token of `sentences`. Each of them is, by `parts`, some tokens

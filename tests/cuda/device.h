@@ -28,12 +28,14 @@ template <class T> T __shfl_xor_sync(unsigned, T value, unsigned distance) { ret
 
 #ifdef STAND_IN_MODULE
 extern "C" {
-float expf(float), logf(float), tanhf(float), sqrtf(float), fminf(float, float);
+float expf(float), logf(float), tanhf(float), erff(float), sqrtf(float), fabsf(float), rintf(float);
+float fminf(float, float), fmaxf(float, float);
 double exp(double), log(double), sqrt(double), fmax(double, double);
 }
 inline float fmaf(float a, float b, float c) { return (double)a * b + c; }
 inline float __expf(float x) { return expf(x); }
 inline float __fdividef(float a, float b) { return a / b; }
+inline int __float2int_rn(float x) { return x == x ? rintf(x) : 0; }
 inline float __int_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
 

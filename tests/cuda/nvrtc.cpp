@@ -1,6 +1,7 @@
-// A stand-in libnvrtc.so: compiles a kernel file with g++ into a module for the stand-in driver.
+// A stand-in NVRTC of the version CUDA_MAJOR: compiles a kernel file with g++ into a module for the stand-in driver.
 #include <dlfcn.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -8,11 +9,15 @@
 #include <sstream>
 #include <string>
 
+#include "image.h"
+
 namespace fs = std::filesystem;
 
 namespace {
 
-enum Status { SUCCESS, COMPILATION_FAILED = 6 };
+enum Status { SUCCESS, INVALID_OPTION = 5, COMPILATION_FAILED };
+
+constexpr int OLDEST_CAPABILITY = CUDA_MAJOR >= 13 ? 75 : 70;
 
 struct Program {
     fs::path folder;
@@ -36,8 +41,10 @@ std::string exports(const char* source) {
 
 extern "C" {
 
-// The minor version is a checksum of device.h, which keeps stale modules out of the kernel cache.
-Status nvrtcVersion(int* major, int* minor) { return *major = 0, *minor = HEADER_CHECKSUM % 1000000000, SUCCESS; }
+// The minor version is a checksum of the headers, which keeps stale modules out of the kernel cache.
+Status nvrtcVersion(int* major, int* minor) { return *major = CUDA_MAJOR, *minor = HEADER_CHECKSUM % 1000000000, SUCCESS; }
+Status nvrtcGetNumSupportedArchs(int* count) { return *count = 2, SUCCESS; }
+Status nvrtcGetSupportedArchs(int* supported) { return supported[0] = OLDEST_CAPABILITY, supported[1] = 75, SUCCESS; }
 
 Status nvrtcCreateProgram(Program** program, const char* source, const char*, int headers, const char** texts,
                           const char** names) {
@@ -49,10 +56,13 @@ Status nvrtcCreateProgram(Program** program, const char* source, const char*, in
     return SUCCESS;
 }
 
-Status nvrtcCompileProgram(Program* program, int, const char**) {
+Status nvrtcCompileProgram(Program* program, int, const char** options) {
+    int capability = 0;
+    sscanf(options[0], "--gpu-architecture=sm_%d", &capability);
+    if (capability < OLDEST_CAPABILITY) return INVALID_OPTION;
     Dl_info library;
     dladdr((void*)&exports, &library);
-    const fs::path home = fs::absolute(library.dli_fname).parent_path(), folder = program->folder;
+    const fs::path home = fs::canonical(library.dli_fname).parent_path(), folder = program->folder;
     fs::create_symlink(home, folder / "home");
     std::stringstream command;
     command << "cd " << folder << " && g++ -std=c++17 -O1 -fno-strict-aliasing -shared -fPIC -DSTAND_IN_MODULE"
@@ -60,8 +70,8 @@ Status nvrtcCompileProgram(Program* program, int, const char**) {
     const bool failed = system(command.str().c_str()) != 0;
     program->log = read(folder / "log");
     const std::string object = read(folder / "module.so");
-    const size_t length = object.size();
-    program->image = std::string((const char*)&length, sizeof length) + object;
+    const ImageHeader header = {object.size(), CUDA_MAJOR, capability};
+    program->image = std::string((const char*)&header, sizeof header) + object;
     return failed ? COMPILATION_FAILED : SUCCESS;
 }
 

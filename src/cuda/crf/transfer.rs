@@ -3,108 +3,120 @@
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
-use super::{GoldMask, GpuCrf};
-use crate::Result;
-use crate::crf::CrfGradients;
-use crate::crf::{CrfParams, Path, inputs};
-use crate::cuda::{Matrix, Ptr, Stream, kernels};
+use super::gpu_crf::{Emissions, GpuCrf, check_tags, load_kernels};
+use crate::crf::{CrfGradients, CrfParams, Path, inputs};
+use crate::cuda::card::Card;
+use crate::cuda::kernels::Target;
+use crate::cuda::memory::Matrix;
+use crate::cuda::pool::Pool;
+use crate::cuda::stream::Queue;
 use crate::math::{Float, Packing};
+use crate::{Device, Result, cuda};
 
 pub(crate) struct OnGpu<'a> {
-    stream: Stream,
-    chain: GpuCrf,
+    pool: &'static Pool,
+    tags: usize,
+    scores: Vec<f32>,
     packing: &'a Packing,
-    sent_packing: kernels::Packing,
-    emissions: Matrix,
+    emissions: Vec<f32>,
 }
 
 impl<'a> OnGpu<'a> {
     /// Says why a CRF of this size cannot run on the device, if it cannot.
-    #[allow(dead_code)]
-    pub fn check(_: crate::Device, tags: usize) -> Result<()> {
-        GpuCrf::load(tags).map(drop)
+    pub fn check(device: Device, tags: usize) -> Result<()> {
+        check_tags(tags)?;
+        load_kernels(Card::of(device)?)
     }
 
-    #[allow(dead_code)]
     pub fn on<F: Float>(
-        _: crate::Device,
+        device: Device,
         params: &CrfParams<F>,
         packing: &'a Packing,
         emissions: &Array2<F>,
     ) -> Result<Self> {
-        Self::new(params, packing, emissions)
+        let to_f32 = |x: &F| x.wide() as f32;
+        let scores = params.transitions.iter().chain(&params.start).chain(&params.end);
+        let emissions = emissions.as_slice().expect("it was just packed");
+        Ok(Self {
+            pool: Pool::of(Card::of(device)?)?,
+            tags: params.tags(),
+            scores: scores.map(to_f32).collect(),
+            packing,
+            emissions: emissions.iter().map(to_f32).collect(),
+        })
     }
 
-    pub fn new<F: Float>(
-        chain: &CrfParams<F>,
-        packing: &'a Packing,
-        emissions: &Array2<F>,
-    ) -> Result<Self> {
-        let (mut stream, tags, narrow) = (Stream::new()?, chain.tags(), |x: &F| x.wide() as f32);
-        let scores = chain.transitions.iter().chain(&chain.start).chain(&chain.end);
-        let scores = stream.send(&Vec::from_iter(scores.map(narrow)))?;
-        let values = emissions.as_slice().expect("it was just packed");
-        let emissions = Matrix::new(
-            stream.send(&Vec::from_iter(values.iter().map(narrow)))?,
-            packing.rows(),
-            tags,
-        );
-        let sent_packing = stream.send_packing(packing)?;
-        let chain = GpuCrf::new(&mut stream, tags, scores, Ptr::NULL)?;
-        Ok(Self { stream, chain, packing, sent_packing, emissions })
+    /// Runs `job` in a pass of its own, with the scores and the emissions sent.
+    fn run<R>(
+        &self,
+        job: impl for<'s> FnOnce(&mut Queue<'s>, GpuCrf<'s>, Emissions<'s>) -> Result<R>,
+    ) -> Result<R> {
+        let mut lease = self.pool.lease()?;
+        let mut queue = lease.begin();
+        let packing = cuda::packing::Packing::send(&mut queue, self.packing)?;
+        let weights = queue.send(&self.scores)?;
+        let scores = Matrix::new(queue.send(&self.emissions)?, self.packing.rows(), self.tags);
+        let crf = GpuCrf::new(&mut queue, self.tags, weights, None)?;
+        job(&mut queue, crf, Emissions { scores, packing, is_padded: false })
     }
 
-    pub fn log_partitions(mut self) -> Result<Vec<f64>> {
-        let sums = self.chain.sum(&mut self.stream, self.sent_packing, self.emissions, None)?;
-        Ok(self.packing.in_order(sums.log_partitions(&mut self.stream)?))
+    pub fn log_partitions(self) -> Result<Vec<f64>> {
+        let by_rank = self.run(|queue, crf, emissions| {
+            let posterior = crf.forward_backward(queue, emissions, Target::NONE)?;
+            queue.download(posterior.log_z)
+        })?;
+        Ok(self.packing.in_order(by_rank))
     }
 
-    pub fn losses(mut self, allowed: ArrayView2<bool>) -> Result<Vec<f64>> {
-        let gold = Some(GoldMask::send(&mut self.stream, allowed)?);
-        let sums = self.chain.sum(&mut self.stream, self.sent_packing, self.emissions, gold)?;
-        Ok(self.packing.in_order(sums.losses(&mut self.stream)?))
+    pub fn losses(self, allowed: ArrayView2<bool>) -> Result<Vec<f64>> {
+        let by_rank = self.run(|queue, crf, emissions| {
+            let gold = Target::send_gold(queue, allowed)?;
+            crf.forward_backward(queue, emissions, gold)?.losses(queue)
+        })?;
+        Ok(self.packing.in_order(by_rank))
     }
 
     pub fn gradients<F: Float>(
-        mut self,
+        self,
         allowed: ArrayView2<bool>,
         mut d_emissions: ArrayViewMut2<F>,
     ) -> Result<(Vec<f64>, CrfGradients<F>)> {
-        let (stream, tags) = (&mut self.stream, self.emissions.columns());
-        let gold = Some(GoldMask::send(stream, allowed)?);
-        let sums = self.chain.sum(stream, self.sent_packing, self.emissions, gold)?;
-        let d_scores = stream.matrix(tags + 2, tags)?;
-        let d = sums.gradients(stream, 1.0, Some(d_scores.data), Ptr::NULL)?;
-        d_emissions.assign(&download(stream, d)?);
-        let own = CrfGradients::from_rows(download(stream, d_scores)?);
-        Ok((self.packing.in_order(sums.losses(stream)?), own))
+        self.run(|queue, crf, emissions| {
+            let gold = Target::send_gold(queue, allowed)?;
+            let posterior = crf.forward_backward(queue, emissions, gold)?;
+            let d_scores = queue.matrix(self.tags + 2, self.tags)?;
+            let d = posterior.gradients(queue, 1.0, Some(d_scores.values()), None)?;
+            d_emissions.assign(&download(queue, d)?);
+            let gradients = CrfGradients::from_rows(download(queue, d_scores)?);
+            Ok((self.packing.in_order(posterior.losses(queue)?), gradients))
+        })
     }
 
-    pub fn marginals<F: Float>(mut self) -> Result<Vec<Option<Array2<F>>>> {
-        let stream = &mut self.stream;
-        let sums = self.chain.sum(stream, self.sent_packing, self.emissions, None)?;
-        let marginals = sums.marginals(stream)?;
-        let marginals = inputs::unpack(self.packing, &download(stream, marginals)?);
-        let log_z = self.packing.in_order(sums.log_partitions(stream)?);
-        Ok(marginals
-            .into_iter()
-            .zip(log_z)
-            .map(|(own, log_z)| log_z.is_finite().then_some(own))
+    /// None for a sentence that has no path.
+    pub fn marginals<F: Float>(self) -> Result<Vec<Option<Array2<F>>>> {
+        let (marginals, log_z) = self.run(|queue, crf, emissions| {
+            let posterior = crf.forward_backward(queue, emissions, Target::NONE)?;
+            let marginals = posterior.marginals(queue)?;
+            Ok((download(queue, marginals)?, queue.download(posterior.log_z)?))
+        })?;
+        let marginals = inputs::unpack(self.packing, &marginals);
+        let sentences = marginals.into_iter().zip(self.packing.in_order(log_z));
+        Ok(sentences.map(|(marginals, log_z)| log_z.is_finite().then_some(marginals)).collect())
+    }
+
+    /// None for a sentence that has no path.
+    pub fn decode(self) -> Result<Vec<Option<Path>>> {
+        let (tags, scores) = self.run(|queue, crf, emissions| {
+            let best = crf.viterbi(queue, emissions)?;
+            Ok((queue.download(best.tags)?, queue.download(best.scores)?))
+        })?;
+        let sentences = self.packing.unpack(&tags).into_iter().zip(self.packing.in_order(scores));
+        Ok(sentences
+            .map(|(tags, score)| score.is_finite().then_some(Path { tags, score }))
             .collect())
-    }
-
-    pub fn decode(mut self) -> Result<Vec<Option<Path>>> {
-        let stream = &mut self.stream;
-        let (tags, scores) = self.chain.decode(stream, self.sent_packing, self.emissions)?;
-        let paths = self.packing.unpack(&stream.download(tags, self.packing.rows())?);
-        let scores = self.packing.in_order(stream.download(scores, self.packing.sentences())?);
-        let path = |(tags, score): (_, f64)| score.is_finite().then_some(Path { tags, score });
-        Ok(paths.into_iter().zip(scores).map(path).collect())
     }
 }
 
-fn download<F: Float>(stream: &mut Stream, matrix: Matrix) -> Result<Array2<F>> {
-    let values = stream.download(matrix.data, matrix.len())?.into_iter().map(|x| F::of(x.into()));
-    Ok(Array2::from_shape_vec((matrix.rows(), matrix.columns()), values.collect())
-        .expect("the sizes agree"))
+fn download<F: Float>(queue: &mut Queue, matrix: Matrix) -> Result<Array2<F>> {
+    Ok(queue.download_matrix(matrix)?.mapv(|x| F::of(x.into())))
 }

@@ -1,206 +1,156 @@
-//! Training on the GPU. Weights and the optimizer's memory stay there: a step sends ids, and waits
-//! for nothing.
+//! Training on the GPU. The weights and the optimizer state stay there: a step sends its batch,
+//! and waits for nothing.
 
+mod optimizer;
 #[cfg(test)]
 mod tests;
 
-use crate::Result;
-use crate::cuda::crf::{GoldMask, GpuCrf};
-use crate::cuda::kernels::{self, OptimizerKernels, Several, Update};
-use crate::cuda::network::{GpuNetwork, RowGradients};
-use crate::cuda::{Buffer, Grid, Ptr, Stream, WARP};
+use super::card::Card;
+use super::crf::gpu_crf::{Emissions, GpuCrf, check_tags, load_kernels};
+use super::kernels::Target;
+use super::memory::{Buffer, Matrix};
+use super::network::{GpuNetwork, Pass};
+use super::pool::{Lease, Pool};
+use super::stream::Queue;
 use crate::features::Batch;
 use crate::model::architecture::Head;
-use crate::model::engine::{Engine, Optimizer, Rule, State, Step};
+use crate::model::engine::{Engine, Optimizer, State, Step};
 use crate::model::{Architecture, Weights};
-
-/// The most blocks that sum the gradient's norm, and that update one run of weights.
-const NORM_BLOCKS: usize = 128;
-const UPDATE_BLOCKS: usize = 1024;
+use crate::{Device, Result};
+use optimizer::GpuOptimizer;
 
 pub(crate) struct GpuEngine {
-    stream: Stream,
+    lease: Lease,
     network: GpuNetwork,
-    tags: usize,
-    head_is_frozen: bool,
-    /// For each of the head's scores, 0 or minus infinity.
-    penalties: Buffer<f32>,
+    head: GpuHead,
     /// Of all but the tables.
     gradients: Buffer<f32>,
-    optimizer: Optimizer,
-    kernels: OptimizerKernels,
-    moments: Vec<Buffer<f32>>,
+    optimizer: GpuOptimizer,
     total_loss: Buffer<f64>,
 }
 
-impl GpuEngine {
-    #[allow(dead_code)]
-    pub(crate) fn on(
-        _: crate::Device,
-        architecture: &Architecture,
-        optimizer: Optimizer,
-        state: State,
-    ) -> Result<Self> {
-        Self::new(architecture, optimizer, state)
+/// What the CRF has besides its weights.
+struct GpuHead {
+    tags: usize,
+    is_frozen: bool,
+    /// For each score, 0 or minus infinity.
+    penalties: Buffer<f32>,
+}
+
+impl GpuHead {
+    fn new(queue: &mut Queue, head: &Head) -> Result<Self> {
+        let allowed = head.can_follow.iter().chain(&head.can_start).chain(&head.can_end);
+        let penalties = allowed.map(|&is_allowed| if is_allowed { 0.0 } else { f32::NEG_INFINITY });
+        let penalties = queue.store(&Vec::from_iter(penalties))?;
+        Ok(Self { tags: head.tags, is_frozen: head.frozen, penalties })
     }
 
-    pub(crate) fn new(
-        architecture: &Architecture,
-        optimizer: Optimizer,
-        state: State,
-    ) -> Result<Self> {
-        let Head { tags, frozen, can_follow, can_start, can_end } = &architecture.head;
-        GpuCrf::load(*tags)?;
-        let network = GpuNetwork::new(architecture, &state.weights)?;
-        let mut stream = Stream::new()?;
-        stream.load_blas()?;
-
-        let allowed = can_follow.iter().chain(can_start).chain(can_end);
-        let values: Vec<_> =
-            allowed.map(|&can| if can { 0.0 } else { f32::NEG_INFINITY }).collect();
-        let penalties = stream.allocate(values.len())?;
-        stream.upload(penalties.ptr(), &values)?;
-
-        let moments = (0..optimizer.rule.moments())
-            .map(|moment| network.layout.upload(&mut stream, state.moments.get(moment)))
-            .collect::<Result<_>>()?;
-        Ok(Self {
-            gradients: stream.allocate(network.layout.dense)?,
-            total_loss: stream.allocate(1)?,
-            kernels: OptimizerKernels::load("")?,
-            tags: *tags,
-            head_is_frozen: *frozen,
-            stream,
-            network,
-            penalties,
-            optimizer,
-            moments,
-        })
-    }
-
-    /// Starts a pass with the head's scores as they now are.
-    fn begin(&mut self) -> Result<GpuCrf> {
-        self.stream.begin()?;
-        let scores = self.network.weights().skip(self.network.head_offset);
-        GpuCrf::new(&mut self.stream, self.tags, scores, self.penalties.ptr())
-    }
-
-    fn update(&mut self, tables: &[RowGradients], step: Step) -> Result<()> {
-        let Self { stream, network, kernels, .. } = self;
-        let (dense, dense_count) = (self.gradients.ptr(), network.layout.dense as u64);
-        let mut updates = vec![Update {
-            gradient: dense,
-            rows: Ptr::NULL,
-            offset: 0,
-            count: dense_count,
-            size: 1,
-            rate: step.rate,
-        }];
-        updates.extend(tables.iter().map(|table| Update {
-            gradient: table.values.data,
-            rows: table.ids,
-            offset: table.offset as u64,
-            count: table.values.len() as u64,
-            size: table.values.columns() as u32,
-            rate: if table.is_sparse_features { step.sparse_rate } else { step.table_rate },
-        }));
-        let blocks_for = |count: u64| (count as usize).div_ceil(4 * Grid::THREADS);
-
-        let rows = tables.first().map_or(Ptr::NULL, |table| table.values.data);
-        let rows_count = updates[1..].iter().map(|update| update.count).sum();
-        let clips = self.optimizer.clip > 0.0;
-        let blocks = if clips { blocks_for(dense_count + rows_count).min(NORM_BLOCKS) } else { 0 };
-        let squares = stream.scratch(blocks)?;
-        let grid = Grid::new(blocks, Grid::THREADS).sharing::<f64>(Grid::THREADS / WARP);
-        kernels.sum_squares(stream, grid, dense, dense_count, rows, rows_count, squares)?;
-
-        let rule = rule(self.optimizer, &self.moments, step.number);
-        Several::split(&updates).try_for_each(|(several, updates)| {
-            let most = updates.iter().map(|update| blocks_for(update.count)).max().unwrap_or(0);
-            let grid = Grid::new(most.min(UPDATE_BLOCKS), Grid::THREADS).times(updates.len());
-            kernels.update(stream, grid, several, rule, squares, blocks as u32, network.weights())
-        })
+    /// The CRF, with its scores as they now are.
+    fn crf<'s>(&self, queue: &mut Queue<'s>, network: &GpuNetwork) -> Result<GpuCrf<'s>> {
+        let weights = network.head.of(network.weights());
+        GpuCrf::new(queue, self.tags, weights, Some(self.penalties.slice()))
     }
 }
 
-/// The optimizer at step `number`, as the kernel takes it.
-fn rule(optimizer: Optimizer, moments: &[Buffer<f32>], number: u64) -> kernels::Rule {
-    let (beta1, beta2, epsilon) = match optimizer.rule {
-        Rule::Adam { beta1, beta2, epsilon } => (beta1, beta2, epsilon),
-        Rule::Sgd { momentum } => (momentum, 0.0, 0.0),
-    };
-    let [correction1, correction2] = optimizer.rule.corrections(number);
-    kernels::Rule {
-        m: moments[0].ptr(),
-        v: moments.get(1).map_or(Ptr::NULL, Buffer::ptr),
-        clip: optimizer.clip,
-        decay: optimizer.decay,
-        beta1,
-        beta2,
-        epsilon,
-        correction1,
-        correction2,
+impl GpuEngine {
+    pub(crate) fn on(
+        device: Device,
+        architecture: &Architecture,
+        optimizer: Optimizer,
+        state: State,
+    ) -> Result<Self> {
+        check_tags(architecture.head.tags)?;
+        let card = Card::of(device)?;
+        load_kernels(card)?;
+        let network = GpuNetwork::on(device, architecture, &state.weights)?;
+        let mut lease = Pool::of(card)?.lease_for_long()?;
+        let mut queue = lease.begin();
+        let head = GpuHead::new(&mut queue, &architecture.head)?;
+        let gradients = queue.allocate(network.layout.always_updated)?;
+        let optimizer = GpuOptimizer::new(&mut queue, optimizer, &network.layout, &state.moments)?;
+        let total_loss = queue.allocate(1)?;
+        drop(queue);
+        Ok(Self { lease, network, head, gradients, optimizer, total_loss })
     }
+}
+
+/// The teacher if the batch has one, and else its gold labels.
+fn send_target<'s>(queue: &mut Queue<'s>, batch: &Batch) -> Result<Target<'s>> {
+    match &batch.teacher {
+        Some(teacher) => {
+            assert_eq!(teacher.marginals.nrows(), batch.packing.rows());
+            Target::send_teacher(queue, teacher)
+        }
+        None => {
+            assert_eq!(batch.allowed.nrows(), batch.packing.rows());
+            Target::send_gold(queue, batch.allowed.view())
+        }
+    }
+}
+
+fn emissions_of<'s>(tokens: Pass<'s>, scores: Matrix<'s>) -> Emissions<'s> {
+    Emissions { scores, packing: tokens.packing, is_padded: false }
 }
 
 impl Engine for GpuEngine {
     fn train(&mut self, batch: &Batch, step: Step) -> Result<()> {
-        let chain = self.begin()?;
-        let Self { stream, network, .. } = self;
-        let gold = GoldMask::send(stream, batch.allowed.view())?;
-        let sent = network.send(stream, batch, Some(step.key))?;
-        let (emissions, tapes) = network.forward(stream, &sent)?;
+        let network = &self.network;
+        let queue = &mut self.lease.begin();
+        let target = send_target(queue, batch)?;
+        let sent = network.send(queue, batch, Some(step.key))?;
+        let (scores, saved) = network.forward(queue, &sent)?;
 
-        let gradients = self.gradients.ptr();
-        let d_scores = (!self.head_is_frozen).then(|| gradients.skip(network.head_offset));
-        let sums = chain.sum(stream, sent.packing(), emissions, Some(gold))?;
-        let d_emissions = sums.gradients(stream, step.scale, d_scores, self.total_loss.ptr())?;
-        let tables = network.backward(stream, &sent, &tapes, d_emissions, gradients)?;
-        self.update(&tables, step)
+        let crf = self.head.crf(queue, network)?;
+        let posterior = crf.forward_backward(queue, emissions_of(sent.tokens, scores), target)?;
+        let gradients = self.gradients.slice();
+        let d_scores = if self.head.is_frozen { None } else { Some(network.head.of(gradients)) };
+        let total_loss = Some(self.total_loss.slice());
+        let d_emissions = posterior.gradients(queue, step.scale, d_scores, total_loss)?;
+
+        let table_gradients = network.backward(queue, &sent, &saved, d_emissions, gradients)?;
+        self.optimizer.update(queue, network.weights(), gradients, &table_gradients, step)
     }
 
     fn take_loss(&mut self) -> Result<f64> {
-        self.stream.begin()?;
-        let loss = self.stream.download(self.total_loss.ptr(), 1)?[0];
-        self.stream.clear(self.total_loss.ptr(), 1)?;
+        let mut queue = self.lease.begin();
+        let loss = queue.download(self.total_loss.slice())?[0];
+        queue.fill(self.total_loss.slice(), 0)?;
         Ok(loss)
     }
 
     fn loss(&mut self, batch: &Batch) -> Result<f64> {
-        let chain = self.begin()?;
-        let Self { stream, network, .. } = self;
-        let gold = GoldMask::send(stream, batch.allowed.view())?;
-        let sent = network.send(stream, batch, None)?;
-        let (emissions, _) = network.forward(stream, &sent)?;
-        let sums = chain.sum(stream, sent.packing(), emissions, Some(gold))?;
-        Ok(sums.losses(stream)?.iter().sum())
+        let queue = &mut self.lease.begin();
+        let target = send_target(queue, batch)?;
+        let sent = self.network.send(queue, batch, None)?;
+        let (scores, _) = self.network.forward(queue, &sent)?;
+        let crf = self.head.crf(queue, &self.network)?;
+        crf.forward_backward(queue, emissions_of(sent.tokens, scores), target)?.total_loss(queue)
     }
 
     fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>> {
-        let chain = self.begin()?;
-        let Self { stream, network, .. } = self;
-        let sent = network.send(stream, batch, None)?;
-        let (emissions, _) = network.forward(stream, &sent)?;
-        let (tags, _) = chain.decode(stream, sent.packing(), emissions)?;
-        stream.download(tags, emissions.rows())
+        let queue = &mut self.lease.begin();
+        let sent = self.network.send(queue, batch, None)?;
+        let (scores, _) = self.network.forward(queue, &sent)?;
+        let crf = self.head.crf(queue, &self.network)?;
+        let best = crf.viterbi(queue, emissions_of(sent.tokens, scores))?;
+        queue.download(best.tags)
     }
 
     fn weights(&mut self) -> Result<Weights> {
-        self.stream.begin()?;
-        self.network.layout.download(&mut self.stream, self.network.weights())
+        self.network.layout.download(&mut self.lease.begin(), self.network.weights())
     }
 
     fn moments(&mut self) -> Result<Vec<Weights>> {
-        self.stream.begin()?;
+        let mut queue = self.lease.begin();
         let download =
-            |moment: &Buffer<_>| self.network.layout.download(&mut self.stream, moment.ptr());
-        self.moments.iter().map(download).collect()
+            |moment: &Buffer<_>| self.network.layout.download(&mut queue, moment.slice());
+        self.optimizer.moments.iter().map(download).collect()
     }
 }
 
 impl Drop for GpuEngine {
     /// The network's weights are freed on another stream, so no step may still be running.
     fn drop(&mut self) {
-        self.stream.begin().and_then(|()| self.stream.finish()).ok();
+        self.lease.begin().finish().ok();
     }
 }

@@ -1,242 +1,171 @@
-//! A stack of layers on the GPU, forward beside backward.
+//! The layers that are not recurrent, each forward beside backward. A backward pass returns the
+//! gradient by the input, and writes those by the weights to their places in `gradients`.
 
-use super::Layout;
-use super::recurrent::{self, Recurrent};
-use crate::cuda::kernels::{Activation, LayerKernels, Packing};
-use crate::cuda::{Grid, Matrix, Product, Ptr, Stream};
-use crate::math;
-use crate::model::architecture;
+use super::layout::{Layout, Place};
+use super::pass::Pass;
+use crate::Result;
+use crate::cuda::launch::Grid;
+use crate::cuda::memory::{Matrix, Slice};
+use crate::cuda::product::{Product, multiply};
+use crate::cuda::stream::Queue;
 use crate::nn::dropout_key;
-use crate::{Error, Result};
 
-/// What all the layers of a stack see of one pass.
-#[derive(Clone, Copy)]
-pub(super) struct Pass<'a> {
-    pub kernels: &'a LayerKernels,
-    pub weights: Ptr<f32>,
-    pub packing: Packing,
-    pub host_packing: &'a math::Packing,
-    /// Present in training: what dropout is drawn from.
-    pub key: Option<u64>,
-}
-
-pub(super) struct Stack(Vec<Layer>);
-
-enum Layer {
-    Dropout(Dropout),
-    Activation(Activation),
-    Linear(Linear),
-    Convolution { linear: Linear, width: usize },
-    Recurrent(Box<Recurrent>),
-}
-
-/// What a layer's forward pass leaves for its backward pass.
-pub(super) struct Tape {
-    /// For a convolution, its windows.
-    input: Matrix,
-    output: Matrix,
-    memory: Option<recurrent::Memory>,
-}
-
-impl Stack {
-    pub(super) fn new(layers: &[architecture::Layer], layout: &Layout) -> Result<Self> {
-        use architecture::Layer as Kind;
-        let linear = |name, inputs, outputs| {
-            let [weight, bias] =
-                ["weight", "bias"].map(|kind| layout.offset(&format!("{name}.{kind}")));
-            Linear { weight, bias, inputs, outputs }
-        };
-        let layers = layers.iter().map(|layer| {
-            Ok(match *layer {
-                Kind::Dropout { rate, salt } => Layer::Dropout(Dropout { rate, salt }),
-                Kind::Tanh => Layer::Activation(Activation::Tanh),
-                Kind::Relu => Layer::Activation(Activation::Relu),
-                Kind::Linear { ref name, inputs, outputs } => {
-                    Layer::Linear(linear(name, inputs, outputs))
-                }
-                Kind::Convolution { ref name, inputs, outputs, width } => {
-                    Layer::Convolution { linear: linear(name, width * inputs, outputs), width }
-                }
-                Kind::Recurrent(ref layer) => {
-                    Layer::Recurrent(Recurrent::new(layer, layout)?.into())
-                }
-                #[allow(unreachable_patterns, reason = "a new layer may come to the CPU first")]
-                ref other => return Err(refuse(other)),
-            })
-        });
-        layers.collect::<Result<_>>().map(Self)
-    }
-
-    pub(super) fn forward(
-        &self,
-        stream: &mut Stream,
-        pass: Pass,
-        mut x: Matrix,
-    ) -> Result<(Matrix, Vec<Tape>)> {
-        let mut tapes = Vec::with_capacity(self.0.len());
-        for layer in &self.0 {
-            let tape = layer.forward(stream, pass, x)?;
-            x = tape.output;
-            tapes.push(tape);
-        }
-        Ok((x, tapes))
-    }
-
-    /// The gradient by the input. Those by the weights go to their places in `gradients`.
-    pub(super) fn backward(
-        &self,
-        stream: &mut Stream,
-        pass: Pass,
-        tapes: &[Tape],
-        dy: Matrix,
-        gradients: Ptr<f32>,
-    ) -> Result<Matrix> {
-        let mut layers = self.0.iter().zip(tapes).rev();
-        layers.try_fold(dy, |dy, (layer, tape)| layer.backward(stream, pass, tape, dy, gradients))
-    }
-}
-
-/// The error for a layer that has no kernels.
-fn refuse(layer: &architecture::Layer) -> Error {
-    let description = format!("{layer:?}");
-    let name: String = description.chars().take_while(char::is_ascii_alphanumeric).collect();
-    Error::Device(format!("the cuda device has no {name} layer: use the cpu device"))
-}
-
-impl Layer {
-    fn forward(&self, stream: &mut Stream, pass: Pass, x: Matrix) -> Result<Tape> {
-        let (mut input, mut memory) = (x, None);
-        let output = match self {
-            Self::Dropout(_) if pass.key.is_none() => x,
-            Self::Dropout(dropout) => {
-                let y = stream.matrix(x.rows(), x.columns())?;
-                dropout.apply(stream, pass, x, y)?
-            }
-            &Self::Activation(kind) => {
-                let (y, grid) = (stream.matrix(x.rows(), x.columns())?, Grid::over(x.len()));
-                pass.kernels.activation_forward(
-                    stream,
-                    grid,
-                    kind,
-                    x.data,
-                    y.data,
-                    x.len() as u64,
-                )?;
-                y
-            }
-            Self::Linear(linear) => linear.forward(stream, pass, x)?,
-            Self::Convolution { linear, width } => {
-                input = stream.matrix(x.rows(), linear.inputs)?;
-                let grid = Grid::over(input.len());
-                pass.kernels.unfold(stream, grid, x, pass.packing, *width as u32, input)?;
-                linear.forward(stream, pass, input)?
-            }
-            Self::Recurrent(layer) => {
-                let (y, kept) = layer.forward(stream, pass, x)?;
-                memory = Some(kept);
-                y
-            }
-        };
-        Ok(Tape { input, output, memory })
-    }
-
-    /// Dropout and activations overwrite `dy`.
-    fn backward(
-        &self,
-        stream: &mut Stream,
-        pass: Pass,
-        tape: &Tape,
-        dy: Matrix,
-        gradients: Ptr<f32>,
-    ) -> Result<Matrix> {
-        match self {
-            Self::Dropout(dropout) => dropout.apply(stream, pass, dy, dy),
-            &Self::Activation(kind) => {
-                let (y, grid) = (tape.output.data, Grid::over(dy.len()));
-                pass.kernels.activation_backward(
-                    stream,
-                    grid,
-                    kind,
-                    y,
-                    dy.data,
-                    dy.len() as u64,
-                )?;
-                Ok(dy)
-            }
-            Self::Linear(linear) => linear.backward(stream, pass, tape.input, dy, gradients),
-            Self::Convolution { linear, width } => {
-                let d_windows = linear.backward(stream, pass, tape.input, dy, gradients)?;
-                let dx = stream.matrix(dy.rows(), linear.inputs / width)?;
-                let grid = Grid::over(dx.len());
-                pass.kernels.fold(stream, grid, d_windows, pass.packing, *width as u32, dx)?;
-                Ok(dx)
-            }
-            Self::Recurrent(layer) => {
-                let memory = tape.memory.as_ref().expect("the forward pass left it");
-                layer.backward(stream, pass, tape.input, memory, dy, gradients)
-            }
-        }
-    }
-}
-
-struct Dropout {
-    rate: f64,
-    salt: u64,
+pub(super) struct Dropout {
+    pub rate: f64,
+    pub salt: u64,
 }
 
 impl Dropout {
-    fn apply(&self, stream: &mut Stream, pass: Pass, from: Matrix, to: Matrix) -> Result<Matrix> {
-        let key = dropout_key(pass.key.expect("only training drops"), self.salt);
-        let (threshold, gain) = ((self.rate * 4_294_967_296.0) as u32, 1.0 / (1.0 - self.rate));
-        let (grid, count) = (Grid::over(from.len()), from.len() as u64);
-        pass.kernels.dropout(
-            stream,
-            grid,
-            from.data,
-            to.data,
-            count,
-            key,
-            threshold,
-            gain as f32,
-        )?;
-        Ok(to)
+    /// Being linear, it is its own backward pass.
+    pub(super) fn apply<'s>(
+        &self,
+        queue: &mut Queue<'s>,
+        pass: Pass,
+        x: Matrix<'s>,
+    ) -> Result<Matrix<'s>> {
+        let Some(seed) = pass.dropout_seed else { return Ok(x) };
+        let key = dropout_key(seed, self.salt);
+        let threshold = (self.rate * 4_294_967_296.0) as u32;
+        let scale = (1.0 / (1.0 - self.rate)) as f32;
+        let y = queue.matrix_like(x)?;
+        pass.kernels.dropout(queue, Grid::over(x.len()), x, y, key, threshold, scale)?;
+        Ok(y)
     }
 }
 
 /// `y = x Wᵀ + b;  dW = dyᵀ x;  db = Σ dy;  dx = dy W`
-struct Linear {
-    weight: usize,
-    bias: usize,
+pub(super) struct Linear {
+    weight: Place,
+    bias: Place,
     inputs: usize,
     outputs: usize,
 }
 
 impl Linear {
-    fn weight_in(&self, array: Ptr<f32>) -> Matrix {
-        Matrix::new(array.skip(self.weight), self.outputs, self.inputs)
+    pub(super) fn new(name: &str, inputs: usize, outputs: usize, layout: &Layout) -> Self {
+        let weight = layout.find(&format!("{name}.weight"));
+        let bias = layout.find(&format!("{name}.bias"));
+        Self { weight, bias, inputs, outputs }
     }
 
-    fn forward(&self, stream: &mut Stream, pass: Pass, x: Matrix) -> Result<Matrix> {
-        let y = stream.matrix(x.rows(), self.outputs)?;
-        let (weight, bias) = (self.weight_in(pass.weights), pass.weights.skip(self.bias));
-        stream.multiply(&[Product::new(x, weight.t(), y).plus(bias)])?;
+    fn weight_in<'a>(&self, array: Slice<'a, f32>) -> Matrix<'a> {
+        Matrix::new(self.weight.of(array), self.outputs, self.inputs)
+    }
+
+    pub(super) fn forward<'s>(
+        &self,
+        queue: &mut Queue<'s>,
+        pass: Pass,
+        x: Matrix,
+    ) -> Result<Matrix<'s>> {
+        let y = queue.matrix(x.rows(), self.outputs)?;
+        let product = Product::new(x, self.weight_in(pass.weights).t(), y);
+        multiply(queue, &[product.plus(self.bias.of(pass.weights))])?;
         Ok(y)
     }
 
-    fn backward(
+    pub(super) fn backward<'s>(
         &self,
-        stream: &mut Stream,
+        queue: &mut Queue<'s>,
         pass: Pass,
         x: Matrix,
         dy: Matrix,
-        gradients: Ptr<f32>,
-    ) -> Result<Matrix> {
-        let dx = stream.matrix(x.rows(), self.inputs)?;
-        stream.multiply(&[
+        gradients: Slice<f32>,
+    ) -> Result<Matrix<'s>> {
+        let dx = queue.matrix_like(x)?;
+        let products = [
             Product::new(dy.t(), x, self.weight_in(gradients)),
-            Product::sum_of_rows(dy, gradients.skip(self.bias)),
+            Product::sum_of_rows(dy, self.bias.of(gradients)),
             Product::new(dy, self.weight_in(pass.weights), dx),
-        ])?;
+        ];
+        multiply(queue, &products)?;
+        Ok(dx)
+    }
+}
+
+/// A linear layer over windows of `width` tokens.
+pub(super) struct Convolution {
+    pub linear: Linear,
+    pub width: usize,
+}
+
+impl Convolution {
+    /// The output, and the windows.
+    pub(super) fn forward<'s>(
+        &self,
+        queue: &mut Queue<'s>,
+        pass: Pass,
+        x: Matrix,
+    ) -> Result<(Matrix<'s>, Matrix<'s>)> {
+        let windows = queue.matrix(x.rows(), self.linear.inputs)?;
+        let grid = Grid::over(windows.len());
+        pass.kernels.unfold(queue, grid, x, pass.packing, self.width, windows)?;
+        Ok((self.linear.forward(queue, pass, windows)?, windows))
+    }
+
+    pub(super) fn backward<'s>(
+        &self,
+        queue: &mut Queue<'s>,
+        pass: Pass,
+        windows: Matrix,
+        dy: Matrix,
+        gradients: Slice<f32>,
+    ) -> Result<Matrix<'s>> {
+        let d_windows = self.linear.backward(queue, pass, windows, dy, gradients)?;
+        let dx = queue.matrix(dy.rows(), self.linear.inputs / self.width)?;
+        pass.kernels.fold(queue, Grid::over(dx.len()), d_windows, pass.packing, self.width, dx)?;
+        Ok(dx)
+    }
+}
+
+/// `y = n weight + bias;  d_weight = Σ dy n;  d_bias = Σ dy`, where `n` is `x` normalized.
+pub(super) struct LayerNorm {
+    weight: Place,
+    bias: Place,
+}
+
+impl LayerNorm {
+    /// PyTorch's, as on the CPU.
+    const EPSILON: f32 = 1e-5;
+
+    pub(super) fn new(name: &str, layout: &Layout) -> Self {
+        let weight = layout.find(&format!("{name}.weight"));
+        let bias = layout.find(&format!("{name}.bias"));
+        Self { weight, bias }
+    }
+
+    pub(super) fn forward<'s>(
+        &self,
+        queue: &mut Queue<'s>,
+        pass: Pass,
+        x: Matrix,
+    ) -> Result<Matrix<'s>> {
+        let y = queue.matrix_like(x)?;
+        let weight = self.weight.of(pass.weights);
+        let bias = self.bias.of(pass.weights);
+        let grid = Grid::warps(x.rows());
+        pass.kernels.layer_norm_forward(queue, grid, x, weight, bias, Self::EPSILON, y)?;
+        Ok(y)
+    }
+
+    pub(super) fn backward<'s>(
+        &self,
+        queue: &mut Queue<'s>,
+        pass: Pass,
+        x: Matrix,
+        dy: Matrix,
+        gradients: Slice<f32>,
+    ) -> Result<Matrix<'s>> {
+        let dx = queue.matrix_like(x)?;
+        let terms = queue.matrix_like(x)?;
+        let weight = self.weight.of(pass.weights);
+        let grid = Grid::warps(x.rows());
+        pass.kernels.layer_norm_backward(queue, grid, x, weight, Self::EPSILON, dy, dx, terms)?;
+        let sums = [
+            Product::sum_of_rows(terms, self.weight.of(gradients)),
+            Product::sum_of_rows(dy, self.bias.of(gradients)),
+        ];
+        multiply(queue, &sums)?;
         Ok(dx)
     }
 }

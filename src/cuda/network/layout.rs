@@ -1,9 +1,10 @@
 //! Where each tensor stands in the GPU's one array of weights.
 
-use ndarray::Array2;
+use std::collections::BTreeMap;
 
 use crate::Result;
-use crate::cuda::{Buffer, Ptr, Stream};
+use crate::cuda::memory::{Buffer, Matrix, Slice};
+use crate::cuda::stream::Queue;
 use crate::model::architecture::{Head, Layer};
 use crate::model::{Architecture, TensorSpec, Weights};
 
@@ -12,83 +13,116 @@ const ALIGNMENT: usize = 64;
 
 /// The layers come first, then the head, then the tables. The directions of a recurrent tensor
 /// adjoin, and so do the head's three, so that one launch takes them all. Gradients and the
-/// optimizer's memory are laid out likewise.
+/// optimizer state are laid out likewise.
 pub(crate) struct Layout {
-    /// With their offsets, in the order of [`Architecture::tensors`].
-    tensors: Vec<(TensorSpec, usize)>,
+    tensors: Vec<TensorSpec>,
+    places: BTreeMap<String, Place>,
     /// How many values at the start every update changes.
-    pub dense: usize,
+    pub always_updated: usize,
     len: usize,
 }
 
+/// A run of values in an array that has the layout.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub start: usize,
+    len: usize,
+}
+
+impl Place {
+    pub(crate) fn of(self, array: Slice<f32>) -> Slice<f32> {
+        array.part(self.start..self.start + self.len)
+    }
+}
+
 impl Layout {
-    pub(super) fn new(architecture: &Architecture) -> Self {
-        let tensors = architecture.tensors().into_iter().map(|spec| (spec, 0)).collect();
-        let mut layout = Self { tensors, dense: 0, len: 0 };
-        let characters = architecture.characters.iter().flat_map(|encoder| &encoder.layers);
-        for layer in characters.chain(&architecture.layers) {
-            match layer {
-                Layer::Linear { name, .. } | Layer::Convolution { name, .. } => {
-                    layout.place([format!("{name}.weight")]);
-                    layout.place([format!("{name}.bias")]);
-                }
-                Layer::Recurrent(layer) => (0..4).for_each(|kind| {
-                    let directions = 0..layer.directions;
-                    layout.place(directions.map(|way| layer.tensor_names(way)[kind].clone()));
-                }),
-                _ => {}
-            }
+    pub(crate) fn new(architecture: &Architecture) -> Self {
+        let tensors = architecture.tensors();
+        let mut layout = Self { tensors, places: BTreeMap::new(), always_updated: 0, len: 0 };
+        if let Some(encoder) = &architecture.characters {
+            layout.place_layers(&encoder.layers);
         }
+        layout.place_layers(&architecture.layers);
         let layers_end = layout.len;
-        layout.place(Head::TENSOR_NAMES.map(String::from));
-        layout.dense = if architecture.head.frozen { layers_end } else { layout.len };
-        architecture.all_tables().for_each(|table| layout.place([table.tensor_name()]));
+        layout.place(&Head::TENSOR_NAMES);
+        layout.always_updated = if architecture.head.frozen { layers_end } else { layout.len };
+        for table in architecture.all_tables() {
+            layout.place(&[table.tensor_name()]);
+        }
         layout
     }
 
-    /// Puts tensors side by side at the end.
-    fn place(&mut self, names: impl IntoIterator<Item = String>) {
-        self.len = self.len.next_multiple_of(ALIGNMENT);
-        for name in names {
-            let position = self.position(&name);
-            let (spec, offset) = &mut self.tensors[position];
-            *offset = self.len;
-            self.len += spec.shape.iter().product::<usize>();
+    fn place_layers(&mut self, layers: &[Layer]) {
+        for layer in layers {
+            match layer {
+                Layer::Residual(inner) => self.place_layers(inner),
+                Layer::Recurrent(layer) => {
+                    for names in names_by_kind(layer) {
+                        self.place(&names);
+                    }
+                }
+                _ => {
+                    for tensor in layer.tensors() {
+                        self.place(&[tensor.name]);
+                    }
+                }
+            }
         }
     }
 
-    fn position(&self, name: &str) -> usize {
-        let found = self.tensors.iter().position(|(spec, _)| spec.name == name);
-        found.expect("the architecture has the tensor")
+    /// Puts tensors side by side at the end.
+    fn place(&mut self, names: &[impl AsRef<str>]) {
+        self.len = self.len.next_multiple_of(ALIGNMENT);
+        for name in names {
+            let tensor = self.tensors.iter().find(|tensor| tensor.name == name.as_ref());
+            let len = tensor.expect("the architecture has the tensor").len();
+            self.places.insert(name.as_ref().into(), Place { start: self.len, len });
+            self.len += len;
+        }
     }
 
-    pub(super) fn offset(&self, name: &str) -> usize {
-        self.tensors[self.position(name)].1
+    pub(crate) fn find(&self, name: &str) -> Place {
+        self.places[name]
+    }
+
+    /// The place of tensors that adjoin.
+    pub(crate) fn find_run(&self, names: &[impl AsRef<str>]) -> Place {
+        let len = names.iter().map(|name| self.find(name.as_ref()).len).sum();
+        Place { len, ..self.find(names[0].as_ref()) }
     }
 
     /// An array that holds `values`, or else zeros.
     pub(crate) fn upload(
         &self,
-        stream: &mut Stream,
+        queue: &mut Queue,
         values: Option<&Weights>,
     ) -> Result<Buffer<f32>> {
-        let buffer = stream.allocate(self.len)?;
-        let Some(values) = values else { return Ok(buffer) };
-        for (spec, offset) in &self.tensors {
-            let tensor = values.get(&spec.name).as_standard_layout();
-            assert_eq!(tensor.dim(), spec.dim(), "weights match their architecture");
-            let tensor = tensor.as_slice().expect("the layout is standard");
-            stream.upload(buffer.ptr().skip(*offset), tensor)?;
+        let array = queue.allocate(self.len)?;
+        let Some(values) = values else { return Ok(array) };
+        for tensor in &self.tensors {
+            let values = values.get(&tensor.name).as_standard_layout();
+            assert_eq!(values.dim(), tensor.dim(), "weights match their architecture");
+            let values = values.as_slice().expect("the layout is standard");
+            queue.upload(self.find(&tensor.name).of(array.slice()), values)?;
         }
-        Ok(buffer)
+        Ok(array)
     }
 
-    pub(crate) fn download(&self, stream: &mut Stream, array: Ptr<f32>) -> Result<Weights> {
-        let tensor = |(spec, offset): &(TensorSpec, usize)| {
-            let values = stream.download(array.skip(*offset), spec.shape.iter().product())?;
-            let values = Array2::from_shape_vec(spec.dim(), values).expect("the sizes agree");
-            Ok((spec.name.clone(), values))
-        };
-        self.tensors.iter().map(tensor).collect::<Result<_>>().map(Weights)
+    pub(crate) fn download(&self, queue: &mut Queue, array: Slice<f32>) -> Result<Weights> {
+        let mut weights = Vec::new();
+        for tensor in &self.tensors {
+            let (rows, columns) = tensor.dim();
+            let matrix = Matrix::new(self.find(&tensor.name).of(array), rows, columns);
+            weights.push((tensor.name.clone(), queue.download_matrix(matrix)?));
+        }
+        Ok(Weights(weights))
     }
+}
+
+/// For each of `W_ih`, `W_hh`, `b_ih` and `b_hh`, its name in each direction.
+pub(super) fn names_by_kind(layer: &crate::model::architecture::Recurrent) -> [Vec<String>; 4] {
+    std::array::from_fn(|kind| {
+        let name = |direction| layer.tensor_names(direction)[kind].clone();
+        (0..layer.directions).map(name).collect()
+    })
 }

@@ -1,11 +1,15 @@
 //! The layers of an architecture, wired together on the GPU.
 
+mod gpu_network;
 mod layers;
 mod layout;
-mod network;
-pub(crate) mod plan;
+mod pass;
+pub(super) mod plan;
 mod recurrent;
+pub(super) mod stack;
 mod tables;
 
-use layout::Layout;
-pub(crate) use network::{GpuNetwork, RowGradients};
+pub(crate) use gpu_network::GpuNetwork;
+pub(super) use gpu_network::TableGradients;
+pub(super) use layout::Layout;
+pub(super) use pass::Pass;

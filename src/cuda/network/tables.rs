@@ -1,39 +1,40 @@
-//! Look-ups in tables on the GPU, and their gradients.
+//! Look-ups in embedding tables on the GPU, and their gradients.
 
 use crate::Result;
 use crate::cuda::kernels::{self, LookupGradient, Several, TableKernels};
-use crate::cuda::{Grid, Matrix, Ptr, Stream};
+use crate::cuda::launch::Grid;
+use crate::cuda::memory::{Address, Matrix, Slice};
+use crate::cuda::stream::Queue;
 use crate::nn::Lookup;
 
-/// A look-up, sent to the GPU.
+/// The ids that a batch looks up in a table whose rows hold `size` values, `slots` to a token.
 #[derive(Clone, Copy)]
-pub(super) struct Reading {
+pub(super) struct SentLookup<'s> {
     size: usize,
     slots: usize,
-    ids: Ptr<u32>,
-    /// The number of distinct ids. It is 0, and the rest null, where no gradient is wanted.
-    pub groups: usize,
-    pub group_ids: Ptr<u32>,
-    starts: Ptr<u32>,
-    positions: Ptr<u32>,
+    ids: Slice<'s, u32>,
+    /// The distinct ids. These three are empty where no gradient is wanted.
+    pub group_ids: Slice<'s, u32>,
+    starts: Slice<'s, u32>,
+    positions: Slice<'s, u32>,
 }
 
-impl Reading {
-    /// For a table whose rows hold `size` values, of which each token reads `slots`.
+impl<'s> SentLookup<'s> {
     pub(super) fn send(
-        stream: &mut Stream,
+        queue: &mut Queue<'s>,
         lookup: &Lookup,
-        (size, slots): (usize, usize),
+        size: usize,
+        slots: usize,
         for_gradient: bool,
     ) -> Result<Self> {
-        let (ids, groups) = (stream.send(&lookup.ids)?, &lookup.groups);
+        let groups = &lookup.groups;
         assert!(!for_gradient || groups.positions.len() == lookup.ids.len(), "ids are grouped");
-        let mut send = |values| if for_gradient { stream.send(values) } else { Ok(Ptr::NULL) };
+        let ids = queue.send(&lookup.ids)?;
+        let mut send = |values: &[u32]| queue.send(if for_gradient { values } else { &[] });
         Ok(Self {
             size,
             slots,
             ids,
-            groups: if for_gradient { groups.ids.len() } else { 0 },
             group_ids: send(&groups.ids)?,
             starts: send(&groups.starts)?,
             positions: send(&groups.positions)?,
@@ -47,24 +48,35 @@ impl Reading {
 
     /// The number of values in the gradient of the rows read.
     pub(super) fn gradient_len(self) -> usize {
-        self.groups * self.size
+        self.group_ids.len() * self.size
     }
 
-    pub(super) fn job(self, table: Ptr<f32>, output: Matrix) -> kernels::Lookup {
-        let (size, slots) = (self.size as u32, self.slots as u32);
-        kernels::Lookup { table, ids: self.ids, output, size, slots }
+    pub(super) fn job(self, table: Slice<'s, f32>, output: Matrix<'s>) -> kernels::Lookup<'s> {
+        assert_eq!(self.ids.len(), output.rows() * self.slots);
+        kernels::Lookup {
+            table: table.address(),
+            ids: self.ids.address(),
+            output,
+            size: self.size as u32,
+            slots: self.slots as u32,
+        }
     }
 
     /// The job that leaves a row of `sums` for each group. The width of `d_output` tells whether
     /// the slots were joined or summed.
-    pub(super) fn gradient_job(self, d_output: Matrix, sums: Ptr<f32>) -> LookupGradient {
+    pub(super) fn gradient_job(
+        self,
+        d_output: Matrix<'s>,
+        sums: Slice<'s, f32>,
+    ) -> LookupGradient<'s> {
+        assert!(sums.len() >= self.gradient_len());
         LookupGradient {
             d_output,
-            starts: self.starts,
-            positions: self.positions,
-            targets: Ptr::NULL,
-            sums,
-            groups: self.groups as u32,
+            starts: self.starts.address(),
+            positions: self.positions.address(),
+            targets: Address::NULL,
+            sums: sums.address(),
+            groups: self.group_ids.len() as u32,
             size: self.size as u32,
             slots: self.slots as u32,
             slot_stride: if d_output.columns() == self.size { 0 } else { self.size as u32 },
@@ -74,23 +86,25 @@ impl Reading {
 
 pub(super) fn look_up(
     kernels: &TableKernels,
-    stream: &mut Stream,
+    queue: &mut Queue,
     jobs: &[kernels::Lookup],
 ) -> Result<()> {
-    Several::split(jobs).try_for_each(|(several, jobs)| {
-        let most = jobs.iter().map(|job| job.output.len()).max().unwrap_or(0);
-        kernels.look_up(stream, Grid::over(most).times(jobs.len()), several)
-    })
+    for (several, jobs) in Several::split(jobs) {
+        let most_values = jobs.iter().map(|job| job.output.len()).max().unwrap_or(0);
+        kernels.look_up(queue, Grid::over(most_values).times(jobs.len()), several)?;
+    }
+    Ok(())
 }
 
 pub(super) fn sum_groups(
     kernels: &TableKernels,
-    stream: &mut Stream,
+    queue: &mut Queue,
     jobs: &[LookupGradient],
 ) -> Result<()> {
-    Several::split(jobs).try_for_each(|(several, jobs)| {
-        let most = jobs.iter().map(|job| job.groups as usize).max().unwrap_or(0);
-        let grid = Grid::new(most, Grid::THREADS).times(jobs.len());
-        kernels.sum_groups(stream, grid.sharing::<f32>(Grid::THREADS), several)
-    })
+    for (several, jobs) in Several::split(jobs) {
+        let most_groups = jobs.iter().map(|job| job.groups as usize).max().unwrap_or(0);
+        let grid = Grid::new(most_groups, Grid::THREADS).times(jobs.len());
+        kernels.sum_groups(queue, grid.sharing::<f32>(Grid::THREADS), several)?;
+    }
+    Ok(())
 }

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{is_stand_in, skip};
-use crate::cuda::compile::{Program, nvrtc_version};
+use libloading::Library;
+
 use crate::cuda::kernels::*;
 use crate::cuda::launch::Signature;
+use crate::cuda::libraries::{Toolkit, function};
 use crate::cuda::network::plan::{Plan, define_cell};
+use crate::cuda::nvrtc::Nvrtc;
+use crate::cuda::transformer::defines;
 use crate::model::architecture::Cell;
+use crate::transformer::Activation;
 
 /// Each kernel's parameters, spelled like `u32`, `f32` or `b8[24] align 8`.
 type Parameters = BTreeMap<String, Vec<String>>;
@@ -43,12 +47,17 @@ fn on_host(signatures: &[Signature]) -> Parameters {
 }
 
 fn compiles_for(capability: u32, shared_bytes: usize) {
-    if nvrtc_version().is_err() || is_stand_in() {
-        skip("it needs the real NVRTC; .ci/cuda installs it");
-        return;
-    }
+    let bind = |library: &Library| {
+        // SAFETY: these two have the types of the pair for any other output.
+        let ptx_functions =
+            unsafe { (function(library, "nvrtcGetPTXSize")?, function(library, "nvrtcGetPTX")?) };
+        Some((Nvrtc::bind(library, capability)?, ptx_functions))
+    };
+    let (nvrtc, (ptx_size, read_ptx)) = Toolkit::Nvrtc.load(13, capability, bind).unwrap();
     let mut files = vec![
         (String::new(), CrfKernels::SOURCE, CrfKernels::SIGNATURES),
+        (String::new(), PaddedKernels::SOURCE, PaddedKernels::SIGNATURES),
+        (defines(64, Activation::Gelu), TransformerKernels::SOURCE, TransformerKernels::SIGNATURES),
         (String::new(), LayerKernels::SOURCE, LayerKernels::SIGNATURES),
         (String::new(), ProductKernels::SOURCE, ProductKernels::SIGNATURES),
         (String::new(), TableKernels::SOURCE, TableKernels::SIGNATURES),
@@ -57,25 +66,34 @@ fn compiles_for(capability: u32, shared_bytes: usize) {
     for cell in [Cell::Lstm, Cell::Gru, Cell::Rnn] {
         files.push((define_cell(cell), StepKernels::SOURCE, StepKernels::SIGNATURES));
     }
-    let sizes = [(Cell::Lstm, 128), (Cell::Lstm, 275), (Cell::Gru, 200), (Cell::Rnn, 25)];
+    let sizes = [(Cell::Lstm, 128), (Cell::Lstm, 160), (Cell::Gru, 200), (Cell::Rnn, 25)];
     for (cell, hidden) in sizes {
         let defines = Plan::new(cell, hidden, shared_bytes).unwrap().defines();
         files.push((defines, RecurrentKernels::SOURCE, RecurrentKernels::SIGNATURES));
     }
     for (defines, source, signatures) in files {
         let options = [c"--ptxas-options=--warn-on-spills"];
-        let program = Program::compile(&(defines.clone() + source), capability, &options).unwrap();
+        let program = nvrtc.compile(&(defines.clone() + source), &options).unwrap();
         assert_eq!(program.log().unwrap(), "", "no warning and no spill, with\n{defines}");
-        assert_eq!(in_ptx(&program.ptx().unwrap()), on_host(signatures));
+        let ptx = program.output(ptx_size, read_ptx).unwrap();
+        assert_eq!(in_ptx(&String::from_utf8_lossy(&ptx)), on_host(signatures));
     }
 }
 
 #[test]
+#[ignore = "needs the real NVRTC 12, which .ci/cuda installs"]
+fn every_launch_matches_its_kernel_on_sm_70() {
+    compiles_for(70, 96 << 10);
+}
+
+#[test]
+#[ignore = "needs the real NVRTC 13, which .ci/cuda installs"]
 fn every_launch_matches_its_kernel_on_sm_75() {
     compiles_for(75, 64 << 10);
 }
 
 #[test]
+#[ignore = "needs the real NVRTC 13, which .ci/cuda installs"]
 fn every_launch_matches_its_kernel_on_sm_90() {
     compiles_for(90, 227 << 10);
 }

@@ -1,32 +1,32 @@
 //! The stand-in driver must catch faults that are planted in a real kernel.
 
-use super::{is_stand_in, skip};
+use super::{card, lease};
 use crate::Result;
 use crate::cuda::kernels::ProductKernels;
-use crate::cuda::{Product, Stream, product};
+use crate::cuda::product::{Product, multiply_small};
 
 /// The sum of 300 rows of 8 ones, by a kernel in which `right` has become `wrong`.
 fn sums_with(right: &str, wrong: &str) -> Result<Vec<f32>> {
     assert_eq!(ProductKernels::SOURCE.matches(right).count(), 1, "{right}");
-    let kernels = ProductKernels::from_source(&ProductKernels::SOURCE.replace(right, wrong))?;
-    let mut stream = Stream::new()?;
-    let (ones, sums) = (stream.matrix(300, 8)?, stream.scratch(8)?);
-    stream.upload(ones.data, &[1.0; 300 * 8])?;
+    let kernels =
+        ProductKernels::from_source(card(), &ProductKernels::SOURCE.replace(right, wrong))?;
+    let mut lease = lease();
+    let mut queue = lease.begin();
+    let ones = queue.matrix(300, 8)?;
+    let sums = queue.scratch(8)?;
+    queue.upload(ones.values(), &[1.0; 300 * 8])?;
     // Twice, as the order of the threads flips from one launch to the next.
     let mut results = Vec::new();
     for _ in 0..2 {
-        product::launch(&kernels, &mut stream, &[Product::sum_of_rows(ones, sums).job()])?;
-        results.extend(stream.download(sums, 8)?);
+        multiply_small(&kernels, &mut queue, &[Product::sum_of_rows(ones, sums).job()])?;
+        results.extend(queue.download(sums)?);
     }
     Ok(results)
 }
 
 #[test]
-fn the_stand_in_catches_them() {
-    if !is_stand_in() {
-        skip("it needs the stand-in driver; .ci/cuda runs it");
-        return;
-    }
+#[ignore = "needs .ci/cuda"]
+fn they_are_caught() {
     let barrier = "__syncthreads();  // The terms are in.";
     assert_eq!(sums_with(barrier, barrier).unwrap(), [300.0; 16]);
     assert!(sums_with(barrier, "").unwrap().iter().any(|sum| sum.is_nan()));
