@@ -44,20 +44,22 @@ mod train;
 mod transformer;
 
 pub use config::Config;
-pub use crf::Gold;
-pub use crf::*;
-pub use crf_layer::*;
+pub use crf::{Gold, Path};
+pub use crf_layer::{Crf, Gradients, Teacher};
 #[doc(hidden)]
 pub use cuda::exported as gpu;
-pub use data::*;
-pub use device::*;
-pub use error::*;
-pub use eval::*;
-pub use math::*;
-pub use model::*;
+pub use data::{ColumnReader, Corpus, Lines, Paragraphs, Reachability, Rows, Sentence};
+pub use data::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, Tokenizer, WriteOptions};
+pub use device::Device;
+pub use error::{Error, Hint, Result};
+pub use eval::{Bin, Calibration, Confusion, Difference, ErrorCounts, Interval, Intervals};
+pub use eval::{Matching, Outcome, Scores, TypeScores};
+pub use math::Float;
+pub use model::Model;
 /// The version of `ndarray` whose arrays [`Crf`] takes.
 pub use ndarray;
-pub use tagger::*;
-pub use train::*;
-#[allow(unused_imports)]
-pub use {output::*, text::*, transformer::*};
+pub use output::OutputKind;
+pub use tagger::{Entity, Entry, Input, Reading, Recall, TagOptions, Tagged, Tagger, Token};
+pub use tagger::{Evaluation, RawTextScore, Review};
+pub use train::{CrossValidation, Ending, Epoch, Event, Progress, Trainer, Training, Trial, Work};
+pub use transformer::{Preparation, TransformerProbe};

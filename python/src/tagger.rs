@@ -86,7 +86,7 @@ impl Tagger {
     }
 
     fn quantize(&self, py: Python, device: &str, threads: usize) -> PyResult<Self> {
-        let smaller = pool::run(py, threads, || self.model().quantize())?.map_err(raise)?;
+        let smaller = pool::run(py, threads, || self.model().quantize())?;
         Self::new(py, smaller, parse(device)?)
     }
 

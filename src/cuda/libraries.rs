@@ -29,7 +29,12 @@ pub(super) enum Toolkit {
 
 impl Toolkit {
     /// What `bind` makes of the first copy that it accepts, of the newest version that fits.
-    pub(super) fn load<T>(self, driver_major: u32, capability: u32, bind: impl Fn(&Library) -> Option<T>) -> Result<T> {
+    pub(super) fn load<T>(
+        self,
+        driver_major: u32,
+        capability: u32,
+        bind: impl Fn(&Library) -> Option<T>,
+    ) -> Result<T> {
         let majors = fitting_majors(driver_major, capability);
         let folders = self.folders();
         for &major in majors {

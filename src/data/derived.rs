@@ -44,12 +44,6 @@ impl DerivedCorpus {
         self.push_tags(sentence, tags.into_iter().map(|tag| [tag]));
     }
 
-    /// Adds a sentence whose tags are all unknown.
-    pub fn push_unlabelled(&mut self, sentence: Sentence) {
-        let length = sentence.len();
-        self.push_tags(sentence, (0..length).map(|_| []));
-    }
-
     /// Adds a sentence with the tags that each token may have: none listed if it is unknown. A
     /// sentence with no tokens is left out.
     pub fn push_tags<T: AsRef<[Tag]>>(

@@ -28,7 +28,7 @@ mod warnings;
 
 pub use crate::text::tokenizer::Tokenizer;
 #[allow(unused_imports)]
-pub use by_character::*;
+pub(crate) use by_character::SplitWords;
 pub use corpus::Corpus;
 #[allow(unused_imports)]
 pub(crate) use derived::DerivedCorpus;
@@ -38,7 +38,7 @@ pub use lines::Lines;
 pub use options::{Format, Offsets, Overlaps, ReadOptions, Scheme, Task, WriteOptions};
 pub use paragraphs::Paragraphs;
 #[allow(unused_imports)]
-pub use reachability::*;
+pub use reachability::Reachability;
 pub(crate) use scheme::{Role, Span, Tag, spans_of};
 pub use sentence::Sentence;
 pub(crate) use tag_set::{TagSet, find_type};

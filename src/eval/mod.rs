@@ -22,5 +22,5 @@ pub(crate) use outcome::{GoldSpans, Outcomes};
 pub use sample::Difference;
 pub(crate) use sample::Sample;
 pub use scorer::Matching;
-pub(crate) use scorer::{Scorer, score_paths, score_paths_with_intervals};
+pub(crate) use scorer::{Scorer, score_paths};
 pub use scores::{Scores, TypeScores};

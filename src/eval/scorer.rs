@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::bootstrap::Intervals;
 use super::counts::Counts;
 use super::outcome::{GoldSpans, Outcome, Outcomes};
 use super::sample::Sample;
@@ -186,25 +185,11 @@ pub(super) fn tags_of(corpus: &Corpus, sentence: &Sentence) -> Vec<Tag> {
     (0..sentence.len()).map(|i| corpus.tag(sentence, i).unwrap_or(Tag::OUTSIDE)).collect()
 }
 
-fn scorer_of_paths<'a>(tags: &TagSet, corpus: &'a Corpus, paths: &[Vec<u32>]) -> Scorer<'a> {
+/// The scores of one path for each sentence of `corpus`.
+pub(crate) fn score_paths(tags: &TagSet, corpus: &Corpus, paths: &[Vec<u32>]) -> Scores {
     let mut scorer = Scorer::new(corpus, tags.types());
     for (sentence, path) in corpus.sentences().iter().zip(paths) {
         scorer.add(sentence, &tags.spans(path), &[]);
     }
-    scorer
-}
-
-/// The scores of one path for each sentence of `corpus`.
-pub(crate) fn score_paths(tags: &TagSet, corpus: &Corpus, paths: &[Vec<u32>]) -> Scores {
-    scorer_of_paths(tags, corpus, paths).scores()
-}
-
-/// The same, with their confidence intervals.
-pub(crate) fn score_paths_with_intervals(
-    tags: &TagSet,
-    corpus: &Corpus,
-    paths: &[Vec<u32>],
-) -> (Scores, Intervals) {
-    let scorer = scorer_of_paths(tags, corpus, paths);
-    (scorer.scores(), scorer.into_sample().intervals())
+    scorer.scores()
 }

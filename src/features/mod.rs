@@ -20,7 +20,6 @@ pub(crate) mod vectors;
 mod vocabulary;
 
 pub(crate) use batch::{Batch, Words};
-pub(crate) use counts::VisitText;
 pub(crate) use fit::{FitSources, Fitted};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use inputs::Features;

@@ -116,7 +116,7 @@ fn unlabelled_text_counts_with_the_corpus() {
     let sources = FitSources { unlabelled: Some(&unlabelled), ..FitSources::default() };
     let fitted = features.fit_with(&corpus("tea gin"), sources).unwrap();
     assert_eq!(features.tokens, ["<unk>", "jam", "tea"]);
-    assert_eq!(fitted.unknown_rates[0][1..], [1.0 / 4.0, 1.0 / 3.0]);
+    assert_eq!(fitted.word_dropout[0][1..], [1.0 / 4.0, 1.0 / 3.0]);
 }
 
 #[test]

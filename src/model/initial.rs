@@ -72,10 +72,6 @@ impl Model {
         Self::from_sources(config, rules, teacher.spec.tags.clone(), corpus, sources)
     }
 
-    pub(crate) fn grown(&self, config: Config, corpus: &Corpus) -> Result<(Self, Fitted)> {
-        self.grow(config, self.text_rules().clone(), corpus)
-    }
-
     /// This model with random rows added for the new tokens, features and tags of `corpus`.
     pub(crate) fn grow(
         &self,

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::Array2;
@@ -77,16 +77,6 @@ impl InferenceBackend {
         vectors.fill_parts(&mut batch, parts)?;
         let emissions = self.batch_emissions(&batch)?;
         Ok((batch.packing, emissions))
-    }
-
-    /// A row of tag scores for each token, with each sentence as a document of its own.
-    pub(crate) fn emissions(&self, sentences: &[&Sentence]) -> Result<(Packing, Array2<f32>)> {
-        let documents = Vec::from_iter(0..sentences.len());
-        let go_on = &mut |_| ControlFlow::Continue(());
-        let vectors =
-            self.encode(sentences, &documents, &Threads::default(), go_on)?.unwrap_or_default();
-        let parts: Vec<_> = sentences.iter().map(|s| 0..s.len()).enumerate().collect();
-        self.emissions_with(sentences, &vectors, &parts)
     }
 
     /// A row of tag scores for each packed row, computed on the calling thread.

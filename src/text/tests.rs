@@ -59,7 +59,10 @@ fn chinese_is_cut_by_character_and_after_closing_quotes() {
 fn exceptions_join_and_split_words() {
     let cases = [
         ("They flew to Berlin.Then they left.", "They flew to Berlin . | Then they left ."),
-        ("example.com, Amazon.Com, U.S. and St.Paul", "example.com , Amazon.Com , U.S. and St.Paul"),
+        (
+            "example.com, Amazon.Com, U.S. and St.Paul",
+            "example.com , Amazon.Com , U.S. and St.Paul",
+        ),
         ("J.Smith uses Node.Red", "J.Smith uses Node.Red"),
         ("(@ada_l) #SundayRun:-) #1 a#b", "( @ada_l ) #SundayRun :-) # 1 a # b"),
         ("f.eks. Oslo!! Don't", "f.eks. Oslo !! | Don't"),

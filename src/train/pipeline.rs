@@ -17,13 +17,14 @@ use super::run::{Job, Outcome, Run};
 use super::setup::Setup;
 use crate::config::DataProfile;
 use crate::config::settings::Keep;
+use crate::cuda::transformer::GpuEncoder;
 use crate::data::Corpus;
 use crate::features::{Fitted, TokenVectors};
 use crate::model::{Student, Weights};
 use crate::text::TextRules;
 use crate::threads::Threads;
-use crate::transformer::download_missing;
-use crate::{Config, Error, Model};
+use crate::transformer::{LayerRunner, download_missing};
+use crate::{Config, Device, Error, Model};
 
 pub(super) struct Pipeline<'a> {
     setup: &'a Setup,
@@ -258,8 +259,16 @@ impl<'a> Pipeline<'a> {
     }
 
     fn encode(&mut self, model: &Model, corpus: &Corpus) -> Result<TokenVectors, Halt> {
+        let features = &model.spec.features;
+        let on_gpu = match &features.transformer {
+            Some(transformer) if self.setup.device != Device::Cpu => {
+                Some(GpuEncoder::on(self.setup.device, &transformer.encoder)?)
+            }
+            _ => None,
+        };
+        let runner = on_gpu.as_ref().map(|encoder| encoder as &dyn LayerRunner);
         let observe = &mut |step| self.observer.prepare(step);
-        let vectors = model.spec.features.encode_corpus(corpus, None, &self.threads, observe)?;
+        let vectors = features.encode_corpus(corpus, runner, &self.threads, observe)?;
         vectors.ok_or(Halt::Interrupted)
     }
 

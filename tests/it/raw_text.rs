@@ -189,7 +189,8 @@ fn runs_numbers_and_graphemes_stay_in_one_word() {
 
 #[test]
 fn masks_hold_whatever_the_tags_of_the_model() {
-    let schemes = ["head.scheme=bio", "head.scheme=bio head.constrained=false", "head.kind=softmax"];
+    let schemes =
+        ["head.scheme=bio", "head.scheme=bio head.constrained=false", "head.kind=softmax"];
     // In IOB1, a `B-` needs two names that touch.
     let iob1 = columns(100, 1, &[PEOPLE, PLACES]).replace("B-", "I-") + "赵\tI-PER\n赵\tB-PER\n";
     let mut taggers = vec![train(&read(&iob1), "head.scheme=data training.epochs=1")];
@@ -220,7 +221,9 @@ fn masks_hold_whatever_the_tags_of_the_model() {
 fn pins_dictionaries_and_gold_labels_override_the_masks() {
     let tagger = Tagger::new(MODEL.clone()).unwrap();
     assert_eq!(found(&tagger, Input::from("王明😀去了").pin_chars(0..3, "PER")), "王明😀/PER");
-    assert!(found(&tagger, Input::from("王\n明去了").pin_chars(0..3, "LOC")).starts_with("王\n明/LOC"));
+    assert!(
+        found(&tagger, Input::from("王\n明去了").pin_chars(0..3, "LOC")).starts_with("王\n明/LOC")
+    );
     assert!(found(&with_lines(&tagger, "ab LOC").unwrap(), "abc去了").starts_with("ab/LOC"));
     let gold = read("王\tB-PER\n😀\tI-PER\n和\tO\na\tB-LOC\nb\tO\n");
     let evaluation = tagger.evaluate(&gold).unwrap();
@@ -229,10 +232,13 @@ fn pins_dictionaries_and_gold_labels_override_the_masks() {
 
 #[test]
 fn traditional_characters_are_read_as_simplified_ones() {
-    let [simplified, traditional] = ["林岚在苏州开店和哈尔滨手机。", "林嵐在蘇州開店和哈爾濱手機。"].map(|text| {
-        let entities = ENTITIES.tag(text).unwrap().entities;
-        Vec::from_iter(entities.into_iter().map(|entity| (entity.chars, entity.label, entity.score)))
-    });
+    let [simplified, traditional] =
+        ["林岚在苏州开店和哈尔滨手机。", "林嵐在蘇州開店和哈爾濱手機。"].map(|text| {
+            let entities = ENTITIES.tag(text).unwrap().entities;
+            Vec::from_iter(
+                entities.into_iter().map(|entity| (entity.chars, entity.label, entity.score)),
+            )
+        });
     assert_eq!((simplified.len(), &simplified), (3, &traditional));
     assert_eq!(texts(&ENTITIES, "林嵐在蘇州開店。"), ["林嵐", "蘇州"]);
     assert_eq!(found(&with_lines(&ENTITIES, "电脑 LOC").unwrap(), "電腦"), "電腦/LOC");
@@ -240,7 +246,8 @@ fn traditional_characters_are_read_as_simplified_ones() {
 
 #[test]
 fn a_line_of_jiebas_keeps_its_word_whole() {
-    for line in ["人工智能 3 n", "人工智能 3", "人工智能 n", "人工智能 3 nrfg", "人工智能"] {
+    for line in ["人工智能 3 n", "人工智能 3", "人工智能 n", "人工智能 3 nrfg", "人工智能"]
+    {
         for tagger in [&*SEGMENTER, &*LABELS] {
             let tagger = with_lines(tagger, line).unwrap();
             assert_eq!(texts(&tagger, "林岚喜欢人工智能。")[2], "人工智能", "{line}");
@@ -269,10 +276,14 @@ fn english_is_cut_as_its_training_data_was() {
     let tokens = |text| {
         let tagged = tagger.tag_with(text, &TagOptions::default().tokens(true)).unwrap();
         let sentences = tagged.tokens.chunk_by(|a, b| a.sentence == b.sentence);
-        let join = |tokens: &[bilstm_crf::Token]| Vec::from_iter(tokens.iter().map(|t| t.text)).join(" ");
+        let join =
+            |tokens: &[bilstm_crf::Token]| Vec::from_iter(tokens.iter().map(|t| t.text)).join(" ");
         Vec::from_iter(sentences.map(join))
     };
-    assert_eq!(tokens("They flew to Berlin.Then they left."), ["They flew to Berlin .", "Then they left ."]);
+    assert_eq!(
+        tokens("They flew to Berlin.Then they left."),
+        ["They flew to Berlin .", "Then they left ."]
+    );
     for whole in ["example.com and U.S. stay", "@ada_l #SundayRun :) f.eks. @bo #Walk"] {
         assert_eq!(tokens(whole), [whole]);
     }

@@ -14,7 +14,8 @@ fn masked_text_has_types_in_place_of_entities() {
 #[test]
 fn a_recall_bonus_is_for_all_types_or_some() {
     let folder = Folder::new();
-    let masked = |bonus: &str| folder.output(&format!("tag model --to masked {bonus}"), "王明去了苏州。");
+    let masked =
+        |bonus: &str| folder.output(&format!("tag model --to masked {bonus}"), "王明去了苏州。");
     assert_eq!(masked("--recall -500"), "王明去了苏州。\n");
     assert_eq!(masked("--recall loc=-500"), "[PER]去了苏州。\n");
     assert_eq!(masked("--recall PER=500").replace("[PER]", ""), "\n");
@@ -38,7 +39,8 @@ fn with_errors_kept_each_bad_record_gives_a_record() {
     assert!(lines[2]["id"] == 3 && error(2).contains("reaches past the text"));
     assert_eq!(lines[3]["entities"][0]["text"], "王明");
 
-    let [masked, warnings] = folder.run("tag model --from jsonl --errors keep --to masked", input, 0);
+    let [masked, warnings] =
+        folder.run("tag model --from jsonl --errors keep --to masked", input, 0);
     assert_eq!((&*masked, warnings.lines().count()), ("\n\n\n[PER]和\n", 3));
     folder.refuses("tag model --from jsonl", input, "standard input:1: the object has no");
 }

@@ -125,7 +125,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if let Some(path) = &arguments.report {
         let bonus = if arguments.recall.is_some() { " with a recall bonus" } else { "" };
         let title = format!("{}{bonus} on {}", arguments.model.display(), corpus.name());
-        report::write_with(path, &title, &tagger, &corpus, &[], &evaluation)?;
+        report::write(path, &title, &tagger, &corpus, &[], &evaluation)?;
     }
     if arguments.json {
         json::write_line(&mut io::stdout(), &Figures::new(&evaluation, comparison.as_ref()))?;

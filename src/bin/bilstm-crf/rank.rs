@@ -94,7 +94,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
 /// The `top` rows as they are to be printed, each after its entropy.
 fn by_entropy(tagger: Tagger, arguments: &Arguments, top: usize) -> Result<Vec<(f64, Vec<u8>)>> {
     let layout = arguments.reading.from.map_or(Layout::Text, Layout::Labelled);
-    let (name, items) = layout.open(&arguments.data, &arguments.reading.options(), tagger.model())?;
+    let (name, items) =
+        layout.open(&arguments.data, &arguments.reading.options(), tagger.model())?;
     let measure = move |items: Vec<Item>| -> Result<Vec<_>> {
         let results =
             tagger.tag_many(items.iter().map(Item::input), &TagOptions::default().entropy(true));

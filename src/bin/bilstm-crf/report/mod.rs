@@ -61,7 +61,7 @@ struct RecallCurve {
 }
 
 /// Writes the report of `evaluation`, which is that of `tagger` on `corpus`.
-pub fn write_with(
+pub fn write(
     path: &Path,
     title: &str,
     tagger: &Tagger,
@@ -77,27 +77,6 @@ pub fn write_with(
             Vec::from_iter(BONUSES.into_iter().zip(tagger.recall_curve(corpus, &BONUSES)?));
         recall = Some(RecallCurve { figure: charts::precision_and_recall(&points)?, points });
     }
-    render(path, title, model, epochs, evaluation, recall)
-}
-
-pub fn write(
-    path: &Path,
-    title: &str,
-    model: &Model,
-    epochs: &[Epoch],
-    evaluation: &Evaluation,
-) -> Result<()> {
-    render(path, title, model, epochs, evaluation, None)
-}
-
-fn render(
-    path: &Path,
-    title: &str,
-    model: &Model,
-    epochs: &[Epoch],
-    evaluation: &Evaluation,
-    recall: Option<RecallCurve>,
-) -> Result<()> {
     let report = Report {
         title,
         evaluation,

@@ -9,7 +9,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use bilstm_crf::{Error, Format, Lines, Model, ReadOptions, Recall, TagOptions, Tagged, Tagger, Task};
+use bilstm_crf::{
+    Error, Format, Lines, Model, ReadOptions, Recall, TagOptions, Tagged, Tagger, Task,
+};
 use clap::builder::RangedU64ValueParser;
 
 use crate::options::Computing;
@@ -114,7 +116,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let mut reading = ReadOptions::default();
     reading.encoding.clone_from(&arguments.encoding);
     reading.token_column.clone_from(&arguments.token_column);
-    let (name, items) = arguments.layout().open_with_bad_lines(&arguments.input, &reading, &model)?;
+    let (name, items) =
+        arguments.layout().open_with_bad_lines(&arguments.input, &reading, &model)?;
     let documents = source::documents(items, tagger.reads_documents());
 
     // Only this style has colours, which are taken out again for a pipe or under NO_COLOR.
@@ -179,7 +182,12 @@ impl Worker {
         Ok(())
     }
 
-    fn write(&self, item: &Item, result: bilstm_crf::Result<Tagged>, written: &mut Written) -> Result<()> {
+    fn write(
+        &self,
+        item: &Item,
+        result: bilstm_crf::Result<Tagged>,
+        written: &mut Written,
+    ) -> Result<()> {
         let message = match (&item.content, result) {
             (Content::Bad(message, _), _) => message.clone(),
             (_, Ok(tagged)) => return self.renderer.write(item, &tagged, &mut written.bytes),
@@ -209,7 +217,10 @@ impl Arguments {
 
     fn options(&self, style: Style) -> Result<TagOptions> {
         let min_score = self.min_score;
-        ensure!((0.0..=1.0).contains(&min_score), "--min-score must be from 0 to 1, not {min_score}");
+        ensure!(
+            (0.0..=1.0).contains(&min_score),
+            "--min-score must be from 0 to 1, not {min_score}"
+        );
         Ok(TagOptions::default()
             .split(self.split != "none")
             .min_score(min_score)

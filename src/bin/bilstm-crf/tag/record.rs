@@ -32,7 +32,8 @@ pub fn fields(line: &str) -> Result<Fields> {
 
 impl Record {
     pub fn new(fields: &Fields) -> Result<Self> {
-        let field = |name| fields.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get());
+        let field =
+            |name| fields.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get());
         let text = serde_json::from_str(field("text").context("the object has no \"text\"")?);
         let text = text.ok().context("\"text\" must be a string of Unicode characters")?;
         let pinned = pins(field("pinned").unwrap_or("null")).context(

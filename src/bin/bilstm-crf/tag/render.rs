@@ -181,7 +181,8 @@ impl Serialize for Line<'_> {
         let has_nbest = !tagged.nbest.is_empty();
         let mut map = serializer.serialize_map(None)?;
         if let Content::Record(_, fields) = &item.content {
-            for (key, value) in fields.iter().filter(|(key, _)| !renderer.replaces(key, has_nbest)) {
+            for (key, value) in fields.iter().filter(|(key, _)| !renderer.replaces(key, has_nbest))
+            {
                 map.serialize_entry(key, value)?;
             }
         } else {

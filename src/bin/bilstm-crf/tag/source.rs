@@ -63,7 +63,12 @@ impl FromStr for Layout {
 
 impl Layout {
     /// The name of the input, and its items. A bad line is an error.
-    pub fn open(self, path: &Path, options: &ReadOptions, model: &Model) -> Result<(String, Items)> {
+    pub fn open(
+        self,
+        path: &Path,
+        options: &ReadOptions,
+        model: &Model,
+    ) -> Result<(String, Items)> {
         let (name, items) = self.open_with_bad_lines(path, options, model)?;
         let file = name.clone();
         let checked = items.map(move |item| {
@@ -97,7 +102,11 @@ impl Layout {
                 let sentences = read_corpus(path, &options)?.sentences().to_vec();
                 Box::new(sentences.into_iter().map(|sentence| {
                     let document = Some(sentence.document());
-                    Ok(Item { line: sentence.line(), content: Content::Tokens(sentence, None), document })
+                    Ok(Item {
+                        line: sentence.line(),
+                        content: Content::Tokens(sentence, None),
+                        document,
+                    })
                 }))
             }
         };
@@ -137,7 +146,8 @@ fn paragraphs(lines: Lines<'static>) -> Unsized {
     let mut paragraphs = Paragraphs::new(lines);
     Box::new(iter::from_fn(move || {
         let text = paragraphs.next()?;
-        let item = |text| Item { line: paragraphs.line(), content: Content::Text(text), document: None };
+        let item =
+            |text| Item { line: paragraphs.line(), content: Content::Text(text), document: None };
         Some(text.map(item).map_err(Into::into))
     }))
 }

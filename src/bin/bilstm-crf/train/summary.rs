@@ -50,7 +50,7 @@ impl Summary<'_> {
         let (evaluation, speed) = self.evaluate(&tagger, corpus)?;
         if let Some(path) = self.report {
             let title = format!("{} on {role} {}", self.output.display(), corpus.name());
-            report::write_with(path, &title, &tagger, corpus, epochs, &evaluation)?;
+            report::write(path, &title, &tagger, corpus, epochs, &evaluation)?;
         }
         if unseen.is_none() {
             terminal::note(saved);
