@@ -7,6 +7,7 @@
 import sys
 
 from . import _native
+from ._convert import convert
 from ._crf import Crf, Gradients
 from ._data import ReadOptions
 from ._results import (
@@ -43,6 +44,7 @@ __all__ = [
     "Token",
     "TrainOptions",
     "TypeScores",
+    "convert",
     "cross_validate",
     "train",
 ]

@@ -8,9 +8,10 @@ from typing import Any, Literal, TypedDict
 
 from . import _native
 from ._arguments import Path, checked, checked_path, checked_strings, is_path, wrong_type
+from ._results import Tagged
 from ._tables import is_table, table_rows
 
-Example = tuple[Any, Any] | Mapping[str, Any]
+Example = tuple[Any, Any] | Mapping[str, Any] | Tagged
 Data = Path | Iterable[Path] | Iterable[Example]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -115,6 +116,8 @@ def _records(
 def _record(example: Example) -> Mapping[str, Any]:
     if isinstance(example, Mapping):
         return dict(example)
+    if isinstance(example, Tagged):
+        return {"text": example.text, "entities": example.entities}
     expected = "(tokens, tags), (text, spans) or a dict"
     if isinstance(example, str) or not isinstance(example, Sequence) or len(example) != 2:
         raise wrong_type("an example", expected, example)

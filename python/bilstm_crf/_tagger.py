@@ -180,7 +180,11 @@ class Tagger:
         return results
 
     def tag_tokens(
-        self, sentence: Tokens, *, pinned: Iterable[Pin] | None = None, **options: Unpack[TagOptions]
+        self,
+        sentence: Tokens,
+        *,
+        pinned: Iterable[Pin] | None = None,
+        **options: Unpack[TagOptions],
     ) -> Tagged:
         """Tags one sentence of ready tokens, with the options of `tag`."""
         if isinstance(sentence, str):
@@ -210,7 +214,7 @@ class Tagger:
         """Scores the model on labelled data, which is given as for `train`.
 
         Args:
-            recall: As for `tag`.
+            recall: As for `tag`. The model given as `against` gets it too.
             against: Another model, to be compared with this one on the same sentences.
         """
         check_keywords("evaluate", reading, ReadOptions.__annotations__)

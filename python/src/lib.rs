@@ -1,6 +1,7 @@
 //! The native half of the Python package. It deals in plain dicts, tuples and arrays, which the
 //! Python half turns into the documented classes; `_native.pyi` has the types.
 
+mod convert;
 mod crf;
 #[allow(unsafe_code, reason = "PyTorch gives its tensors on a card as addresses")]
 mod cuda;
@@ -21,6 +22,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::convert::convert;
     #[pymodule_export]
     use super::crf::{Batch, legal_steps};
     #[pymodule_export]

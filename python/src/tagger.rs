@@ -152,9 +152,12 @@ impl Tagger {
         threads: usize,
     ) -> PyResult<(Scores, Vec<String>)> {
         let interrupt = Interrupt::default();
-        let tagger = with_recall(&self.0, &recall).map_err(raise)?;
-        let tagger = tagger.with_interrupt(interrupt.clone());
-        let other = against.map(|other| other.0.clone().with_interrupt(interrupt.clone()));
+        let prepare = |given: &Self| -> PyResult<bilstm_crf::Tagger> {
+            let tagger = with_recall(&given.0, &recall).map_err(raise)?;
+            Ok(tagger.with_interrupt(interrupt.clone()))
+        };
+        let tagger = prepare(self)?;
+        let other = against.map(prepare).transpose()?;
         let found = pool::run_interruptibly(py, threads, &interrupt, || {
             evaluate::evaluate(&tagger, other.as_ref(), data)
         })?;

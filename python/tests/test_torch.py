@@ -1,57 +1,16 @@
-import copy
-import io
-import math
-import re
+"""The PyTorch layer. These tests need no package but PyTorch, and those on CUDA need a card."""
 
-import onnxruntime
+import copy
+import math
+
 import pytest
 import torch
-import torchcrf
+from layers import LABELS, REDUCTIONS, likelihood_and_gradients, random_batch, random_layer
+from layers import seed as seed
 from torch.testing import assert_close
 
 from bilstm_crf import Crf
-from bilstm_crf.torch import CRF, Decoder
-
-REDUCTIONS = ["none", "sum", "mean", "token_mean"]
-LABELS = ["O", "B-X", "I-X", "B-Y", "I-Y"]
-
-
-@pytest.fixture(autouse=True)
-def _seed():
-    torch.manual_seed(1)
-
-
-def likelihood_and_gradients(layer, emissions, *arguments):
-    emissions = emissions.clone().requires_grad_()
-    likelihood = layer(emissions, *arguments)
-    weights = torch.linspace(0.5, 2, likelihood.numel()).view_as(likelihood).to(likelihood.dtype)
-    inputs = [emissions, *layer.parameters()]
-    gradients = torch.autograd.grad(likelihood, inputs, weights, materialize_grads=True)
-    return likelihood, *gradients
-
-
-@pytest.mark.parametrize("reduction", REDUCTIONS)
-@pytest.mark.parametrize("batch_first", [False, True])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_it_equals_pytorch_crf(reduction, batch_first, dtype):
-    for _ in range(10):
-        length, batch, tags = (int(torch.randint(1, most, ())) for most in (12, 7, 40))
-        theirs, ours = (kind(tags, batch_first).to(dtype) for kind in (torchcrf.CRF, CRF))
-        for scores in theirs.parameters():
-            torch.nn.init.normal_(scores)
-        ours.load_state_dict(theirs.state_dict(), strict=True)
-        mask = torch.arange(length)[:, None] < torch.randint(1, length + 1, (batch,))
-        mask = mask.T if batch_first else mask
-        emissions, gold = (
-            torch.randn(*mask.shape, tags, dtype=dtype),
-            torch.randint(tags, mask.shape),
-        )
-
-        # Ours in either precision is held to theirs in the higher one.
-        exact = likelihood_and_gradients(theirs.double(), emissions.double(), gold, mask, reduction)
-        found = likelihood_and_gradients(ours, emissions, gold, mask, reduction)
-        assert_close(found, tuple(tensor.to(dtype) for tensor in exact))
-        assert ours.decode(emissions, mask) == theirs.decode(emissions.double(), mask)
+from bilstm_crf.torch import CRF
 
 
 @pytest.mark.parametrize("reduction", REDUCTIONS)
@@ -117,48 +76,11 @@ def test_an_overflow_gives_nan_as_gradient_scalers_expect():
     assert all(tensor.isnan().all() for tensor in found)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda kind: kind(0),
-        lambda kind: kind(3)(torch.zeros(1, 2), torch.zeros(1, 2).long()),
-        lambda kind: kind(3)(torch.zeros(1, 2, 4), torch.zeros(1, 2).long()),
-        lambda kind: kind(3)(torch.zeros(1, 2, 3), torch.zeros(2, 2).long()),
-        lambda kind: kind(3).decode(torch.zeros(1, 2, 3), torch.ones(2, 2).bool()),
-        lambda kind: kind(3)(torch.zeros(1, 2, 3), torch.zeros(1, 2).long(), reduction="most"),
-    ],
-)
-def test_errors_are_those_of_pytorch_crf(call):
-    with pytest.raises(ValueError) as theirs:
-        call(torchcrf.CRF)
-    with pytest.raises(ValueError, match=re.escape(str(theirs.value))):
-        call(CRF)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_what_does_not_work_says_so():
+def test_second_derivatives_are_refused():
     layer, gold = CRF(3), torch.zeros(2, 1).long()
     emissions = torch.randn(2, 1, 3, requires_grad=True)
     with pytest.raises(RuntimeError, match="no second derivatives"):
         torch.autograd.grad(layer(emissions, gold), emissions, create_graph=True)
-    with pytest.raises(RuntimeError, match="exported to ONNX"):
-        torch.onnx.export(layer, (emissions, gold), io.BytesIO(), dynamo=False)
-    with pytest.raises(Exception, match="exported to ONNX"):
-        torch.export.export(layer, (emissions, gold))
-
-
-def random_layer(batch_first=True, **arguments):
-    layer = CRF(len(LABELS), batch_first, **arguments)
-    for scores in layer.parameters():
-        torch.nn.init.normal_(scores)
-    return layer
-
-
-def random_batch(*shape):
-    """Emissions that are NaN where masked, tags that are legal in any order, and a mask."""
-    mask = torch.rand(shape) < 0.7
-    emissions = torch.randn(*shape, len(LABELS)).masked_fill(~mask[..., None], math.nan)
-    return emissions, torch.tensor([0, 1, 3])[torch.randint(3, shape)], mask
 
 
 def test_any_byte_but_zero_is_true():
@@ -172,7 +94,7 @@ def test_any_byte_but_zero_is_true():
 
 @pytest.mark.parametrize("reduction", ["none", "mean"])
 def test_the_distillation_loss_has_the_right_gradients(reduction):
-    student, teacher = random_layer(labels=LABELS).double(), torchcrf.CRF(len(LABELS), True)
+    student, teacher = random_layer(labels=LABELS).double(), random_layer()
     emissions, taught = torch.randn(2, 2, 4, len(LABELS), dtype=torch.float64, requires_grad=True)
     mask = torch.tensor([[1, 1, 1, 1], [0, 1, 0, 1]])
 
@@ -195,8 +117,8 @@ def test_the_distillation_loss_has_the_right_gradients(reduction):
     assert teacher.transitions.grad is None
 
 
-def test_it_compiles_as_one_graph_for_any_length():
-    layer, teacher = random_layer(False, labels=LABELS), random_layer(False)
+def check_compiled(device):
+    layer, teacher = random_layer(False, labels=LABELS).to(device), random_layer(False).to(device)
 
     def step(emissions, tags, mask):
         each = layer(emissions, tags, mask, "none")
@@ -211,8 +133,12 @@ def test_it_compiles_as_one_graph_for_any_length():
 
     compiled = torch.compile(step, fullgraph=True, dynamic=True)
     for shape in [(7, 3), (12, 4)]:
-        batch = random_batch(*shape)
+        batch = [tensor.to(device) for tensor in random_batch(*shape)]
         assert_close(results(compiled, *batch), results(step, *batch))
+
+
+def test_it_compiles_as_one_graph_for_any_length():
+    check_compiled("cpu")
 
 
 @pytest.mark.parametrize("batch_first", [False, True])
@@ -222,66 +148,110 @@ def test_the_decoder_equals_decode(batch_first):
         emissions, _, mask = random_batch(*shape)
         assert_close(layer.decoder()(emissions, mask), layer.decode(emissions, mask, padded=True))
 
-    theirs = torchcrf.CRF(3, batch_first=True)
-    emissions = torch.randn(4, 9, 3)
-    assert Decoder(theirs)(emissions).tolist() == theirs.decode(emissions)
 
-
-class Network(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.crf = random_layer(labels=LABELS)
-        self.decoder = self.crf.decoder()
-
-    def forward(self, emissions, mask):
-        return self.decoder(2 * emissions, mask)
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("dynamo", [True, False])
-def test_the_decoder_runs_in_onnx_runtime_at_any_length(dynamo, tmp_path):
-    network = Network().eval()
-    axes = {name: {0: "sentences", 1: "positions"} for name in ("emissions", "mask")}
-    free = {"dynamic_shapes": axes} if dynamo else {"dynamic_axes": axes, "input_names": [*axes]}
-    emissions, _, mask = random_batch(3, 7)
-    torch.onnx.export(network, (emissions, mask), tmp_path / "a.onnx", dynamo=dynamo, **free)
-
-    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
-    for shape in [(1, 1), (4, 50), (9, 2)]:
-        emissions, _, mask = random_batch(*shape)
-        (tags,) = session.run(None, {"emissions": emissions.numpy(), "mask": mask.numpy()})
-        assert tags.tolist() == network.crf.decode(2 * emissions, mask, padded=True).tolist()
+def all_results(layer, device, emissions, tags, mask, reduction="none"):
+    """Everything that the layer computes on `device`, brought back to the CPU."""
+    layer = copy.deepcopy(layer).to(device)
+    emissions, tags, mask = (tensor.to(device) for tensor in (emissions, tags, mask))
+    found = [*likelihood_and_gradients(layer, emissions, tags, mask, reduction)]
+    with torch.no_grad():
+        found.append(layer(emissions, tags, mask, reduction))
+    found += [layer.marginals(emissions, mask), layer.decode(emissions, mask, padded=True)]
+    assert all(tensor.device.type == device for tensor in found)
+    lists = layer.decode(emissions, mask)
+    return [*(tensor.cpu() for tensor in found), *map(torch.tensor, lists)]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
 @pytest.mark.filterwarnings("error:the CRF layer will work on the CPU")
-@pytest.mark.parametrize("reduction", ["none", "token_mean"])
-@pytest.mark.parametrize("batch_first", [False, True])
-@pytest.mark.parametrize("partial", [False, True])
-def test_cuda_tensors_give_what_the_cpu_gives(reduction, batch_first, partial, monkeypatch):
-    layer = random_layer(batch_first, labels=LABELS)
-    emissions, tags, mask = random_batch(8, 12)
-    if partial:
-        tags = torch.nn.functional.one_hot(tags, 5).bool() | (torch.rand(8, 12, 5) < 0.3)
+class TestOnCuda:
+    @pytest.fixture
+    def compare(self, monkeypatch):
+        """Holds the card's own kernels to the CPU, on a stream that is not the default."""
 
-    def results(device):
-        own = copy.deepcopy(layer).to(device)
-        scores, gold, on = (tensor.to(device) for tensor in (emissions, tags, mask))
-        found = [*likelihood_and_gradients(own, scores, gold, on, reduction)]
-        found += [own.marginals(scores, on), own.decode(scores, on, padded=True)]
-        assert all(tensor.device.type == device for tensor in found)
-        return [tensor.cpu() for tensor in found], own.decode(scores, on)
+        def run(layer, *arguments):
+            expected = all_results(layer, "cpu", *arguments)
+            monkeypatch.delattr("bilstm_crf._native.Batch")  # So nothing can fall back on the CPU.
+            with torch.cuda.stream(torch.cuda.Stream()):
+                found = all_results(layer, "cuda", *arguments)
+            assert_close(found, expected, rtol=1e-4, atol=1e-4)
 
-    expected, paths = results("cpu")
-    monkeypatch.delattr("bilstm_crf._native.Batch")  # So nothing can fall back on the CPU.
-    with torch.cuda.stream(torch.cuda.Stream()):
-        found, own_paths = results("cuda")
-    assert_close(found, expected, rtol=1e-4, atol=1e-4)
-    assert own_paths == paths
+        return run
 
+    @pytest.mark.parametrize("reduction", ["none", "token_mean"])
+    @pytest.mark.parametrize("batch_first", [False, True])
+    @pytest.mark.parametrize("partial", [False, True])
+    def test_it_gives_what_the_cpu_gives(self, compare, reduction, batch_first, partial):
+        emissions, tags, mask = random_batch(8, 12)
+        mask[0], mask[:, 0] = False, False
+        if partial:
+            tags = torch.nn.functional.one_hot(tags, 5).bool() | (torch.rand(8, 12, 5) < 0.3)
+        compare(random_layer(batch_first, labels=LABELS), emissions, tags, mask, reduction)
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
-def test_a_tag_out_of_range_is_named_on_cuda_too():
-    emissions, tags = torch.zeros(1, 3, 2).cuda(), torch.tensor([[0, 1, -100]]).cuda()
-    with pytest.raises(ValueError, match="position 2 of sentence 0 is -100"):
-        CRF(2, batch_first=True).cuda()(emissions, tags)
+    @pytest.mark.parametrize("shape", [(1, 1, 1), (300, 3, 32), (2, 400, 33), (3, 5, 1024)])
+    def test_any_shape(self, compare, shape):
+        tags, mask = torch.randint(shape[2], shape[:2]), torch.ones(shape[:2], dtype=torch.bool)
+        compare(CRF(shape[2], batch_first=True), torch.randn(shape), tags, mask)
+
+    def test_any_byte_but_zero_is_true(self, compare):
+        emissions, tags, mask = random_batch(3, 6)
+        allowed = torch.nn.functional.one_hot(tags, len(LABELS)).bool()
+        odd = [(tensor.to(torch.uint8) * 2).view(torch.bool) for tensor in (allowed, mask)]
+        compare(random_layer(), emissions, *odd)
+
+    def test_it_waits_for_earlier_work_on_its_stream(self):
+        layer = random_layer().cuda()
+        source = torch.randn(4, 9, len(LABELS), device="cuda")
+        expected = layer.marginals(source)
+        emissions = torch.zeros_like(source)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(200_000_000)
+            emissions.copy_(source)
+            assert_close(layer.marginals(emissions), expected)
+
+    def test_half_precision_is_computed_in_single(self):
+        layer = random_layer().cuda()
+        emissions, *rest = (tensor.cuda() for tensor in random_batch(4, 9))
+        with torch.autocast("cuda"):
+            found, d_emissions, *_ = likelihood_and_gradients(layer, emissions.half(), *rest)
+        expected, d_expected, *_ = likelihood_and_gradients(layer, emissions.half().float(), *rest)
+        assert_close((found, d_emissions), (expected, d_expected.half()))
+
+    @pytest.mark.parametrize(("count", "dtype"), [(5, torch.float64), (1025, torch.float32)])
+    def test_what_has_no_kernel_goes_through_the_cpu(self, count, dtype):
+        layer = CRF(count).to(dtype)
+        emissions, tags = torch.randn(3, 2, count, dtype=dtype), torch.randint(count, (3, 2))
+        batch = (emissions, tags, torch.ones(3, 2))
+        assert_close(all_results(layer, "cuda", *batch), all_results(layer, "cpu", *batch))
+
+    def test_distillation_and_nbest_go_through_the_cpu(self):
+        student, teacher = random_layer(labels=LABELS), random_layer()
+        emissions, _, mask = random_batch(3, 6)
+
+        def results(device):
+            scores, on = emissions.to(device).clone().requires_grad_(), mask.to(device)
+            loss = student.to(device).distillation_loss(scores, teacher.to(device), -scores, on)
+            loss.backward()
+            return loss.cpu(), scores.grad.cpu(), student.nbest(scores, 2, on)
+
+        assert_close(results("cuda"), results("cpu"))
+
+    def test_it_compiles_as_one_graph(self):
+        check_compiled("cuda")
+
+    def test_an_overflow_gives_nan(self):
+        emissions, tags = torch.tensor([[[math.inf, 0.0]]]).cuda(), torch.tensor([[0]]).cuda()
+        found = likelihood_and_gradients(CRF(2).cuda(), emissions, tags)
+        assert all(tensor.isnan().all() for tensor in found)
+
+    def test_gold_that_the_scheme_forbids_is_impossible(self):
+        layer = random_layer(labels=LABELS).cuda()
+        emissions, tags = torch.zeros(1, 2, len(LABELS)).cuda(), torch.tensor([[0, 2]]).cuda()
+        with torch.no_grad():
+            assert layer(emissions, tags).item() == -math.inf
+
+    def test_a_tag_out_of_range_is_named(self):
+        emissions, tags = torch.zeros(1, 3, 2).cuda(), torch.tensor([[0, 1, -100]]).cuda()
+        with pytest.raises(ValueError, match="position 2 of sentence 0 is -100"):
+            CRF(2, batch_first=True).cuda()(emissions, tags)

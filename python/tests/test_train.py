@@ -84,9 +84,14 @@ def test_evaluation_agrees_with_seqeval(tagger, sentences):
 def test_two_models_are_compared_on_the_same_sentences(tagger, model_file, examples):
     assert tagger.evaluate(examples).difference is None
     assert tagger.evaluate(examples, against=model_file).difference.f1_interval == (0, 0)
-    greedy = tagger.evaluate(examples, recall=30, against=tagger)
-    assert greedy.difference.f1 == pytest.approx(greedy.f1 - tagger.evaluate(examples).f1)
-    assert greedy.difference.f1_interval[1] < 0
+    assert tagger.evaluate(examples, recall=30, against=tagger).difference.f1 == 0
+    worse = tagger.with_dictionary({"大理": "PER"}).evaluate(examples, against=tagger)
+    assert worse.difference.f1 == pytest.approx(worse.f1 - tagger.evaluate(examples).f1)
+    assert worse.difference.f1_interval[1] < 0
+
+
+def test_evaluation_takes_a_bonus_for_recall(tagger, examples):
+    assert tagger.evaluate(examples, recall=30).precision < tagger.evaluate(examples).precision
 
 
 def test_a_wrong_label_ranks_first(tagger, examples):
@@ -113,6 +118,15 @@ def test_a_student_learns_from_text_that_only_its_teacher_labels(tagger, example
         assert student.evaluate(examples).f1 == 1
 
 
+@pytest.fixture
+def as_in_a_terminal():
+    """A shell's background job ignores SIGINT, and then Python sets no handler."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("as_in_a_terminal")
 def test_ctrl_c_stops_training_and_the_run_resumes(tagger, examples, small, saved, tmp_path):
     def press(epoch):
         if epoch.number == 2:
