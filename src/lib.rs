@@ -1,11 +1,8 @@
 //! A BiLSTM-CRF sequence tagger for entities, parts of speech and word segmentation.
 //!
-//! A [`Trainer`] fits a [`Model`] to a [`Corpus`], and a [`Tagger`] runs it on text. [`Crf`] is the
-//! conditional random field alone, for anybody's emissions.
+//! A [`Trainer`] fits a [`Model`] to a [`Corpus`], and a [`Tagger`] runs it on text.
 //!
 //! ```
-//! use std::ops::ControlFlow;
-//!
 //! use bilstm_crf::{Config, Corpus, ReadOptions, Tagger, Trainer};
 //!
 //! let file = "Ada B-PER\nleft O\nOslo B-LOC\n\nOslo B-LOC\nmisses O\nAda B-PER\n\n".repeat(40);
@@ -13,13 +10,25 @@
 //!
 //! let mut config = Config::default();
 //! config.set("training.epochs", 10)?;
-//! let training = Trainer::new(config).fit(&corpus, None, |_| ControlFlow::Continue(()))?;
+//! let model = Trainer::new(config).train(&corpus, None)?;
 //!
-//! let tagger = Tagger::new(training.model.expect("nothing interrupted it"))?;
+//! let tagger = Tagger::new(model)?;
 //! let entities = tagger.tag("Ada left Oslo")?.entities;
 //! assert_eq!((entities[1].text, entities[1].label, &entities[1].range), ("Oslo", "LOC", &(9..13)));
 //! # Ok::<(), bilstm_crf::Error>(())
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read a labelled file | [`Corpus::read`] |
+//! | Change a setting, or add a pretrained transformer (`transformer.path`) | [`Config::set`] |
+//! | Show progress, or stop training | [`Trainer::fit`] |
+//! | Distil a slow model into a fast one | [`Trainer::teacher`] |
+//! | Score a model | [`Tagger::evaluate`], [`Trainer::cross_validate`] |
+//! | Save, shrink and load a model | [`Model::save`], [`Model::quantize`], [`Tagger::load`] |
+//! | Tag many texts on all cores | [`Tagger::tag_many`] |
+//! | Put a CRF on your own network's emissions | [`Crf`] |
+//! | Read how the model works, in plain `ndarray` | [`mod@reference`] |
 
 #[doc(hidden)]
 pub mod bench;
@@ -63,3 +72,8 @@ pub use tagger::{Entity, Entry, Input, Reading, Recall, TagOptions, Tagged, Tagg
 pub use tagger::{Evaluation, RawTextScore, Review};
 pub use train::{CrossValidation, Ending, Epoch, Event, Progress, Trainer, Training, Trial, Work};
 pub use transformer::{Preparation, TransformerProbe};
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! cargo run --example peoples_daily
+//! cargo run --example peoples_daily -- --transformer google-bert/bert-base-chinese
 //! ```
 
 mod download;
@@ -11,11 +12,14 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use bilstm_crf::{Config, Corpus, Event, Format, ReadOptions, Tagger, Task, Trainer};
+use bilstm_crf::{Config, Corpus, Event, Format, ReadOptions, Tagger, Task, Trainer, Work};
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use download::{Downloader, Edition, Source};
+
+/// The length of a progress bar.
+const PARTS: u64 = 1000;
 
 /// Train a tagger of named entities on People's Daily, test it, save it and use it.
 #[derive(Parser)]
@@ -40,6 +44,10 @@ struct Options {
     #[arg(long, default_value = "target/peoples-daily")]
     folder: PathBuf,
 
+    /// Add a pretrained encoder such as google-bert/bert-base-chinese: more accurate, and slower
+    #[arg(long, value_name = "NAME_OR_FOLDER")]
+    transformer: Option<String>,
+
     /// Change a setting, as in training.epochs=2
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -50,6 +58,9 @@ fn main() -> Result<()> {
 
     // 1. Settings. The defaults fit the inputs and the number of epochs to the data.
     let mut config = Config::default();
+    if let Some(transformer) = &options.transformer {
+        config.set("transformer.path", transformer)?;
+    }
     for setting in &options.set {
         let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
         config.set(key, value)?;
@@ -67,8 +78,7 @@ fn main() -> Result<()> {
     //    may stop it with `ControlFlow::Break`.
     println!();
     let start = Instant::now();
-    let bar = ProgressBar::new(1000)
-        .with_style(ProgressStyle::with_template("{msg} {wide_bar} {eta} left")?);
+    let bar = progress_bar()?;
     let training = Trainer::new(config).fit(&train, Some(&dev), |event| {
         show(event, &bar);
         ControlFlow::Continue(())
@@ -84,7 +94,15 @@ fn main() -> Result<()> {
     // 5. A tagger is a model made ready for use. An entity counts only if its first character,
     //    its last character and its type are all right.
     let tagger = Tagger::new(model)?;
-    println!("\nOn the test set:\n{}\n", tagger.evaluate(&test)?.scores);
+    let bar = progress_bar()?.with_message("testing");
+    let evaluation = tagger.evaluate_with_progress(&test, |fraction| {
+        advance(&bar, fraction);
+        ControlFlow::Continue(())
+    })?;
+    bar.finish_and_clear();
+    let evaluation = evaluation.expect("testing that is not interrupted gives scores");
+    println!("\nOn the test set:\n{}", evaluation.scores);
+    println!("{}\n", evaluation.intervals.summary(&evaluation.scores));
 
     // 6. It takes raw text. Each entity comes with its place in the text and its probability.
     for text in [
@@ -145,13 +163,35 @@ fn split_by_date(corpus: &Corpus) -> Result<[Corpus; 3]> {
     Ok([0..first_dev, first_dev..first_test, first_test..end].map(|part| corpus.select(part)))
 }
 
+fn progress_bar() -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {eta} left")?;
+    Ok(ProgressBar::new(PARTS).with_style(style))
+}
+
+fn advance(bar: &ProgressBar, fraction: f64) {
+    let position = (fraction * PARTS as f64) as u64;
+    if position < bar.position() {
+        // Another piece of work has begun, at its own speed.
+        bar.reset();
+    }
+    bar.set_position(position);
+}
+
 fn show(event: &Event, bar: &ProgressBar) {
     match event {
         Event::Note(text) | Event::Warning(text) => bar.suspend(|| println!("{text}")),
         Event::Progress(now) => {
             let speed = now.tokens_per_second;
             bar.set_message(format!("loss {:.4}, {speed:.0} characters a second", now.loss));
-            bar.set_position((1000.0 * now.fraction) as u64);
+            advance(bar, now.fraction);
+        }
+        // A transformer is downloaded, and then run once over all sentences, before the first epoch.
+        Event::Work(Work { description, fraction, .. }) => {
+            if bar.is_hidden() && bar.message() != *description {
+                println!("{description}");
+            }
+            bar.set_message(description.clone());
+            advance(bar, *fraction);
         }
         Event::Epoch(epoch) => bar.suspend(|| {
             let f1 = 100.0 * epoch.dev_score.unwrap_or_default();

@@ -25,8 +25,10 @@ impl Model {
         let known = table.rows - 1;
         let size = table.size;
         match source {
-            Source::Tokens => format!("{} of size {size}", counted(known, "token")),
-            Source::Bigrams => format!("{} of size {size}", counted(known, "bigram")),
+            Source::Tokens => format!("embeddings of size {size} for {}", counted(known, "token")),
+            Source::Bigrams => {
+                format!("embeddings of size {size} for {}", counted(known, "bigram"))
+            }
             Source::Capitals => format!("capitalisation of size {size}"),
             Source::Gazetteer(i) => format!("gazetteer {} of size {size}", i + 1),
             Source::Column(c) => format!("column {} of size {size}", c + 2),

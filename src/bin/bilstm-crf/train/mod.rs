@@ -1,5 +1,6 @@
 //! `train`: from labelled sentences to a model file.
 
+mod comparison;
 mod summary;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ pub struct Arguments {
     #[arg(required = true)]
     train: Vec<PathBuf>,
 
-    /// The labelled file that picks the best epoch [default: a tenth of TRAIN, held out]
+    /// A labelled file that scores each epoch, and picks the best [default: a tenth of TRAIN is held
+    /// out for the score]
     #[arg(long, value_name = "FILE")]
     dev: Option<PathBuf>,
 

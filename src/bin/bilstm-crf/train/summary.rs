@@ -4,11 +4,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use bilstm_crf::{Corpus, Device, Ending, Evaluation, Model, Tagger, Training};
-use indicatif::{DecimalBytes, HumanCount};
+use bilstm_crf::{Corpus, Device, Ending, Evaluation, Model, Scores, Tagger, Training};
 
+use super::comparison;
 use crate::progress::{self, Display, Interrupted};
 use crate::{report, terminal};
+
+/// A wider interval than this, as a fraction, gets advice on how to narrow it.
+const WIDE_INTERVAL: f64 = 0.1;
 
 pub struct Summary<'a> {
     pub training: &'a Training,
@@ -28,69 +31,89 @@ impl Summary<'_> {
         if *ending == Ending::Stalled {
             terminal::note("stopped early, as the dev score no longer improves");
         }
-        let kept = epochs.iter().rfind(|epoch| epoch.best).map_or(0, |epoch| epoch.number);
-        let saved = format!("saved epoch {kept} as {}", self.output.display());
-
         // A model that was trained again has seen the held-out sentences, so its trial stands in.
-        let (model, unseen) = match trial {
-            Some(trial) => (&trial.model, Some(&trial.held_out)),
-            None => (self.model, self.dev.or(held_out.as_ref())),
+        let outcome = match (trial, self.dev.or(held_out.as_ref())) {
+            (Some(trial), _) => self.score(&trial.model, &trial.held_out)?,
+            (None, Some(unseen)) => self.score(self.model, unseen)?,
+            (None, None) => {
+                self.report_on_training_set()?;
+                "no score, as no sentences were held out".to_owned()
+            }
         };
-        let role = match (self.dev, unseen) {
-            (Some(_), _) => "the dev set",
-            (_, Some(_)) => "the sentences held out of",
-            _ => "its own training set",
-        };
-        if unseen.is_none() && self.report.is_none() {
-            terminal::note(saved);
-            return Ok(());
-        }
-        let corpus = unseen.unwrap_or(self.train);
+        let kept = epochs.iter().rfind(|epoch| epoch.best).map_or(0, |epoch| epoch.number);
+        terminal::note(format_args!("saved epoch {kept} as {}: {outcome}", self.output.display()));
+        Ok(())
+    }
+
+    /// Scores `model` on sentences that it has not seen, shows what goes with that score, and gives
+    /// it in words.
+    fn score(&self, model: &Model, unseen: &Corpus) -> Result<String> {
         let tagger = Tagger::on(model.clone(), self.device)?;
-        let (evaluation, speed) = self.evaluate(&tagger, corpus)?;
-        if let Some(path) = self.report {
-            let title = format!("{} on {role} {}", self.output.display(), corpus.name());
-            report::write(path, &title, &tagger, corpus, epochs, &evaluation)?;
-        }
-        if unseen.is_none() {
-            terminal::note(saved);
-            return Ok(());
+        let evaluation = self.evaluate(&tagger, unseen)?;
+        let role = if self.dev.is_some() { "the dev set" } else { "the sentences held out of" };
+        self.write_report(role, &tagger, unseen, &evaluation)?;
+
+        let interval = evaluation.headline_interval();
+        if let Some(teacher) = &self.teacher {
+            self.compare(teacher, &tagger, &evaluation.scores, unseen)?;
+        } else if interval.high - interval.low > WIDE_INTERVAL {
+            terminal::note(
+                "so few sentences give only a rough score; cross-validate uses them all",
+            );
         }
 
-        if let Some(teacher) = &self.teacher {
-            let slow = Tagger::on(teacher.clone(), self.device)?;
-            let (taught, teacher_speed) = self.evaluate(&slow, corpus)?;
-            let metric = format!("dev {}", evaluation.scores.headline_name());
-            terminal::note(format_args!(
-                "{:7}  {metric:>12}  {:>9}  {:>10}",
-                "", "size", "tokens/s"
-            ));
-            terminal::note(row("teacher", teacher, &taught, teacher_speed));
-            terminal::note(row("student", self.model, &evaluation, speed));
-            if self.dev.is_none() {
-                terminal::note(
-                    "the teacher may have been trained on these sentences; --dev gives a fair score",
-                );
-            }
-        }
         let score = evaluation.intervals.summary(&evaluation.scores);
-        match self.dev {
-            Some(_) => terminal::note(format_args!("{saved}: dev {score}")),
-            None => {
-                let count = corpus.sentences().len();
-                let sentences = if count == 1 { "sentence" } else { "sentences" };
-                terminal::note(format_args!("{saved}: {score} on {count} held-out {sentences}"));
-            }
+        Ok(match (self.dev, unseen.sentences().len()) {
+            (Some(_), _) => format!("dev {score}"),
+            (None, 1) => format!("{score} on 1 held-out sentence"),
+            (None, count) => format!("{score} on {count} held-out sentences"),
+        })
+    }
+
+    fn compare(
+        &self,
+        teacher: &Model,
+        student: &Tagger,
+        scores: &Scores,
+        corpus: &Corpus,
+    ) -> Result<()> {
+        let teacher = Tagger::on(teacher.clone(), self.device)?;
+        let teacher_scores = self.evaluate(&teacher, corpus)?.scores;
+        terminal::note(comparison::heading(scores));
+        terminal::note(comparison::row("teacher", &teacher, &teacher_scores, corpus)?);
+        terminal::note(comparison::row("student", student, scores, corpus)?);
+        if self.dev.is_none() {
+            terminal::note(
+                "the teacher may have been trained on these sentences; --dev gives a fair score",
+            );
         }
         Ok(())
     }
 
-    /// The evaluation, and its speed in tokens a second.
-    fn evaluate<'a>(
+    fn report_on_training_set(&self) -> Result<()> {
+        if self.report.is_none() {
+            return Ok(());
+        }
+        let tagger = Tagger::on(self.model.clone(), self.device)?;
+        let evaluation = self.evaluate(&tagger, self.train)?;
+        self.write_report("its own training set", &tagger, self.train, &evaluation)
+    }
+
+    fn write_report(
         &self,
-        tagger: &'a Tagger,
-        corpus: &'a Corpus,
-    ) -> Result<(Evaluation<'a>, f64)> {
+        role: &str,
+        tagger: &Tagger,
+        corpus: &Corpus,
+        evaluation: &Evaluation,
+    ) -> Result<()> {
+        let Some(path) = self.report else { return Ok(()) };
+        let title = format!("{} on {role} {}", self.output.display(), corpus.name());
+        report::write(path, &title, tagger, corpus, &self.training.epochs, evaluation)?;
+        terminal::note(format_args!("wrote the report to {}", path.display()));
+        Ok(())
+    }
+
+    fn evaluate<'a>(&self, tagger: &'a Tagger, corpus: &'a Corpus) -> Result<Evaluation<'a>> {
         let mut display = Display::new("");
         let start = Instant::now();
         let evaluation = tagger.evaluate_with_progress(corpus, |fraction| {
@@ -99,17 +122,7 @@ impl Summary<'_> {
             }
             progress::go_on()
         })?;
-        let speed = corpus.token_count() as f64 / start.elapsed().as_secs_f64();
-        match evaluation {
-            Some(evaluation) => Ok((evaluation, speed)),
-            None => Err(Interrupted(format!(", but {} is saved", self.output.display())).into()),
-        }
+        let interrupted = || Interrupted(format!(", but {} is saved", self.output.display()));
+        Ok(evaluation.ok_or_else(interrupted)?)
     }
-}
-
-fn row(name: &str, model: &Model, evaluation: &Evaluation, speed: f64) -> String {
-    let score = 100.0 * evaluation.scores.headline();
-    let size = DecimalBytes(model.to_bytes().len() as u64).to_string();
-    let speed = HumanCount(speed as u64).to_string();
-    format!("{name:7}  {score:12.2}  {size:>9}  {speed:>10}")
 }
