@@ -46,7 +46,7 @@ impl OutputKind {
             return refuse("it is a folder; name a file in it");
         }
         if is_stream(path) {
-            return Ok(());
+            return try_stream(path).or_else(|cause| refuse(&cause.to_string()));
         }
         let target = resolved(path);
         if inputs.into_iter().any(|input| resolved(input.as_ref()) == target) {
@@ -123,6 +123,15 @@ pub(crate) fn write(
 ) -> Result<()> {
     let written = if is_stream(path) { stream(path, fill) } else { replace(&resolved(path), fill) };
     written.map_err(Error::io(path))
+}
+
+/// Opens a device, to see whether it can be. To open a FIFO would wait for its reader, and end it.
+fn try_stream(path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    if std::os::unix::fs::FileTypeExt::is_fifo(&fs::metadata(path)?.file_type()) {
+        return Ok(());
+    }
+    File::options().write(true).open(path).map(drop)
 }
 
 fn stream(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::corpus::Corpus;
 use super::faults::Faults;
 use super::legend::{Cell, Legend};
-use super::options::{ReadOptions, Task};
+use super::options::{ReadOptions, RowShape, Task};
 use super::renaming::Renaming;
 use super::sentence::{Sentence, Strings};
 use super::spelling::{Shape, are_span_tags};
@@ -30,6 +30,7 @@ pub(super) struct Builder<'a> {
     pub task: Option<Task>,
     /// The rules that cut the texts, if the file did not come in tokens.
     pub rules: Option<TextRules>,
+    pub row_shape: Option<RowShape>,
     pub unreachable: Vec<String>,
     pub warnings: Vec<String>,
     pub faults: Faults,
@@ -52,6 +53,7 @@ impl<'a> Builder<'a> {
             options,
             task: options.task,
             rules: None,
+            row_shape: None,
             unreachable: Vec::new(),
             warnings: Vec::new(),
             faults: Faults::default(),
@@ -243,6 +245,7 @@ impl<'a> Builder<'a> {
             sentences: self.sentences,
             legend: Arc::new(legend.clone()),
             rules: self.rules,
+            row_shape: self.row_shape,
             unreachable: self.unreachable,
             warnings: self.warnings,
         };

@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::legend::Legend;
-use super::options::{Scheme, Task};
+use super::options::{RowShape, Scheme, Task};
 use super::scheme::{Span, Tag, spans_of};
 use super::sentence::Sentence;
 use super::spelling::Spelling;
@@ -32,6 +32,8 @@ pub struct Corpus {
     pub(super) sentences: Vec<Sentence>,
     pub(super) legend: Arc<Legend>,
     pub(crate) rules: Option<TextRules>,
+    /// How its rows were laid out, if it was read from columns.
+    pub(super) row_shape: Option<RowShape>,
     pub(super) unreachable: Vec<String>,
     pub(super) warnings: Vec<String>,
 }
@@ -118,6 +120,7 @@ impl Corpus {
             sentences: indices.into_iter().map(|i| self.sentences[i].clone()).collect(),
             legend: Arc::clone(&self.legend),
             rules: self.rules.clone(),
+            row_shape: self.row_shape,
             unreachable: Vec::new(),
             warnings: Vec::new(),
         }

@@ -81,7 +81,8 @@ impl Corpus {
     }
 
     /// Reads a column file whose last two columns are the gold and the predicted tags, as a corpus
-    /// of each for [`Scores::compare`](crate::Scores::compare).
+    /// of each for [`Scores::compare`](crate::Scores::compare). The options may name another column
+    /// for the gold.
     ///
     /// # Errors
     ///
@@ -106,13 +107,21 @@ impl Corpus {
         options: &ReadOptions,
     ) -> Result<(Self, Self)> {
         let gold = Self::read(gold, options)?;
+        let gold_format = options.format.unwrap_or_else(|| Format::of(gold.name()));
         let mut options = options.clone().task(gold.task());
         // By character, a predicted span cuts no token wherever it ends.
         options.tokenizer = Some(Tokenizer::Char);
         options.predictions = true;
         options.tags_file = None;
-        // The format that was named is the gold's, where the name of the other file tells its own.
-        options.format = Format::named_by(&predicted).or(options.format);
+        options.gold_rows = gold.row_shape;
+        // What was said of the layout is about the gold, where the other file's name tells its own.
+        if let Some(format) = Format::named_by(&predicted).filter(|&format| format != gold_format) {
+            options.format = Some(format);
+            options.token_column = None;
+            options.tag_column = None;
+            options.offsets = None;
+            options.encoding.take_if(|_| matches!(format, Format::Jsonl | Format::LabelStudio));
+        }
         alignment::align(gold, Self::read(predicted, &options)?)
     }
 

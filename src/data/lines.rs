@@ -353,7 +353,10 @@ impl Iterator for Lines<'_> {
 fn other_content(head: &[u8]) -> Option<&'static str> {
     let is_unprintable = |c: char| c.is_ascii_control() && !c.is_whitespace() && c != '\u{1b}';
     let unprintable = head.iter().filter(|&&byte| is_unprintable(byte.into())).count();
-    if Encoding::for_bom(head).is_some() || unprintable < 2 || 100 * unprintable < head.len() {
+    // A model starts with the length of its header in eight bytes, and goes on as JSON.
+    let has_padding = head.windows(4).any(|bytes| bytes == [0; 4]);
+    let is_binary = has_padding || (unprintable >= 2 && 100 * unprintable >= head.len());
+    if Encoding::for_bom(head).is_some() || !is_binary {
         return None;
     }
     let is_text_in = |encoding: &'static Encoding| {

@@ -216,6 +216,15 @@ pub struct ReadOptions {
     pub(crate) rules: Option<TextRules>,
     /// Whether it is to test that model. Then no span has a say in where a text is cut.
     pub(crate) testing: bool,
+    /// For a file of predictions: the shape of the gold file's rows.
+    pub(crate) gold_rows: Option<RowShape>,
+}
+
+/// The number of fields in the rows of a column file, and which of them is the token.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RowShape {
+    pub width: usize,
+    pub token: usize,
 }
 
 impl ReadOptions {

@@ -63,6 +63,35 @@ fn a_run_never_replaces_its_own_input_or_one_output_by_another() {
 
 #[cfg(unix)]
 #[test]
+fn an_output_that_cannot_be_written_is_found_before_training() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("store")).unwrap();
+    fs::create_dir(folder.path("taken.checkpoint")).unwrap();
+    let long = format!("-o {}", "m".repeat(250));
+    let _socket = std::os::unix::net::UnixListener::bind(folder.path("socket")).unwrap();
+    for arguments in
+        ["-o store", "-o taken", "-o model/new", "-o socket", "-o new --report none/page", &long]
+    {
+        let [_, log] = folder.run(&format!("{TRAIN} {arguments} --force"), "", 1);
+        assert!(log.starts_with("error: cannot write"), "{log}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_network_too_large_for_the_memory_is_refused_with_its_size() {
+    let folder = Folder::new();
+    let large = "--set encoder.kind=gru --set encoder.hidden=4096 --set encoder.layers=2";
+    let script = format!("ulimit -v 4000000; exec \"$0\" {TRAIN} -o new --threads 1 {large}");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script, env!("CARGO_BIN_EXE_bilstm-crf")]).current_dir(folder.path(""));
+    let ended = shell.output().unwrap();
+    let log = String::from_utf8_lossy(&ended.stderr);
+    assert!(ended.status.code() == Some(1) && log.contains("GB of memory"), "{log}");
+}
+
+#[cfg(unix)]
+#[test]
 fn links_and_fifos_are_written_through_and_a_file_keeps_its_mode() {
     use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 

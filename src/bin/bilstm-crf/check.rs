@@ -6,15 +6,19 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bilstm_crf::{Corpus, Sentence, Task, Tokenizer};
+use bilstm_crf::{Corpus, Reachability, Sentence, Task, Tokenizer};
 use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
 use crate::options::{Meaning, Reading, read_corpus};
 use crate::terminal;
 
-/// How many findings of a kind are listed, unless all are asked for.
-const SHOWN: usize = 2;
+const SCREEN_WIDTH: usize = 100;
+const SCREEN_HEIGHT: usize = 40;
+/// The most findings of a kind, and the most files, that are listed unless all are asked for.
+const MAX_EXAMPLES: usize = 2;
+const MAX_FILES: usize = 30;
+const THE_REST: &str = "--all lists the rest";
 /// The cells of a terminal that the counts of types may take, unless all are asked for.
 const TYPES_WIDTH: usize = 150;
 /// A longer label is no slip for another, and comparing it would be slow.
@@ -54,53 +58,137 @@ pub fn run(arguments: Arguments) -> Result<()> {
         }
     }
 
-    let mut summary = Summary { lines: Vec::new(), shows_all: arguments.all, is_cut: false };
-    for corpus in &corpora {
-        summary.describe(corpus, options.tokenizer);
-    }
-    summary.list("labels that look alike", alike_labels(&corpora));
-    for (i, later) in corpora.iter().enumerate() {
-        for earlier in &corpora[..i] {
-            let heading = format!("sentences of {} that {} has too", later.name(), earlier.name());
-            summary.list(&heading, shared_sentences(earlier, later));
-        }
-    }
-    if summary.is_cut {
-        summary.lines.push("--all lists the rest".to_owned());
-    }
-    writeln!(io::stdout(), "{}", terminal::plain(&summary.lines.join("\n")))?;
+    let findings = Findings::of(&corpora, options.tokenizer);
+    let lines = if arguments.all { findings.lines(None) } else { findings.on_one_screen() };
+    writeln!(io::stdout(), "{}", terminal::plain(&lines.join("\n")))?;
     let unread = arguments.data.len() - corpora.len();
     ensure!(unread == 0, "{unread} of the files could not be read");
     Ok(())
 }
 
+struct Findings<'a> {
+    files: Vec<File<'a>>,
+    alike_labels: Vec<String>,
+    /// For each two files, a heading and the sentences that they share.
+    shared: Vec<(String, Vec<String>)>,
+}
+
+struct File<'a> {
+    corpus: &'a Corpus,
+    reachability: Reachability,
+    illegal_sequences: Vec<String>,
+}
+
+impl<'a> Findings<'a> {
+    fn of(corpora: &'a [Corpus], tokenizer: Option<Tokenizer>) -> Self {
+        let mut files = Vec::new();
+        let mut shared = Vec::new();
+        for (i, corpus) in corpora.iter().enumerate() {
+            let name = corpus.name();
+            let place = |(line, fault)| format!("{name}:{line}: {fault}");
+            files.push(File {
+                corpus,
+                reachability: corpus.reachability(tokenizer),
+                illegal_sequences: corpus.illegal_sequences().map(place).collect(),
+            });
+            for earlier in &corpora[..i] {
+                let heading = format!("sentences of {name} that {} has too", earlier.name());
+                shared.push((heading, shared_sentences(earlier, corpus).collect()));
+            }
+        }
+        Self { files, alike_labels: alike_labels(corpora), shared }
+    }
+
+    /// As many examples as fit; or, of very many files, a line each.
+    fn on_one_screen(&self) -> Vec<String> {
+        let rows = |line: &String| line.width().div_ceil(SCREEN_WIDTH).max(1);
+        let fits = |lines: &Vec<String>| lines.iter().map(rows).sum::<usize>() <= SCREEN_HEIGHT;
+        let mut versions = (0..=MAX_EXAMPLES).rev().map(|examples| self.lines(Some(examples)));
+        versions.find(fits).unwrap_or_else(|| self.a_line_a_file())
+    }
+
+    /// With so many examples of each kind, or with all.
+    fn lines(&self, examples: Option<usize>) -> Vec<String> {
+        let mut summary = Summary { lines: Vec::new(), examples, is_cut: false };
+        for file in &self.files {
+            summary.describe(file);
+        }
+        summary.list("labels that look alike", &self.alike_labels);
+        for (heading, sentences) in &self.shared {
+            summary.list(heading, sentences);
+        }
+        if summary.is_cut {
+            summary.lines.push(THE_REST.to_owned());
+        }
+        summary.lines
+    }
+
+    fn a_line_a_file(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for File { corpus, reachability, illegal_sequences } in self.files.iter().take(MAX_FILES) {
+            let mut line = format!(
+                "{}: {}; sentences: {}, tokens: {}, types: {}",
+                corpus.name(),
+                task_of(corpus),
+                corpus.sentences().len(),
+                corpus.token_count(),
+                corpus.types().len()
+            );
+            if !illegal_sequences.is_empty() {
+                line += &format!(", illegal: {}", illegal_sequences.len());
+            }
+            if reachability.warning().is_some() {
+                line += "; raw text is cut otherwise";
+            }
+            lines.push(line);
+        }
+        if self.files.len() > MAX_FILES {
+            lines.push(format!("and {} more", self.files.len() - MAX_FILES));
+        }
+        let illegal: usize = self.files.iter().map(|file| file.illegal_sequences.len()).sum();
+        let sharing = self.shared.iter().filter(|(_, sentences)| !sentences.is_empty()).count();
+        lines.extend([
+            String::new(),
+            format!("illegal tag sequences: {illegal}"),
+            format!("labels that look alike: {}", self.alike_labels.len()),
+            format!("pairs of files that share sentences: {sharing}"),
+            THE_REST.to_owned(),
+        ]);
+        lines
+    }
+}
+
+fn task_of(corpus: &Corpus) -> String {
+    let mut task = corpus.task().to_string();
+    if let Some(scheme) = corpus.scheme() {
+        task += &format!(", in {}", scheme.to_string().to_uppercase());
+    }
+    if corpus.is_partial() {
+        task += ", partly labelled";
+    }
+    task
+}
+
 struct Summary {
     lines: Vec<String>,
-    shows_all: bool,
+    /// How many findings of a kind are listed, unless all are.
+    examples: Option<usize>,
     /// Whether something was left out to fit a screen.
     is_cut: bool,
 }
 
 impl Summary {
-    fn describe(&mut self, corpus: &Corpus, tokenizer: Option<Tokenizer>) {
-        let mut task = corpus.task().to_string();
-        if let Some(scheme) = corpus.scheme() {
-            task += &format!(", in {}", scheme.to_string().to_uppercase());
-        }
-        if corpus.is_partial() {
-            task += ", partly labelled";
-        }
+    fn describe(&mut self, File { corpus, reachability, illegal_sequences }: &File) {
         let mut sentences: Vec<&Sentence> = corpus.sentences().iter().collect();
         sentences.sort_by_key(|sentence| sentence.len());
         let shortest = sentences[0].len();
         let median = sentences[(sentences.len() - 1) / 2].len();
         let longest = sentences[sentences.len() - 1];
-        let reachability = corpus.reachability(tokenizer);
         let unit = if reachability.tokenizer == Tokenizer::Char { "character" } else { "word" };
 
         self.lines.extend([
             corpus.name().to_owned(),
-            format!("  task:      {task}"),
+            format!("  task:      {}", task_of(corpus)),
             format!("  sentences: {}", sentences.len()),
             format!("  tokens:    {}; training will be by {unit}", corpus.token_count()),
             format!(
@@ -113,8 +201,7 @@ impl Summary {
         if let Some(warning) = reachability.warning() {
             self.lines.push(format!("  raw text:  {warning}"));
         }
-        let place = |(line, fault)| format!("{}:{line}: {fault}", corpus.name());
-        self.list("  illegal tag sequences", corpus.illegal_sequences().map(place));
+        self.list("  illegal tag sequences", illegal_sequences);
         self.lines.push(String::new());
     }
 
@@ -125,7 +212,7 @@ impl Summary {
             self.lines.push("  types:     none".to_owned());
             return;
         }
-        if self.shows_all {
+        if self.examples.is_none() {
             self.lines.extend(counts.iter().map(|(name, count)| format!("  {count:9}  {name}")));
             return;
         }
@@ -145,13 +232,10 @@ impl Summary {
         self.lines.push(format!("  types:     {}", shown.join(", ")));
     }
 
-    fn list(&mut self, heading: &str, findings: impl IntoIterator<Item = String>) {
-        let mut findings = findings.into_iter();
-        let most = if self.shows_all { usize::MAX } else { SHOWN };
-        let shown: Vec<String> = findings.by_ref().take(most).collect();
-        let more = findings.count();
-        self.is_cut |= more > 0;
-        self.lines.push(format!("{heading}: {}", shown.len() + more));
+    fn list(&mut self, heading: &str, findings: &[String]) {
+        let shown = &findings[..findings.len().min(self.examples.unwrap_or(usize::MAX))];
+        self.is_cut |= shown.len() < findings.len();
+        self.lines.push(format!("{heading}: {}", findings.len()));
         self.lines.extend(shown.iter().map(|finding| format!("    {finding}")));
     }
 }

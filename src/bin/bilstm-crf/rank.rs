@@ -4,12 +4,13 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use bilstm_crf::{Model, TagOptions, Tagger};
-use serde::Serialize;
+use bilstm_crf::{Corpus, Format, Model, ReadOptions, Sentence, TagOptions, Tagger};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::value::RawValue;
 
 use crate::json::{self, Spans};
 use crate::options::{Computing, Reading, read_corpus};
-use crate::tag::{Item, Layout, pipeline};
+use crate::tag::{Content, Item, Layout, pipeline};
 
 /// List sentences, the most doubtful first, as JSON lines.
 #[derive(clap::Args)]
@@ -18,7 +19,8 @@ pub struct Arguments {
     /// The model file
     model: PathBuf,
 
-    /// For entropy, text with a sentence a line; for loss, a labelled file
+    /// For entropy, text with a sentence a line, or records in a .jsonl file; for loss, a labelled
+    /// file
     data: PathBuf,
 
     /// What makes a sentence doubtful
@@ -46,82 +48,106 @@ enum Measure {
 const EXAMPLES: &str = "\
 Examples:
   bilstm-crf rank news.model unlabelled.txt --by entropy --top 200 > next.jsonl
+  bilstm-crf rank news.model unlabelled.jsonl --by entropy --top 200 > next.jsonl
   bilstm-crf rank news.model train.conll --by loss --top 20";
 
-#[derive(Serialize)]
+/// The fields of a record, each with its value as JSON.
+type Fields<'a> = Vec<(&'a str, &'a RawValue)>;
+
 struct Row<'a> {
+    /// Those of its record, such as an id.
+    fields: Fields<'a>,
     line: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    entropy: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    loss: Option<f64>,
+    measure: Measure,
+    value: f64,
     text: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
     gold: Option<Spans<'a>>,
-    #[serde(flatten)]
-    predicted: json::Found<'a>,
+    predicted: Spans<'a>,
+    /// What the predictions are called: entities or tokens.
+    predicted_name: &'static str,
+}
+
+impl Serialize for Row<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let measure = match self.measure {
+            Measure::Entropy => "entropy",
+            Measure::Loss => "loss",
+        };
+        let mut row = serializer.serialize_map(None)?;
+        for &(key, value) in &self.fields {
+            let is_replaced = ["line", measure, "text", self.predicted_name].contains(&key)
+                || (key == "gold" && self.gold.is_some());
+            // A record that is still to be labelled may have this, and it would hide the guesses.
+            let is_empty_label = key == "label" && value.get() == "[]";
+            if !is_replaced && !is_empty_label {
+                row.serialize_entry(key, value)?;
+            }
+        }
+        row.serialize_entry("line", &self.line)?;
+        row.serialize_entry(measure, &json::rounded(self.value))?;
+        row.serialize_entry("text", self.text)?;
+        if let Some(gold) = &self.gold {
+            row.serialize_entry("gold", gold)?;
+        }
+        row.serialize_entry(self.predicted_name, &self.predicted)?;
+        row.end()
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
     arguments.computing.start_threads()?;
     let tagger = Tagger::on(Model::load(&arguments.model)?, arguments.computing.device)?;
-    let (mut output, top) =
-        (BufWriter::new(io::stdout().lock()), arguments.top.unwrap_or(usize::MAX));
+    let mut output = BufWriter::new(io::stdout().lock());
+    let top = arguments.top.unwrap_or(usize::MAX);
+    let mut options = arguments.reading.options();
+    options.keep_fields = true;
     match arguments.by {
-        Measure::Entropy => by_entropy(tagger, &arguments, top)?
-            .iter()
-            .try_for_each(|(_, row)| output.write_all(row))?,
-        Measure::Loss => {
-            let model = tagger.model();
-            let corpus =
-                read_corpus(&arguments.data, &model.test_options(arguments.reading.options()))?;
-            for review in tagger.rank_by_loss(&corpus)?.iter().take(top) {
-                let row = Row {
-                    line: review.line,
-                    entropy: None,
-                    loss: Some(json::rounded(review.loss)),
-                    text: review.text,
-                    gold: Some(Spans(&review.gold)),
-                    predicted: json::Found::new(model.task(), &review.predicted),
-                };
-                json::write_line(&mut output, &row)?;
+        Measure::Entropy => {
+            for (_, row) in by_entropy(tagger, &arguments, &options, top)? {
+                output.write_all(&row)?;
             }
+        }
+        Measure::Loss => {
+            let corpus = read_corpus(&arguments.data, &tagger.model().test_options(options))?;
+            write_by_loss(&tagger, &corpus, top, &mut output)?;
         }
     }
     Ok(output.flush()?)
 }
 
+fn write_by_loss(
+    tagger: &Tagger,
+    corpus: &Corpus,
+    top: usize,
+    output: &mut impl Write,
+) -> Result<()> {
+    for review in tagger.rank_by_loss(corpus)?.iter().take(top) {
+        let row = Row {
+            fields: fields_of_sentence(&corpus.sentences()[review.index])?,
+            line: review.line,
+            measure: Measure::Loss,
+            value: review.loss,
+            text: review.text,
+            gold: Some(Spans(&review.gold)),
+            predicted: Spans(&review.predicted),
+            predicted_name: json::Found::name(tagger.model().task()),
+        };
+        json::write_line(output, &row)?;
+    }
+    Ok(())
+}
+
 /// The `top` rows as they are to be printed, each after its entropy.
-fn by_entropy(tagger: Tagger, arguments: &Arguments, top: usize) -> Result<Vec<(f64, Vec<u8>)>> {
-    let layout = arguments.reading.from.map_or(Layout::Text, Layout::Labelled);
-    let (name, items) =
-        layout.open(&arguments.data, &arguments.reading.options(), tagger.model())?;
-    let measure = move |items: Vec<Item>| -> Result<Vec<_>> {
-        let results =
-            tagger.tag_many(items.iter().map(Item::input), &TagOptions::default().entropy(true));
-        let mut rows = Vec::new();
-        for (item, tagged) in items.iter().zip(results) {
-            let (tagged, mut bytes) =
-                (tagged.with_context(|| format!("{name}:{}", item.line))?, Vec::new());
-            let predicted = json::Found::new(tagger.model().task(), &tagged.entities);
-            let entropy = tagged.entropy.map(json::rounded);
-            json::write_line(
-                &mut bytes,
-                &Row {
-                    line: item.line,
-                    entropy,
-                    loss: None,
-                    text: tagged.text,
-                    gold: None,
-                    predicted,
-                },
-            )?;
-            rows.extend(
-                tagged.entropy.filter(|_| tagged.token_count > 0).map(|entropy| (entropy, bytes)),
-            );
-        }
-        Ok(rows)
-    };
+fn by_entropy(
+    tagger: Tagger,
+    arguments: &Arguments,
+    options: &ReadOptions,
+    top: usize,
+) -> Result<Vec<(f64, Vec<u8>)>> {
+    let format = options.format.or_else(|| Format::named_by(&arguments.data));
+    let layout = format.map_or(Layout::Text, Layout::Labelled);
+    let (name, items) = layout.open(&arguments.data, options, tagger.model())?;
+    let measure = move |items: Vec<Item>| with_entropies(&tagger, &name, &items);
     let keep_top = |rows: &mut Vec<(f64, Vec<u8>)>| {
         rows.sort_by(|a, b| b.0.total_cmp(&a.0));
         rows.truncate(top);
@@ -136,4 +162,41 @@ fn by_entropy(tagger: Tagger, arguments: &Arguments, top: usize) -> Result<Vec<(
     })?;
     keep_top(&mut rows);
     Ok(rows)
+}
+
+/// The entropy and the row of each item that has tokens. They are from the file called `name`.
+fn with_entropies(tagger: &Tagger, name: &str, items: &[Item]) -> Result<Vec<(f64, Vec<u8>)>> {
+    let options = TagOptions::default().entropy(true);
+    let mut rows = Vec::new();
+    for (item, tagged) in items.iter().zip(tagger.tag_many(items.iter().map(Item::input), &options))
+    {
+        let tagged = tagged.with_context(|| format!("{name}:{}", item.line))?;
+        let Some(entropy) = tagged.entropy.filter(|_| tagged.token_count > 0) else { continue };
+        let row = Row {
+            fields: fields_of_item(item)?,
+            line: item.line,
+            measure: Measure::Entropy,
+            value: entropy,
+            text: tagged.text,
+            gold: None,
+            predicted: Spans(&tagged.entities),
+            predicted_name: json::Found::name(tagger.model().task()),
+        };
+        let mut bytes = Vec::new();
+        json::write_line(&mut bytes, &row)?;
+        rows.push((entropy, bytes));
+    }
+    Ok(rows)
+}
+
+fn fields_of_item(item: &Item) -> Result<Fields<'_>> {
+    match &item.content {
+        Content::Tokens(sentence, _) => fields_of_sentence(sentence),
+        _ => Ok(item.fields().iter().map(|(key, value)| (key.as_str(), &**value)).collect()),
+    }
+}
+
+fn fields_of_sentence(sentence: &Sentence) -> Result<Fields<'_>> {
+    let fields = sentence.fields().iter();
+    fields.map(|(key, value)| Ok((key.as_str(), serde_json::from_str(value)?))).collect()
 }

@@ -59,7 +59,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         None => {
             let is_columns = options.format.is_none_or(|format| format == Format::Conll);
             ensure!(
-                is_columns && options.tag_column.is_none() && options.tags_file.is_none(),
+                is_columns && options.tags_file.is_none(),
                 "one file is read as columns, with the gold and the predicted tags last; for \
                  anything else, name two files, GOLD and PREDICTED"
             );

@@ -30,9 +30,8 @@ impl Column {
             "text" => Self::Text,
             "tag" | "tags" | "label" | "labels" | "ner" | "nertag" | "nertags" | "entity"
             | "bio" | "iob" | "gold" | "标签" => Self::Tag,
-            "pos" | "postag" | "upos" | "pred" | "predicted" | "prediction" | "词性" => {
-                Self::SpareTag
-            }
+            "pos" | "postag" | "upos" | "词性" => Self::SpareTag,
+            _ if is_prediction(name) => Self::SpareTag,
             _ => Self::Other,
         }
     }
@@ -44,6 +43,11 @@ impl Column {
     pub fn is_tag(self) -> bool {
         matches!(self, Self::Tag | Self::SpareTag)
     }
+}
+
+/// Whether a column of this name holds a tagger's guesses.
+pub(super) fn is_prediction(name: &str) -> bool {
+    matches!(plain_name(name).as_str(), "pred" | "predicted" | "prediction")
 }
 
 /// `Sentence #` and `sentence_id` as `sentence` and `sentenceid`.

@@ -8,6 +8,7 @@ mod header;
 mod json;
 mod output;
 mod parallel;
+mod prose;
 mod standoff;
 mod table;
 mod word_pos;
@@ -27,6 +28,10 @@ use super::corpus::Corpus;
 use super::lines::Lines;
 use super::options::{Format, ReadOptions, WriteOptions};
 use crate::{Error, Result};
+
+/// For a file that is in none of them.
+const FORMATS: &str = "the formats that are read are conll, conllu, word-pos, segmented, csv, \
+                       jsonl, doccano, label-studio, brat and parallel";
 
 /// The format of a path that stands for more than one file.
 pub(super) fn of_several_files(path: &Path, options: &ReadOptions) -> Option<Format> {

@@ -6,8 +6,9 @@ use csv::{Position, Reader, ReaderBuilder, StringRecord};
 use rustc_hash::FxHashSet;
 
 use super::fields::{quoted, unquoted};
-use super::header::{Column, find_column};
+use super::header::{Column, find_column, is_prediction};
 use super::output::Output;
+use super::prose;
 use crate::Result;
 use crate::data::builder::Builder;
 use crate::data::lines::Lines;
@@ -19,6 +20,8 @@ use crate::data::{counted, excerpt};
 const DELIMITERS: &[u8] = b",;\t";
 /// How far down the header may be, under titles and notes.
 const MAX_HEADER_LINE: usize = 20;
+/// How many rows show whether a table has a token a row.
+const SAMPLE_ROWS: usize = 1000;
 
 struct Header {
     delimiter: u8,
@@ -104,21 +107,43 @@ impl Header {
         tag.filter(|&tag| tag != self.token)
     }
 
+    /// The values of a column, but for blank ones.
+    fn values(&self, body: &str, c: usize) -> impl Iterator<Item = String> {
+        let rows = reader(body, self.delimiter).into_records().flatten();
+        rows.filter_map(move |row| row.get(c).filter(|value| !is_blank(value)).map(String::from))
+    }
+
+    /// The column that numbers the sentences, though it is not named so. It mostly stays the same
+    /// from row to row. One of an unknown name must hold numbers, and be all that parts the rows.
+    fn sentence_ids(&self, tag: usize, body: &str) -> Option<usize> {
+        let stays = |&c: &usize| {
+            let ids: Vec<String> = self.values(body, c).collect();
+            2 * ids.windows(2).filter(|pair| pair[0] == pair[1]).count() >= ids.len().max(1)
+        };
+        let is_gap = |line: &str| line.trim_matches([',', ';', '\t', ' ']).is_empty();
+        let is_numbered = |&c: &usize| {
+            c < self.token.min(tag)
+                && !body.trim().lines().any(is_gap)
+                && self.values(body, c).all(|id| id.contains(|c: char| c.is_ascii_digit()))
+        };
+        self.all(Column::Id).chain(self.all(Column::Other).filter(is_numbered)).find(stays)
+    }
+
+    /// Why its rows are not tokens with their tags, if they hold whole sentences.
+    fn prose(&self, tag: usize, body: &str) -> Option<String> {
+        let column = |c: usize| Strings::from_iter(self.values(body, c).take(SAMPLE_ROWS));
+        let (tokens, tags) = (column(self.token), column(tag));
+        prose::refusal((self.token, tokens.iter()), (tag, tags.iter()))
+    }
+
     fn layout(&self, tag: usize, body: &str) -> Layout {
         let mut sentence: Vec<_> = self.all(Column::Sentence).filter(|&c| c != tag).collect();
         if sentence.is_empty() {
-            // An id is that of the sentence if it mostly stays the same from row to row.
-            let stays = |&c: &usize| {
-                let rows = reader(body, self.delimiter).into_records().flatten();
-                let mut ids: Vec<_> =
-                    rows.filter_map(|row| row.get(c).map(str::to_owned)).collect();
-                ids.retain(|id| !id.trim().is_empty());
-                2 * ids.windows(2).filter(|pair| pair[0] == pair[1]).count() >= ids.len().max(1)
-            };
-            sentence.extend(self.all(Column::Id).find(stays));
+            sentence.extend(self.sentence_ids(tag, body));
         }
         let is_extra = |&c: &usize| {
-            c != tag && matches!(self.kinds[c], Column::Tag | Column::SpareTag | Column::Other)
+            let is_input = matches!(self.kinds[c], Column::Tag | Column::SpareTag | Column::Other);
+            is_input && c != tag && !sentence.contains(&c)
         };
         let extra = (0..self.kinds.len()).filter(is_extra).collect();
         Layout { sentence, token: self.token, extra, tag }
@@ -164,11 +189,16 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
                        or number (--token-column, --tag-column)";
         return Err(builder.error(1, message));
     };
-    let Some(tag) = header.tag(options.tag_column.as_deref()) else {
+    let guesses = header.names.iter().rposition(|name| is_prediction(name));
+    let guesses = guesses.filter(|_| options.predictions);
+    let Some(tag) = guesses.or(header.tag(options.tag_column.as_deref())) else {
         let names = excerpt(&header.names.join(", "));
         let message = format!("which column has the tags? Choose among {names} with --tag-column");
         return Err(builder.error(header_line.max(1), message));
     };
+    if let Some(fault) = header.prose(tag, body) {
+        return Err(builder.error(header_line + 1, fault));
+    }
     let layout = header.layout(tag, body);
 
     let mut pending = Pending::default();

@@ -17,6 +17,8 @@ const ENTITIES: [(&str, &str); 4] = [("nr", "PER"), ("ns", "LOC"), ("nt", "ORG")
 struct Pair<'a> {
     opens: bool,
     word: &'a str,
+    /// The word with any `[` before it.
+    written: &'a str,
     pos: &'a str,
     closes: Option<&'a str>,
 }
@@ -45,7 +47,7 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
         Convention::SpanTags => {}
     }
     for (paragraph, line) in text.lines().zip(1..) {
-        let pairs = match pairs(paragraph).collect::<std::result::Result<Vec<_>, _>>() {
+        let mut pairs = match pairs(paragraph).collect::<std::result::Result<Vec<_>, _>>() {
             Ok(pairs) => pairs,
             Err(field) => {
                 let message = format!("expected a word/pos pair, but found {}", excerpt(field));
@@ -53,6 +55,13 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
                 continue;
             }
         };
+        // In other corpora, a bracket that opens no group is text.
+        if convention != Convention::PeoplesDaily && pairs.iter().all(|pair| pair.closes.is_none())
+        {
+            for pair in &mut pairs {
+                pair.word = pair.written;
+            }
+        }
         let has_entities = builder.task == Some(Task::Spans) && convention != Convention::SpanTags;
         let words = match convention {
             Convention::WholeEntities if has_entities => pairs.iter().map(whole_entity).collect(),
@@ -106,7 +115,8 @@ fn pair(field: &str) -> Option<Pair<'_>> {
         _ => (pos, None),
     };
     let inner = word.strip_prefix('[').filter(|inner| !inner.is_empty());
-    let pair = Pair { opens: inner.is_some(), word: inner.unwrap_or(word), pos, closes };
+    let opens = inner.is_some();
+    let pair = Pair { opens, word: inner.unwrap_or(word), written: word, pos, closes };
     (!word.is_empty() && !pos.is_empty()).then_some(pair)
 }
 

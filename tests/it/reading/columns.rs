@@ -131,6 +131,7 @@ fn whole_names_between_pieces_marked_o_are_not_joined() {
         read("来宾有/o 顾远/nr 何平/nr 。/o \n在/o 苏州/ns"),
         "来宾有[顾远 PER][何平 PER]。 | 在[苏州 LOC]"
     );
+    assert_eq!(read("[图]来宾/o 顾远/nr"), "[图]来宾[顾远 PER]");
     // People's Daily has this tag for sounds.
     assert_eq!(read("顾/nr 远/nr 哈哈/o 笑/v"), "[顾远 PER]哈哈笑");
     assert_eq!(read("Ines/B-PER Roth/I-PER sails/O\nto/O Kiel/B-LOC"), CLEAN);
@@ -240,6 +241,14 @@ fn labelled_sentences_are_not_taken_for_tokens() {
     {
         assert_has(&refusal("a.tsv", file), &["does not look like a token a line"]);
     }
+    for (name, file) in [
+        ("a.tsv", format!("label\ttext\n{label_first}").as_str()),
+        ("a.tsv", "Ines Roth sails\tB-PER I-PER O\nto old Kiel\tO O B-LOC\n"),
+        ("a.csv", "sentence_id,text,label\n1,The tea was cold,bad\n2,I like this cup,good\n"),
+        ("a.csv", "sentence,tokens,tags\n1,Ines Roth sails,B-PER I-PER O\n"),
+    ] {
+        assert_has(&refusal(name, file), &["does not look like a token a line"]);
+    }
 }
 
 #[test]
@@ -258,6 +267,12 @@ fn a_binary_file_is_said_not_to_be_text() {
     let utf16: Vec<u8> =
         "苏\tB-LOC\n州\tI-LOC\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
     assert_eq!(refusal(&utf16).hints()[0].value.as_deref(), Some("utf-16be"));
+}
+
+#[test]
+fn a_corpus_past_the_limit_is_refused_before_it_fills_the_memory() {
+    let message = refusal("a.jsonl", &"1\n".repeat(5_000_001));
+    assert_has(&message, &["a.jsonl:5000001:", "the limit of 5,000,000 sentences"]);
 }
 
 #[test]

@@ -11,12 +11,17 @@ fn check_fits_a_screen_unless_asked_for_all() {
     let file: String = (0..90)
         .map(|i| format!("to O\nKiel B-T{i}\nor O\nUlm I-T{i}\nor O\nJena B-T{i}\n\n"))
         .collect();
-    for name in ["a", "b", "c"] {
-        folder.write(name, &file);
+    folder.write("a", &file);
+    for (files, finding) in [
+        (1, "a:4: I-T0 follows O"),
+        (3, "illegal tag sequences: 90"),
+        (8, "pairs of files that share sentences: 28"),
+        (32, "illegal tag sequences: 2880"),
+    ] {
+        let brief = folder.output(&format!("check{}", " a".repeat(files)), "");
+        assert!(brief.lines().count() <= 40, "{brief}");
+        assert_has(&brief, &[finding, "--all"]);
     }
-    let brief = folder.output("check a b c", "");
-    assert!(brief.lines().count() <= 48, "{brief}");
-    assert_has(&brief, &["illegal tag sequences: 90", "--all"]);
     assert_has(&folder.output("check a --all", ""), &["3  T89", "a:627: I-T89 follows O"]);
 }
 
@@ -46,6 +51,16 @@ fn the_reading_flags_reach_the_reader() {
     let converted = Folder::new()
         .output(&format!("convert --to conll {flags}"), "1 x Kiel\n0 y wins\n\n9 z Ulm\n");
     assert_eq!(converted, "Kiel\tB-LOC\nwins\tO\n\n");
+}
+
+#[test]
+fn vectors_with_spaced_keys_train_a_new_model_but_not_an_old_one() {
+    let folder = Folder::new();
+    folder.write("v.txt", "web 2.0 0.5 0.1\n王 0.1 0.2\n苏 0.3 0.4\n");
+    let train = "train train.conll --epochs 1 --vectors v.txt -o new";
+    folder.refuses(&format!("{train} --init model"), "", "keeps its own token embeddings");
+    folder.output(&format!("{train} --set encoder.hidden=4"), "");
+    assert!(folder.has("new"));
 }
 
 #[test]
@@ -99,8 +114,46 @@ fn rank_reads_records_by_their_extension_and_keeps_their_fields() {
         assert_eq!(row["text"], "王明去了苏州。");
         assert!(row[measure].is_number());
     }
+    folder.write("next.json", format!("[{record}]"));
+    assert_eq!(folder.json("rank model next.json --by entropy", "")[0]["id"], "r1");
+
+    // The guesses of a record that is still to be labelled go on to an annotation tool.
+    folder.write("open.jsonl", r#"{"id": "r2", "line": 9, "text": "去了苏州。", "label": []}"#);
+    let ranked = folder.output("rank model open.jsonl --by entropy", "");
+    assert!(ranked.starts_with(r#"{"id":"r2","line":1,"entropy":"#), "{ranked}");
+    let task = &folder.json("convert --from jsonl --to doccano --whole-records", &ranked)[0];
+    assert_eq!((&task["id"], &task["label"]), (&json!("r2"), &json!([[2, 4, "LOC"]])));
+
     folder.write("next.notes", record);
     assert_eq!(folder.json("rank model next.notes --by entropy", "")[0]["text"], record);
+}
+
+#[test]
+fn score_never_takes_the_gold_for_the_predictions() {
+    let folder = Folder::new();
+    let counts = |arguments: &str| {
+        let scores = &folder.json(&format!("score {arguments} --json"), "")[0];
+        ["gold", "predicted", "correct"].map(|name| scores[name].as_u64().unwrap())
+    };
+    folder.write("gold.tsv", "1\tFC\tB-ORG\tO\n2\tKiel\tI-ORG\tB-LOC\n3\twins\tO\tO\n");
+    folder
+        .write("both.tsv", "1\tFC\tB-ORG\tO\tO\n2\tKiel\tI-ORG\tB-LOC\tB-LOC\n3\twins\tO\tO\tO\n");
+    assert_eq!(counts("gold.tsv both.tsv"), [1, 1, 0]);
+    assert_eq!(counts("gold.tsv both.tsv --tag-column 3"), [1, 1, 0]);
+    assert_eq!(counts("gold.tsv both.tsv --tag-column 4"), [1, 1, 1]);
+    assert_eq!(counts("both.tsv --tag-column 3"), [1, 1, 0]);
+    assert_has(&folder.run("score both.tsv", "", 0)[1], &["--tag-column 3"]);
+    folder.refuses("score both.tsv --tag-column 5", "", "holds the predictions");
+
+    folder.write("both.csv", "sentence,token,tag,pred\n1,FC,O,B-ORG\n1,Kiel,B-LOC,B-LOC\n");
+    assert_eq!(counts("both.csv both.csv"), [1, 2, 1]);
+
+    // A tagger that has found nothing, and has passed the record's labels through.
+    folder.write(
+        "none.jsonl",
+        r#"{"text": "FC Kiel wins", "label": [[0, 7, "ORG"]], "entities": []}"#,
+    );
+    assert_eq!(counts("gold.tsv none.jsonl --tag-column 3"), [1, 0, 0]);
 }
 
 #[test]

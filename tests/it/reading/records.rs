@@ -37,6 +37,8 @@ fn records_are_found_within_a_wrapper() {
         r#"{"version": 2, "nlu": {"synonyms": [], "examples": [{"text": "to Kiel", "entities": [[3, 7, "LOC"]]}]}}"#,
         r#"{"data": [{"Sentence": "to Kiel", "ner": [[3, 7, "LOC"]]}]}"#,
         r#"[["to Kiel", [[3, 7, "LOC"]]]]"#,
+        r#"{"id": 1, "data": {"text": "to Kiel", "entities": [[3, 7, "LOC"]]}}"#,
+        r#"{"text": "to Kiel", "annotation": {"spans": [[3, 7, "LOC"]]}}"#,
     ] {
         assert_eq!(outline(&read("a.json", file)), "to [Kiel LOC]", "{file}");
     }
@@ -174,9 +176,37 @@ fn fields_that_look_like_annotations_but_give_no_span_are_named() {
             ["no span", "--tag-column entities"],
         ),
         (r#"{"tokens": ["to", "Kiel"], "ner": [[1, 1, "LOC"]]}"#, ["\"ner\"", "only tokens"]),
+        (r#"{"text": "to Kiel", "entities": "[[3, 7, 'LOC']]"}"#, ["\"entities\"", "no span"]),
+        (r#"{"text": "to Kiel", "tags": "O B-LOC"}"#, ["\"tags\"", "no span"]),
+        (r#"{"text": "to Kiel", "found": [{"start": 3, "end": 7}]}"#, ["\"found\"", "no span"]),
     ] {
         assert_has(&refusal("a.jsonl", record), &parts);
     }
+
+    let nested = r#"{"text": "to Kiel", "output": {"entities": [[3, 7, "LOC"]]}}"#;
+    assert_has(&refusal("a.jsonl", nested), &["--tag-column output"]);
+    let asked = options(|o| o.tag_column = Some("output".into()));
+    assert_eq!(outline(&read_with("a.jsonl", nested, &asked)), "to [Kiel LOC]");
+}
+
+#[test]
+fn a_record_with_no_entity_may_have_other_fields() {
+    for fields in [
+        r#""tokens": ["It", "rains"], "tags": ["O", "O"], "entities": []"#,
+        r#""entities": [], "label": "news", "size": [2, 4], "meta": {"from": "web"}"#,
+    ] {
+        let corpus = read("a.jsonl", &format!(r#"{{"text": "It rains", {fields}}}"#));
+        assert_eq!(corpus.warnings(), ["a.jsonl: it has no entity at all"]);
+    }
+}
+
+#[test]
+fn the_minimal_export_does_not_lose_other_regions_in_silence() {
+    let tree = r#"{"start": 0, "end": 2, "text": "to", "taxonomy": [["Word"]]}"#;
+    let file = format!(
+        r#"[{{"text": "to Kiel", "label": [{KIEL}], "tree": [{tree}], "annotator": 1, "annotation_id": 1}}]"#
+    );
+    assert_has(&read("a.json", &file).warnings()[0], &["\"tree\"", "cannot be read"]);
 }
 
 #[test]

@@ -209,6 +209,14 @@ impl Layout {
         width: usize,
         options: &ReadOptions,
     ) -> Result<(), String> {
+        // A tagger writes the rows of the gold file again, each with its guess as one more field.
+        if let Some(gold) = options.gold_rows
+            && gold.width + 1 == width
+            && gold.token >= self.token
+        {
+            self.token = gold.token;
+            return Ok(());
+        }
         let mut names = Strings::default();
         split(self.header.as_deref().unwrap_or(""), None, &mut names);
         let names: Vec<&str> =

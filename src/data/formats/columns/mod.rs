@@ -14,6 +14,7 @@ use super::output::Output;
 use crate::Result;
 use crate::data::builder::Builder;
 use crate::data::lines::Lines;
+use crate::data::options::RowShape;
 
 /// `start` is the start of the file.
 pub(super) fn read(lines: Lines, start: &str, builder: &mut Builder) -> Result<()> {
@@ -24,6 +25,7 @@ pub(super) fn read(lines: Lines, start: &str, builder: &mut Builder) -> Result<(
     for warning in &layout.warnings {
         builder.warn(None, warning);
     }
+    builder.row_shape = layout.width.map(|(width, _)| RowShape { width, token: layout.token });
     let tag = layout.tag;
     let columns_between = tag.saturating_sub(layout.token + 1);
     for_each_sentence(lines, layout, builder, |rows, builder| {
@@ -31,14 +33,33 @@ pub(super) fn read(lines: Lines, start: &str, builder: &mut Builder) -> Result<(
     })
 }
 
-/// Adds each sentence with the tags of the last column but one, and with those of the last.
+/// Adds each sentence with its gold tags, and with the predicted ones of the last column. The gold
+/// tags are in the column that was asked for, or else in the last but one.
 pub(in crate::data) fn read_predictions(mut lines: Lines, builder: &mut Builder) -> Result<()> {
     let start = lines.sample(|_| false)?;
     lines.refuse_if_malformed()?;
     let layout = find_layout(&start, "a gold and a predicted tag", builder)?;
+    let asked = builder.options.tag_column.as_ref().map(|_| layout.tag);
+    if let Some((width, line)) = layout.width {
+        if let Some(fault) = layout.fault.as_ref().filter(|_| asked.is_some()) {
+            return Err(builder.error(line, fault));
+        }
+        if asked == Some(width - 1) {
+            return Err(builder.error(line, "the last column holds the predictions, not the gold"));
+        }
+        if asked.is_none() && layout.token < layout.tag && layout.tag + 2 < width {
+            let message = format!(
+                "the gold tags are read from column {}; for those of column {1}, give --tag-column {1}",
+                width - 1,
+                layout.tag + 1
+            );
+            builder.warn(None, message);
+        }
+    }
     for_each_sentence(lines, layout, builder, |rows, builder| {
         let last = rows.width() - 1;
-        builder.push_pair(rows.sentence(0), rows.column(last - 1), rows.column(last))
+        let gold = asked.unwrap_or(last).min(last - 1);
+        builder.push_pair(rows.sentence(0), rows.column(gold), rows.column(last))
     })
 }
 

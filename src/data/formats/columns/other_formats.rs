@@ -1,13 +1,10 @@
 //! What a file may be, if it is not a token a line.
 
 use super::layout::{Layout, Sample};
-use crate::data::formats::{table, word_pos};
+use crate::data::formats::{FORMATS, prose, table, word_pos};
 use crate::data::options::ReadOptions;
 use crate::data::spelling::is_span_tag;
 use crate::text::is_unspaced;
-
-const FORMATS: &str = "the formats that are read are conll, conllu, word-pos, segmented, csv, \
-                       jsonl, doccano, label-studio, brat and parallel";
 
 /// Advice for a file that could pass for columns, but plainly is something else.
 pub(super) fn certain(text: &str) -> Option<&'static str> {
@@ -44,23 +41,9 @@ pub(super) fn likely(text: &str, sample: &Sample, layout: &Layout) -> Option<&'s
 
 /// Why even rows are still no tokens with tags.
 pub(super) fn implausible(sample: &Sample, layout: &Layout) -> Option<String> {
-    let has_many = |text: &str, words: usize, characters: usize| {
-        text.split_whitespace().count() >= words
-            || text.chars().filter(|&c| is_unspaced(c)).count() >= characters
-    };
-    let has_span_tags = sample.share(layout.tag, is_span_tag) > 0.5;
-    let mut prose = None;
-    if sample.share(layout.tag, |tag| has_many(tag, 3, 8)) > 0.5 {
-        prose = Some(layout.tag);
-    } else if sample.share(layout.token, |token| has_many(token, 3, 15)) > 0.5 {
-        prose = Some(layout.token);
-    }
-    if let Some(column) = prose.filter(|_| !has_span_tags) {
-        return Some(format!(
-            "it does not look like a token a line: column {} holds whole sentences, and a tagger \
-             needs a tag for each token; {FORMATS}",
-            column + 1
-        ));
+    let column = |c: usize| (c, sample.column(c));
+    if let Some(fault) = prose::refusal(column(layout.token), column(layout.tag)) {
+        return Some(fault);
     }
     // As in `1-2` or `0:14`.
     let is_position = |value: &str| {

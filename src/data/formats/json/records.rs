@@ -164,8 +164,10 @@ fn usual_span_fields<'a>(record: &'a Value, reading: &Reading) -> Vec<(&'a str, 
         _ => None,
     };
     let names = asked.as_ref().map_or(SPANS, std::slice::from_ref);
-    let mut found: Vec<_> =
-        names.iter().filter_map(|name| find(record, &[name], is_spans)).collect();
+    let named = |name: &&str| {
+        find(record, &[name], is_spans).or_else(|| find(&record["data"], &[name], is_spans))
+    };
+    let mut found: Vec<_> = names.iter().filter_map(named).collect();
     if reading.options.predictions {
         found.sort_by_key(|(key, _)| *key != "entities");
     }
@@ -194,20 +196,26 @@ fn find_spans<'a>(
         None => None,
     };
     let is_asked = reading.options.tag_column.is_some();
-    for (key, value) in fields(record) {
-        let is_filled = !items(value).is_empty() || fields(value).next().is_some();
-        if !is_filled
-            || is_among(key, NEVER_SPANS)
-            || chosen.as_ref().is_some_and(|(used, _)| *used == key)
-        {
+    // The user has said which field is meant, so an empty one is no sign of a misreading.
+    let are_guesses = |key: &str| reading.options.predictions && key == "entities";
+    if chosen.as_ref().is_some_and(|(key, _)| is_asked || are_guesses(key)) {
+        return Ok(chosen);
+    }
+    for (key, value) in candidate_fields(record) {
+        if chosen.as_ref().is_some_and(|(used, _)| *used == key || value.is_string()) {
             continue;
         }
         let is_named_so = sounds_like_spans(key) || is_named(key, "ents");
         // Under any other name, only a list of spans that have their own types is trusted.
-        let marks = if is_named_so || value.is_array() { read(key, value) } else { Ok(Vec::new()) };
-        match (marks, &chosen) {
-            (Ok(marks), _) if marks.is_empty() => {}
-            (Ok(marks), None) if !is_asked => {
+        let is_trusted = is_named_so || value.is_array();
+        // Numbers under an unknown name are suspect only where the record has no list of spans,
+        // or where Label Studio has put each kind of region in a field of its own.
+        let is_minimal = record.get("annotation_id").is_some();
+        let is_suspect = chosen.is_none() || is_minimal;
+        let has_ranges = || is_suspect && spans::has_range_within(value, text);
+        match (read(key, value), &chosen) {
+            (Ok(marks), _) if marks.is_empty() || !(is_trusted || has_ranges()) => {}
+            (Ok(marks), None) if is_trusted && !is_asked => {
                 if !is_named_so {
                     reading.note(&format!("its spans are read from {key:?}"));
                 }
@@ -215,9 +223,7 @@ fn find_spans<'a>(
             }
             (Ok(_), _) => {
                 let remedy = format!("--tag-column {} reads those", key.replace(' ', "_"));
-                if let Some((used, _)) =
-                    chosen.as_ref().filter(|_| !is_asked && !reading.options.predictions)
-                {
+                if let Some((used, _)) = chosen.as_ref().filter(|_| is_trusted) {
                     reading.note(&format!(
                         "its spans are read from {used:?}, not from {key:?}; {remedy}"
                     ));
@@ -227,13 +233,32 @@ fn find_spans<'a>(
             (Err(fault), None) if is_named_so && !is_asked && spans::has_offsets(value) => {
                 return Err(fault);
             }
-            (Err(fault), _) if is_named_so || spans::has_types(value) => {
-                reading.note_unread(key, || fault)
+            (Err(fault), _) if is_named_so || spans::has_types(value) || has_ranges() => {
+                if is_minimal && has_ranges() {
+                    reading.note(&format!("the regions under {key:?} cannot be read"));
+                }
+                reading.note_unread(key, || fault);
             }
             (Err(_), _) => {}
         }
     }
     Ok(chosen)
+}
+
+/// The fields that may hold spans, with those of the object under `data`.
+fn candidate_fields(record: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let own = fields(record).filter(|(key, value)| *key != "data" || !value.is_object());
+    own.chain(fields(&record["data"])).filter(|&(key, value)| match value {
+        _ if is_among(key, NEVER_SPANS) => false,
+        // Tags that are all `O` agree with a record that has no spans.
+        Value::Array(list) => list.iter().any(|item| item != "O"),
+        Value::Object(groups) => !groups.is_empty(),
+        // Such as a list that a spreadsheet has left as a string.
+        Value::String(text) => {
+            !text.trim().is_empty() && (is_among(key, SPANS) || is_among(key, TAGS))
+        }
+        _ => false,
+    })
 }
 
 /// The list of tags: under the name that was asked for, a usual one, or any if they are span tags.

@@ -54,6 +54,19 @@ pub(super) fn has_offsets(value: &Value) -> bool {
     is_triple || items(value).iter().any(has_offsets) || fields(value).any(|(_, v)| has_offsets(v))
 }
 
+/// Whether anything in it is a start and an end within this text.
+pub(super) fn has_range_within(value: &Value, text: &str) -> bool {
+    let is_within = |range: Range<usize>| range.start <= range.end && range.end <= text.len();
+    let is_triple = || {
+        let written = from_list(items(value), text);
+        written.types.is_some_and(Value::is_string) && written.pieces.into_iter().any(is_within)
+    };
+    let mut parts = items(value).iter().chain(fields(value).map(|(_, part)| part));
+    pair(value).or_else(|| named_offsets(value)).is_some_and(is_within)
+        || is_triple()
+        || parts.any(|part| has_range_within(part, text))
+}
+
 /// Whether it is a list of objects that have a type.
 pub(super) fn has_types(value: &Value) -> bool {
     items(value).first().is_some_and(|first| find(first, TYPES, Some).is_some())
