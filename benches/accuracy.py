@@ -25,7 +25,7 @@ from pathlib import Path
 from typing import Any
 
 import machine
-from corpora import Corpora, f1, read_columns, typeset, write
+from corpora import Corpora, f1, join_characters, read_columns, typeset, write
 
 Record = dict[str, Any]
 
@@ -43,11 +43,22 @@ class Run:
     preset: str = ""
     settings: tuple[str, ...] = ()
     seed: int = 1
+    transformer: str = ""
+    # The transformer of a teacher, which learns from the same sentences first.
+    taught_by: str = ""
+    with_dev: bool = True
 
     @property
     def name(self) -> str:
-        parts = (self.corpus, self.preset, self.vectors, *self.settings, f"seed={self.seed}")
+        parts = [self.corpus, self.preset, self.vectors, self.transformer]
+        parts += [f"taught-by-{self.taught_by}"] if self.taught_by else []
+        parts += [] if self.with_dev else ["no-dev"]
+        parts += [*self.settings, f"seed={self.seed}"]
         return ",".join(filter(None, parts)).replace("/", "_")
+
+    @property
+    def teacher(self) -> "Run":
+        return Run(self.corpus, seed=self.seed, transformer=self.taught_by)
 
     @property
     def cost(self) -> float:
@@ -84,7 +95,44 @@ def ablation(name: str, test: str, default: Run, epochs: int, vectors: str) -> I
     yield Row(f"ablation-{name}-vectors", test, model, run)
 
 
+def over_transformers() -> Iterator[Row]:
+    for corpus, (test, transformer) in ENCODED.items():
+        run = Run(corpus, transformer=transformer)
+        yield Row(f"transformer-{corpus}", test, f"`{transformer}`", run, seeds=3)
+    run = Run("pd-800", transformer=CHINESE_BERT, settings=("transformer.precision=f32",))
+    yield Row("transformer-pd-800-f32", FEW, f"`{CHINESE_BERT}` in `f32`", run, seeds=3)
+
+
+def students() -> Iterator[Row]:
+    for corpus in ("pd", "pd-800", "pd-200", "conll2003", "conll-500"):
+        test, transformer = ENCODED[corpus]
+        run = Run(corpus, "glove" if transformer == ROBERTA else "", taught_by=transformer)
+        yield Row(f"student-{corpus}", test, "student", run)
+        if corpus in ("pd-800", "conll-500"):
+            run = replace(run, settings=("distillation.temperature=0",))
+            yield Row(f"student-{corpus}-best-paths", test, "student of best paths alone", run)
+
+
+def with_no_dev() -> Iterator[Row]:
+    for corpus, test in (("pd-200", PD), ("conll-200", CONLL)):
+        run, test = Run(corpus, with_dev=False), f"{test}, 200 sentences"
+        yield Row(f"no-dev-{corpus}", test, "default", run, seeds=5)
+        run = replace(run, settings=("training.hold_out=0",))
+        yield Row(f"no-dev-{corpus}-all", test, "`hold_out=0`", run, seeds=5)
+
+
 CONLL, PD, FEW = "CoNLL-2003 F1", "People's Daily F1", "People's Daily F1, 800 sentences"
+POS = "People's Daily F1, words with parts of speech from raw text"
+CHINESE_BERT, ROBERTA = "bert-base-chinese", "roberta-base"
+ENCODED = {
+    "pd": (PD, CHINESE_BERT),
+    "pd-800": (FEW, CHINESE_BERT),
+    "pd-200": (f"{PD}, 200 sentences", CHINESE_BERT),
+    "resume": ("Résumé F1", CHINESE_BERT),
+    "pku": ("PKU segmentation F1", CHINESE_BERT),
+    "conll2003": (CONLL, ROBERTA),
+    "conll-500": (f"{CONLL}, 500 sentences", ROBERTA),
+}
 GLOVE, BERT = "default, GloVe", "default, BERT's vectors"
 ENGLISH, CHINESE = Run("conll2003", "glove"), Run("pd")
 WIDER = ("vectors.size=192", "encoder.hidden=160", "encoder.dropout=0.4", "training.rate=0.005")
@@ -112,7 +160,12 @@ TABLES = {
         Row("pd-frozen-gru", PD, "`frozen-gru`, BERT's vectors", Run("pd", "bert", "frozen-gru")),
         Row("pd-800", FEW, "default", Run("pd-800"), "63.51 CRFsuite, measured"),
         Row("pd-800-bert", FEW, BERT, Run("pd-800", "bert")),
+        Row("pd-text", f"{PD}, as running text", "default", CHINESE, figure="text_f1"),
+        Row("pd-pos", POS, "default", Run("pd-pos"), figure="raw_text_f1"),
     ],
+    "With a transformer": list(over_transformers()),
+    "Distillation": list(students()),
+    "Small data": list(with_no_dev()),
     "Ablation": [
         *ablation("conll", CONLL, ENGLISH, epochs=6, vectors=""),
         *ablation("pd", PD, CHINESE, epochs=2, vectors="bert"),
@@ -183,7 +236,16 @@ class Runner:
         """The seconds that it took over all starts, or None if it was stopped."""
         splits = self.corpora.splits(run.corpus)
         command = self.command("train", splits.train, "-o", model, "--seed", str(run.seed))
-        command += ["--dev", str(splits.dev)] if splits.dev else []
+        command += ["--dev", str(splits.dev)] if splits.dev and run.with_dev else []
+        if run.transformer:
+            command += ["--transformer", self.corpora.transformer(run.transformer)]
+        if run.taught_by:
+            teacher = model.parent / "teacher" / model.name
+            if not teacher.exists() and self.train(run.teacher, teacher) is None:
+                return None
+            command += ["--teacher", str(teacher)]
+            if text := self.corpora.unlabelled(run.corpus):
+                command += ["--unlabelled", str(text)]
         command += ["--preset", run.preset] if run.preset else []
         command += ["--vectors", str(self.corpora.vectors(run.vectors))] if run.vectors else []
         command += [f"--set={setting}" for setting in run.settings]
@@ -213,8 +275,8 @@ class Runner:
         record: Record = json.loads(self.output("eval", model, splits.test, "--json"))
         if splits.dev:
             record["dev_f1"] = json.loads(self.output("eval", model, splits.dev, "--json"))["f1"]
-        if run.corpus == "conll2003" and not run.preset:
-            record["text_f1"] = self.running_text_f1(model, splits.test)
+        if run.corpus in ("conll2003", "pd") and not run.preset:
+            record["text_f1"] = self.running_text_f1(model, run.corpus, splits.test)
         on_cpu = f"{machine.processor()}, {self.threads} thread{'s' * (self.threads > 1)}"
         return record | {
             "device": machine.gpu() if self.options.device == "cuda" else on_cpu,
@@ -223,9 +285,10 @@ class Runner:
             "log": model.with_name("log").read_text("utf-8").splitlines(),
         }
 
-    def running_text_f1(self, model: Path, test: Path) -> float:
+    def running_text_f1(self, model: Path, corpus: str, test: Path) -> float:
         """An entity is correct only if `tag` gives its very offsets in the typeset sentence."""
-        lines, gold = zip(*map(typeset, read_columns(test)), strict=True)
+        as_text = typeset if corpus == "conll2003" else join_characters
+        lines, gold = zip(*map(as_text, read_columns(test)), strict=True)
         answers = self.output("tag", model, text="\n".join(lines) + "\n").splitlines()
         found = (json.loads(answer)["entities"] for answer in answers)
         return f1(gold, ([(e["start"], e["end"], e["label"]) for e in line] for line in found))
@@ -265,7 +328,7 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, help="for each run (default: the cores over the jobs)")
     add("--stop-after", type=float, default=1e6, metavar="SECONDS", help="leaves checkpoints")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for every run")
-    add("--seeds", type=int, default=3, help="the most seeds of a row to run")
+    add("--seeds", type=int, default=5, help="the most seeds of a row to run")
     add("--table", action="store_true", help="run nothing")
     return parser.parse_intermixed_args()
 

@@ -89,6 +89,11 @@ def typeset(sentence: Sentence) -> tuple[str, list[Span]]:
     return text, [(ranges[start][0], ranges[end - 1][1], label) for start, end, label in entities]
 
 
+def join_characters(sentence: Sentence) -> tuple[str, list[Span]]:
+    """As `typeset`, for Chinese."""
+    return "".join(token for token, _ in sentence), spans(tag for _, tag in sentence)
+
+
 class Corpora:
     """Finds each corpus in `folder`, or makes it in `made` with the help of the binary."""
 
@@ -129,6 +134,10 @@ class Corpora:
 
     def vectors(self, name: str) -> Path:
         return self._find({"glove": "glove/glove.6B.100d*", "bert": "bert-base-chinese"}[name])
+
+    def transformer(self, name: str) -> str:
+        """Its folder if that is among the corpora, and else its name on Hugging Face."""
+        return str(self.folder / name) if (self.folder / name).is_dir() else name
 
     def _find(self, pattern: str) -> Path:
         if found := sorted(self.folder.glob(pattern)):

@@ -30,6 +30,10 @@
 //! | Put a CRF on your own network's emissions | [`Crf`] |
 //! | Read how the model works, in plain `ndarray` | [`mod@reference`] |
 
+// For a test file that the unit tests share with `tests/it`.
+#[cfg(test)]
+extern crate self as bilstm_crf;
+
 #[doc(hidden)]
 pub mod bench;
 mod config;

@@ -51,7 +51,8 @@ pub struct Crf<F = f32> {
 /// use bilstm_crf::ndarray::Array2;
 /// use bilstm_crf::{Crf, Gold};
 ///
-/// let (crf, emissions) = (Crf::<f32>::zeros(2)?, Array2::zeros((3, 2)));
+/// let crf = Crf::<f32>::zeros(2)?;
+/// let emissions = Array2::zeros((3, 2));
 /// let gradients = crf.gradients(&[emissions.view()], &[Gold::Tags(&[0, 1, 0])])?;
 ///
 /// let transitions = &crf.transitions() - 0.5 * gradients.transitions;
@@ -135,7 +136,8 @@ impl<F: Float> Crf<F> {
     }
 
     /// Forbids each step `(from, to)` that `allows` does not. `None` is the edge of the sentence.
-    /// [`Scheme::rule`] gives such a function.
+    /// [`Scheme::rule`] gives such a function, and [`with_scheme`](Self::with_scheme) also checks
+    /// that each tag has a name.
     #[must_use]
     pub fn constrained(self, allows: impl Fn(Option<usize>, Option<usize>) -> bool) -> Self {
         let CrfParams { mut transitions, mut start, mut end, .. } = self.params;

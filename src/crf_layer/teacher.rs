@@ -22,7 +22,8 @@ use crate::{Error, Result};
 /// use bilstm_crf::{Crf, Teacher};
 ///
 /// let crf = Crf::<f32>::zeros(2)?;
-/// let (student, taught) = (array![[0.0, 0.0]], array![[9f32.ln(), 0.0]]);
+/// let student = array![[0.0, 0.0]];
+/// let taught = array![[9f32.ln(), 0.0]];
 /// let taught = [taught.view()];
 /// let teacher = Teacher::new(&crf, &taught).temperature(2.0);
 ///

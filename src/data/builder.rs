@@ -313,14 +313,17 @@ impl<'a> Builder<'a> {
 
     /// Catches swapped tokens and tags that are too few to pass the limit on tags.
     fn refuse_swapped_columns(&self, legend: Option<&Legend>) -> Result<()> {
-        if !self.in_pairs
-            && legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly)
-            && are_span_tags(self.sentences.iter().flat_map(Sentence::tokens))
-        {
-            let message = "the tokens look like tags, so a column of tokens was taken for the tags";
-            return Err(self.error(self.sentences[0].line(), message));
+        if self.in_pairs || !are_span_tags(self.sentences.iter().flat_map(Sentence::tokens)) {
+            return Ok(());
         }
-        Ok(())
+        let message = if legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly) {
+            "the tokens look like tags, so a column of tokens was taken for the tags"
+        } else if self.row_shape.is_some() {
+            "the tokens look like tags; is the column of tokens missing?"
+        } else {
+            return Ok(());
+        };
+        Err(self.error(self.sentences[0].line(), message))
     }
 }
 

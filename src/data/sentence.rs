@@ -67,10 +67,12 @@ struct Columns {
 
 impl Sentence {
     /// Makes a sentence of these tokens. Its text has a space between them, except between the
-    /// characters of a script such as Chinese.
+    /// characters of a script such as Chinese, or where they are characters with their own spaces.
     pub fn from_tokens<T: AsRef<str>>(tokens: impl IntoIterator<Item = T>) -> Self {
         let tokens: Strings = tokens.into_iter().collect();
-        let unspaced = tokens.text.chars().any(is_unspaced);
+        let has_own_spaces =
+            tokens.text.contains(' ') && tokens.text.chars().count() == tokens.len();
+        let unspaced = has_own_spaces || tokens.text.chars().any(is_unspaced);
         let mut text = String::with_capacity(tokens.text.len() + tokens.len());
         let mut ranges = Vec::with_capacity(tokens.len());
         let mut after_character = false;

@@ -1,13 +1,10 @@
-//! The two floating-point types, and the vector types that go with each.
+//! The two floating-point types.
 
 use std::iter::Sum;
 
 use ndarray::NdFloat;
 
 use super::Lanes;
-use super::portable::Portable;
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-use super::vector::Vector;
 
 /// `f32` or `f64`. Models run in `f32`; the same code in `f64` is what finite differences check.
 ///
@@ -59,17 +56,6 @@ impl Float for f32 {
     }
 }
 
-impl Vectors for f32 {
-    const SPECIALISED: bool = true;
-    type Portable = Portable<f32, 4>;
-    #[cfg(target_arch = "x86_64")]
-    type Avx2 = Vector<pulp::x86::V3>;
-    #[cfg(target_arch = "x86_64")]
-    type Avx512 = Vector<pulp::x86::V4>;
-    #[cfg(target_arch = "aarch64")]
-    type Neon = Vector<pulp::aarch64::Neon>;
-}
-
 impl Float for f64 {
     #[inline(always)]
     fn of(x: f64) -> Self {
@@ -80,15 +66,4 @@ impl Float for f64 {
     fn wide(self) -> f64 {
         self
     }
-}
-
-impl Vectors for f64 {
-    const SPECIALISED: bool = false;
-    type Portable = Portable<f64, 2>;
-    #[cfg(target_arch = "x86_64")]
-    type Avx2 = Self::Portable;
-    #[cfg(target_arch = "x86_64")]
-    type Avx512 = Self::Portable;
-    #[cfg(target_arch = "aarch64")]
-    type Neon = Self::Portable;
 }

@@ -6,32 +6,12 @@ use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
 use super::matrix::CACHE_LINE;
+use super::start::Start;
 use super::tile::{PANEL_VECTORS, multiply_panel};
 use super::{Float, Lanes, Matrix, for_each_vector, for_row_blocks, prefetch, row, row_mut, simd};
 
 /// Rows of the left-hand matrix that stay in cache while every panel passes over them.
 const BLOCK_ROWS: usize = 48;
-
-/// What a product is added to.
-#[derive(Clone, Copy)]
-pub(crate) enum Start<'a, F> {
-    Zero,
-    /// The same row, for every row.
-    Bias(&'a [F]),
-    /// What the result's matrix holds already.
-    Keep,
-}
-
-impl<F: Copy> Start<'_, F> {
-    #[inline(always)]
-    #[expect(clippy::wrong_self_convention, reason = "it reads as `start.from_column(4)`")]
-    pub(super) fn from_column(self, column: usize) -> Self {
-        match self {
-            Self::Bias(bias) => Self::Bias(&bias[column..]),
-            other => other,
-        }
-    }
-}
 
 /// The right-hand side of many products, cut into panels of columns that are read in order.
 #[derive(Default)]

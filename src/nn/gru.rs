@@ -31,7 +31,9 @@ impl Cell for Gru {
 
     #[inline(always)]
     fn backward<F, V: Lanes<F>>(saved: Gates<V>, previous: State<V>, d: State<V>) -> Gradients<V> {
-        let ([r, z, n, recurrent_n], zero, one) = (saved, V::of(0.0), V::of(1.0));
+        let [r, z, n, recurrent_n] = saved;
+        let zero = V::of(0.0);
+        let one = V::of(1.0);
         let dn = d.h * (one - z) * (one - n * n);
         let dz = d.h * (previous.h - n) * z * (one - z);
         let dr = dn * recurrent_n * r * (one - r);

@@ -35,7 +35,8 @@ impl Cell for Lstm {
     /// By the chain rule, with the slopes σ (1 - σ) and 1 - tanh².
     #[inline(always)]
     fn backward<F, V: Lanes<F>>(saved: Gates<V>, previous: State<V>, d: State<V>) -> Gradients<V> {
-        let ([i, f, g, o], one) = (saved, V::of(1.0));
+        let [i, f, g, o] = saved;
+        let one = V::of(1.0);
         let tanh_c = (f * previous.c + i * g).tanh();
         let dc = d.c + d.h * o * (one - tanh_c * tanh_c);
         let da = [

@@ -23,7 +23,8 @@ impl Cell for Rnn {
 
     #[inline(always)]
     fn backward<F, V: Lanes<F>>([h, ..]: Gates<V>, _: State<V>, d: State<V>) -> Gradients<V> {
-        let (da, zero) = ([d.h * (V::of(1.0) - h * h); 4], V::of(0.0));
+        let zero = V::of(0.0);
+        let da = [d.h * (V::of(1.0) - h * h); 4];
         Gradients { input: da, recurrent: da, previous: State { h: zero, c: zero } }
     }
 }

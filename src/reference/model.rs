@@ -25,7 +25,8 @@ const EPSILON: f64 = 1e-5;
 /// let mut model = BiLstmCrf::zeros(4, 3, 3, 2);
 /// model.initialize(|| rng.random_range(-0.5..0.5));
 ///
-/// let (tokens, tags) = ([2, 0, 3, 1], [1, 0, 0, 1]);
+/// let tokens = [2, 0, 3, 1];
+/// let tags = [1, 0, 0, 1];
 /// for _ in 0..50 {
 ///     let gradients = model.gradients(&tokens, &tags);
 ///     model.sgd_step(gradients, 0.2);

@@ -8,8 +8,8 @@ use super::review::{Judged, Review, by_falling_loss, without_scores};
 use crate::Result;
 use crate::data::Corpus;
 use crate::eval::{
-    Calibration, Confusion, Difference, ErrorAnalysis, ErrorCounts, Interval, Intervals, Sample,
-    Scores,
+    Calibration, Confusion, Difference, ErrorAnalysis, ErrorCounts, Interval, Intervals, Outcomes,
+    Sample, Scores,
 };
 
 const MISTAKES: usize = 50;
@@ -160,16 +160,23 @@ impl Tagger {
         Ok(Some(self.evaluation(corpus, &found)))
     }
 
-    /// The precision-recall curve: the scores that each of these bonuses would give as
-    /// [`Recall::all`](crate::Recall::all). The network runs only once.
+    /// The precision-recall curve: the scores and the mistakes that each of these bonuses would
+    /// give as [`Recall::all`](crate::Recall::all). The network runs only once.
     ///
     /// # Errors
     ///
     /// As for [`evaluate`](Self::evaluate) and for [`with_recall`](Self::with_recall).
-    pub fn recall_curve(&self, corpus: &Corpus, bonuses: &[f32]) -> Result<Vec<Scores>> {
-        let by_bonus = self.compare_at_recalls(corpus, bonuses)?;
-        let scores = |comparisons: &Vec<_>| self.judge(corpus, comparisons).scorer.scores();
-        Ok(by_bonus.iter().map(scores).collect())
+    pub fn recall_curve(
+        &self,
+        corpus: &Corpus,
+        bonuses: &[f32],
+    ) -> Result<Vec<(Scores, ErrorCounts)>> {
+        let mut curve = Vec::with_capacity(bonuses.len());
+        for comparisons in self.compare_at_recalls(corpus, bonuses)? {
+            let Judged { scorer, outcomes } = self.judge(corpus, &comparisons);
+            curve.push((scorer.scores(), self.analyse(corpus, &comparisons, &outcomes).errors));
+        }
+        Ok(curve)
     }
 
     /// Runs of sentences that each take a moment. A transformer reads a sentence in the context of
@@ -217,13 +224,8 @@ impl Tagger {
         let scores = scorer.scores();
         let sample = scorer.into_sample();
 
-        let mut analysis = ErrorAnalysis::new(model.tag_set(), corpus);
-        let mut total_loss = 0.0;
-        for (comparison, outcomes) in comparisons.iter().zip(&outcomes) {
-            let Comparison { loss, gold, predicted, misaligned, .. } = comparison;
-            analysis.add(&without_scores(gold), predicted, misaligned, outcomes);
-            total_loss += loss;
-        }
+        let analysis = self.analyse(corpus, comparisons, &outcomes);
+        let total_loss = comparisons.iter().fold(0.0, |sum, comparison| sum + comparison.loss);
 
         let wrong = by_falling_loss(comparisons).into_iter().filter(|&i| outcomes[i].has_mistake());
         let review = |i: usize| self.review(corpus, i, &comparisons[i], &outcomes[i]);
@@ -246,6 +248,20 @@ impl Tagger {
             warnings: warnings.into_iter().flatten().collect(),
             sample,
         }
+    }
+
+    fn analyse(
+        &self,
+        corpus: &Corpus,
+        comparisons: &[Comparison],
+        outcomes: &[Outcomes],
+    ) -> ErrorAnalysis {
+        let mut analysis = ErrorAnalysis::new(self.model().tag_set(), corpus);
+        for (comparison, outcomes) in comparisons.iter().zip(outcomes) {
+            let Comparison { gold, predicted, misaligned, .. } = comparison;
+            analysis.add(&without_scores(gold), predicted, misaligned, outcomes);
+        }
+        analysis
     }
 
     fn raw_text_score(&self, corpus: &Corpus, comparisons: &[Comparison]) -> Option<RawTextScore> {

@@ -87,6 +87,17 @@ pub struct Entity<'a> {
     pub tokens: Range<usize>,
 }
 
+impl Entity<'_> {
+    /// Keeps only these bytes of the input, which lie within it. Its tokens stay the same.
+    pub(super) fn narrow_to(&mut self, bytes: Range<usize>) {
+        let (before, rest) = self.text.split_at(bytes.start - self.range.start);
+        let start = self.chars.start + before.chars().count();
+        self.text = &rest[..bytes.len()];
+        self.chars = start..start + self.text.chars().count();
+        self.range = bytes;
+    }
+}
+
 /// One tag sequence for a whole input.
 ///
 /// [`Tagged`] has an example.

@@ -2,7 +2,11 @@
 //!
 //! The hash of a phrase is built up token by token, so one pass from a token of a text tries every
 //! length. A second table says how far that pass needs to go. A hit is compared byte for byte.
+//!
+//! Phrases are stored in simplified characters, so two spellings may meet, such as 乾坤 and 干坤.
+//! Each keeps its own senses, and a text gets those of its own spelling if the table has that.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -23,6 +27,8 @@ pub(super) struct FoldedTokens {
     /// Where each token starts in `bytes`, and then their length.
     starts: Vec<usize>,
     hashes: Vec<u64>,
+    /// The hash of each token before it was simplified.
+    spellings: Vec<u64>,
 }
 
 impl FoldedTokens {
@@ -30,9 +36,15 @@ impl FoldedTokens {
         self.bytes.clear();
         self.starts.clear();
         self.hashes.clear();
+        self.spellings.clear();
         for token in tokens {
-            let token = simplified.apply(&text[token.clone()]);
-            let token = fold(&token);
+            let written = fold(&text[token.clone()]);
+            self.spellings.push(FxBuildHasher.hash_one(written.as_bytes()));
+            let token = match simplified.apply(&written) {
+                Cow::Borrowed(same) => Cow::Borrowed(same),
+                // A corner bracket becomes a curly quote, which folds too.
+                Cow::Owned(changed) => Cow::Owned(fold(&changed).into_owned()),
+            };
             self.starts.push(self.bytes.len());
             self.hashes.push(FxBuildHasher.hash_one(token.as_bytes()));
             self.bytes.extend_from_slice(token.as_bytes());
@@ -52,6 +64,10 @@ impl FoldedTokens {
     fn hash(&self, tokens: Range<usize>) -> u64 {
         self.hashes[tokens].iter().copied().fold(0, extend_hash)
     }
+
+    fn spelling(&self, tokens: Range<usize>) -> u64 {
+        self.spellings[tokens].iter().copied().fold(0, extend_hash)
+    }
 }
 
 fn extend_hash(hash: u64, token: u64) -> u64 {
@@ -67,6 +83,7 @@ pub(super) struct Sense {
 
 struct Row {
     phrase: Range<u32>,
+    spelling: u64,
     sense: Sense,
     /// The row before it that has the same hash.
     previous: Option<u32>,
@@ -94,7 +111,9 @@ impl PhraseTable {
         }
         self.phrases.extend_from_slice(&phrase.bytes);
         let previous = self.last_rows.insert(phrase.hash(0..phrase.len()), self.rows.len() as u32);
-        self.rows.push(Row { phrase: start as u32..self.phrases.len() as u32, sense, previous });
+        let bytes = start as u32..self.phrases.len() as u32;
+        let spelling = phrase.spelling(0..phrase.len());
+        self.rows.push(Row { phrase: bytes, spelling, sense, previous });
         if phrase.len() > 1 {
             let longest = self.longest.entry(phrase.hash(0..2)).or_default();
             *longest = (*longest).max(phrase.len() as u32);
@@ -102,17 +121,29 @@ impl PhraseTable {
         Ok(())
     }
 
-    /// The senses of a phrase, the last added first.
+    /// The senses of a phrase in just this spelling, the last added first.
     pub fn senses(&self, phrase: &FoldedTokens) -> impl Iterator<Item = Sense> {
-        self.senses_of(&phrase.bytes, phrase.hash(0..phrase.len()))
+        let spelling = phrase.spelling(0..phrase.len());
+        let rows = self.rows_of(&phrase.bytes, phrase.hash(0..phrase.len()));
+        rows.filter(move |row| row.spelling == spelling).map(|row| row.sense)
     }
 
-    fn senses_of(&self, phrase: &[u8], hash: u64) -> impl Iterator<Item = Sense> {
+    /// The senses of these tokens: those of their own spelling, or else of the one added first.
+    fn senses_in(&self, text: &FoldedTokens, tokens: Range<usize>) -> impl Iterator<Item = Sense> {
+        let rows = self.rows_of(text.bytes(tokens.clone()), text.hash(tokens.clone()));
+        let own = text.spelling(tokens);
+        let spellings = rows.clone().map(|row| row.spelling);
+        let chosen = spellings.clone().find(|&spelling| spelling == own).or(spellings.last());
+        rows.filter(move |row| Some(row.spelling) == chosen).map(|row| row.sense)
+    }
+
+    /// The rows of a phrase in any spelling, the last added first.
+    fn rows_of(&self, phrase: &[u8], hash: u64) -> impl Iterator<Item = &Row> + Clone {
         let row = |index: u32| &self.rows[index as usize];
         let last = self.last_rows.get(&hash).copied().map(row);
         let rows = std::iter::successors(last, move |later| later.previous.map(row));
         let text_of = |row: &Row| &self.phrases[row.phrase.start as usize..row.phrase.end as usize];
-        rows.filter(move |row| text_of(row) == phrase).map(|row| row.sense)
+        rows.filter(move |row| text_of(row) == phrase)
     }
 
     /// The leftmost longest matches among these tokens of `text`, once for each of their senses.
@@ -129,8 +160,7 @@ impl PhraseTable {
                 start += 1;
                 continue;
             };
-            let senses = self.senses_of(text.bytes(start..end), text.hash(start..end));
-            matches.extend(senses.map(|sense| (start..end, sense)));
+            matches.extend(self.senses_in(text, start..end).map(|sense| (start..end, sense)));
             start = end;
         }
         matches
@@ -157,7 +187,7 @@ impl PhraseTable {
         let mut longest_end = None;
         for end in start + 1..=start + length {
             hash = extend_hash(hash, text.hashes[end - 1]);
-            if self.senses_of(text.bytes(start..end), hash).next().is_some() && is_edge(end) {
+            if self.rows_of(text.bytes(start..end), hash).next().is_some() && is_edge(end) {
                 longest_end = Some(end);
             }
         }

@@ -75,7 +75,10 @@ impl Tagger {
         let sentence = &corpus.sentences()[index];
         let types = self.model().types();
         let whole = entities_in(sentence, &comparison.predicted, types);
-        let misaligned = entities_in(sentence, &comparison.misaligned, types);
+        let mut misaligned = entities_in(sentence, &comparison.misaligned, types);
+        for (entity, bytes) in misaligned.iter_mut().zip(&comparison.misaligned_bytes) {
+            entity.narrow_to(bytes.clone());
+        }
 
         let mut predicted: Vec<_> = whole.into_iter().zip(&outcomes.predicted).collect();
         predicted.extend(misaligned.into_iter().zip(&outcomes.misaligned));

@@ -187,9 +187,14 @@ impl SavedRun {
         })
     }
 
+    /// Such a run took the tokens of its data as they came, and fitted fewer rules for raw text.
+    pub fn is_version_1(&self) -> bool {
+        self.origin.given.is_none()
+    }
+
     /// A checkpoint that is known to fit the data comes before one of version 1, which may not.
     fn rank(&self) -> (bool, bool, u64) {
-        (self.origin.given.is_some(), self.trial.is_some(), self.position.steps)
+        (!self.is_version_1(), self.trial.is_some(), self.position.steps)
     }
 
     /// Refuses a run that starts from something else than this one did.

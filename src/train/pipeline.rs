@@ -94,6 +94,18 @@ impl<'a> Pipeline<'a> {
         checkpoint::holds_a_run(path).then(|| path.clone())
     }
 
+    /// `train`, cut into the tokens that the model will see.
+    pub fn prepare<'c>(&self, train: &'c Corpus) -> Prepared<'c> {
+        if self.resumes_version_1() {
+            return Prepared::as_given(train);
+        }
+        Prepared::new(train, &self.config, self.setup.predecessor())
+    }
+
+    fn resumes_version_1(&self) -> bool {
+        self.saved.as_ref().is_some_and(SavedRun::is_version_1)
+    }
+
     /// Trains on these `sentences` of `data`. If the model is `only_scored`, and so needs no
     /// temperature, a trial that could not change its weights is left out.
     pub fn fit(
@@ -199,11 +211,14 @@ impl<'a> Pipeline<'a> {
     ) -> Result<(Plan, Split), Halt> {
         let setup = self.setup;
         let all = data.select(sentences);
-        let rules = match (&setup.init, &setup.teacher) {
+        let mut rules = match (&setup.init, &setup.teacher) {
             (Some(model), _) => model.text_rules().grown(&all),
             (_, Some(teacher)) => teacher.text_rules().clone(),
             _ => TextRules::fit(&all, self.config.tokenizer()),
         };
+        if self.resumes_version_1() {
+            rules = rules.as_released();
+        }
         let mut config = self.config.clone();
         let mut profile = DataProfile::new(&all, rules.tokenizer(), dev.is_some());
         if let Some(model) = &setup.init {

@@ -28,6 +28,10 @@ impl<'a> Prepared<'a> {
         Self { given, train, vectors: None }
     }
 
+    pub fn as_given(given: &'a Corpus) -> Self {
+        Self { given, train: Cow::Borrowed(given), vectors: None }
+    }
+
     /// These sentences of `train`.
     pub fn select(&self, sentences: &[usize]) -> Cow<'_, Corpus> {
         if sentences.len() == self.train.sentences().len() {

@@ -8,7 +8,6 @@ use super::cross_validation::{self, CrossValidation};
 use super::events::{Ending, Event, Training};
 use super::observer::{Halt, Observer};
 use super::pipeline::Pipeline;
-use super::prepared::Prepared;
 use super::setup::Setup;
 use crate::{Config, Corpus, Device, Error, Model, ReadOptions, Result};
 
@@ -186,7 +185,7 @@ impl Trainer {
         self.setup.check(train, dev)?;
         let mut pipeline = Pipeline::new(&self.setup, Observer(&mut observe))?;
         let outcome = pipeline.open_checkpoint(train, dev).and_then(|()| {
-            let mut data = Prepared::new(train, &pipeline.config, self.setup.predecessor());
+            let mut data = pipeline.prepare(train);
             let sentences = Vec::from_iter(0..train.sentences().len());
             pipeline.fit(&mut data, &sentences, dev, false)
         });
@@ -235,7 +234,7 @@ impl Trainer {
         let setup = Setup { checkpoint: None, resume: false, ..self.setup.clone() };
         setup.check(corpus, None)?;
         let mut pipeline = Pipeline::new(&setup, Observer(&mut observe))?;
-        let mut data = Prepared::new(corpus, &setup.config, setup.predecessor());
+        let mut data = pipeline.prepare(corpus);
         match cross_validation::cross_validate(&mut pipeline, &mut data, folds, setup.device) {
             Ok(found) => Ok(Some(found)),
             Err(Halt::Interrupted) => Ok(None),

@@ -259,12 +259,13 @@ fn a_recall_bonus_moves_the_scores_as_the_curve_says() {
     let corpus = read(&file);
     let bonuses = [-200.0, 0.0, 200.0];
     let curve = tagger.recall_curve(&corpus, &bonuses).unwrap();
-    assert_eq!([curve[0].predicted, curve[1].predicted], [0, 10]);
-    assert_ne!(curve[2], curve[1]);
+    assert_eq!([curve[0].0.predicted, curve[1].0.predicted], [0, 10]);
+    assert_eq!(Vec::from_iter(curve.iter().map(|(_, errors)| errors.missed)), [10, 1, 0]);
 
-    for (bonus, expected) in bonuses.into_iter().zip(curve) {
+    for (bonus, (expected, errors)) in bonuses.into_iter().zip(curve) {
         let tagger = tagger.clone().with_recall(&Recall::all(bonus)).unwrap();
-        assert_eq!(tagger.evaluate(&corpus).unwrap().scores, expected);
+        let evaluation = tagger.evaluate(&corpus).unwrap();
+        assert_eq!((&evaluation.scores, evaluation.errors), (&expected, errors));
         let printed =
             &folder.json(&format!("eval model hard.conll --json --recall {bonus}"), "")[0];
         assert_eq!(printed["predicted"], expected.predicted);

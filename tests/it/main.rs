@@ -19,3 +19,4 @@ mod tag_command;
 mod tagging;
 mod training;
 mod transformer;
+mod tutorial;

@@ -106,7 +106,6 @@ fn a_config_that_contradicts_the_rest_is_refused_with_its_key() {
         ("text.tokenizer", "char", "text.tokenizer in its config"),
         ("head.scheme", "bio", "head.scheme in its config"),
         ("head.kind", "softmax", "head.kind in its config"),
-        ("tokens.size", "7", "tokens.size in its config"),
         ("gazetteers.paths", "a.txt,b.txt", "gazetteers.paths in its config"),
         ("encoder.hidden", "5", "lstm.weight_ih_l0 is F32 of shape [16, 12]"),
         ("encoder.kind", "gru", "no tensor gru.weight_ih_l0"),
@@ -116,6 +115,10 @@ fn a_config_that_contradicts_the_rest_is_refused_with_its_key() {
     for (key, value, message) in cases {
         assert_refused(&model, message, |parts| parts.configure(key, value));
     }
+    // Pretrained vectors set the embedding size, so `tokens.size` binds only a model that has none.
+    assert_refused(&stored("v1-cnn"), "tokens.size in its config", |parts| {
+        parts.configure("tokens.size", "7")
+    });
     assert_refused(&stored("v1-rnn"), "vectors.size in its config", |parts| {
         parts.configure("vectors.size", "3")
     });

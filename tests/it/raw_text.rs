@@ -98,10 +98,14 @@ fn entities_learnt_from_words_are_found_in_raw_text_and_in_words() {
 
 #[test]
 fn eval_on_words_gives_the_score_of_raw_text() {
-    // A model that has hardly learnt makes mistakes of every kind, some of them within words.
-    let tagger = train(&words(200, 1, Task::Spans), "training.epochs=1 training.rate=0.0003");
-    let tagger = tagger.with_recall(&Recall::all(0.5)).unwrap();
-    let test = words(100, 2, Task::Spans);
+    // The model finds 苏州 and 哈尔滨 within longer words, where no tag of a word could spell them.
+    let tagger = &*ENTITIES;
+    let test = read(
+        "林岚 B-PER\n在 O\n青溪 B-LOC\n镇 I-LOC\n开店 O\n。 O\n\n\
+         赵 B-PER\n喜欢 O\n苏州人 O\n。 O\n\n\
+         林岚 B-PER\n和 O\n哈尔滨手机 B-LOC\n。 O\n\n\
+         苏州 B-PER\n开店 O\n。 O\n",
+    );
     let on_words = tagger.evaluate(&test).unwrap().scores;
 
     let characters = test.by_character();
@@ -119,7 +123,7 @@ fn eval_on_words_gives_the_score_of_raw_text() {
             predicted += 1;
         }
     }
-    assert!(0 < correct && correct < predicted, "{correct} of {predicted}");
+    assert_eq!((correct, predicted), (4, 7));
     let gold: usize = test.type_counts().iter().sum();
     approx::assert_abs_diff_eq!(on_words.precision, correct as f64 / predicted as f64);
     approx::assert_abs_diff_eq!(on_words.recall, correct as f64 / gold as f64);
@@ -242,6 +246,16 @@ fn traditional_characters_are_read_as_simplified_ones() {
     assert_eq!((simplified.len(), &simplified), (3, &traditional));
     assert_eq!(texts(&ENTITIES, "林嵐在蘇州開店。"), ["林嵐", "蘇州"]);
     assert_eq!(found(&with_lines(&ENTITIES, "电脑 LOC").unwrap(), "電腦"), "電腦/LOC");
+}
+
+#[test]
+fn phrases_that_differ_only_in_script_keep_their_own_labels() {
+    let tagger = with_lines(&ENTITIES, "于东 PER\n於東 LOC").unwrap();
+    assert_eq!(found(&tagger, "于东"), "于东/PER");
+    assert_eq!(found(&tagger, "於東"), "於東/LOC");
+    assert_eq!(found(&tagger, "于東"), "于東/PER");
+    let refusal = with_lines(&ENTITIES, "於東 PER\n于东 LOC\n於東 LOC").unwrap_err().to_string();
+    assert!(refusal.starts_with("words:3: the entry \"於東\" is forced to be both"), "{refusal}");
 }
 
 #[test]

@@ -17,7 +17,10 @@ fn a_recall_bonus_is_for_all_types_or_some() {
     let masked =
         |bonus: &str| folder.output(&format!("tag model --to masked {bonus}"), "王明去了苏州。");
     assert_eq!(masked("--recall -500"), "王明去了苏州。\n");
-    assert_eq!(masked("--recall loc=-500"), "[PER]去了苏州。\n");
+    assert_eq!(masked("--recall -500,loc=0").matches("[PER]").count(), 0);
+    // Where one type is ruled out, the model may take its tokens for another.
+    let no_places = masked("--recall loc=-500");
+    assert!(no_places.starts_with("[PER]去了") && !no_places.contains("[LOC]"), "{no_places}");
     assert_eq!(masked("--recall PER=500").replace("[PER]", ""), "\n");
     folder.refuses("tag model --recall ORG=1", "", "unknown type \"ORG\"; the model has \"LOC\"");
     for bad in ["1,5", "PER", "nan", "PER=1,5"] {
@@ -53,6 +56,9 @@ fn with_errors_kept_a_line_that_is_not_text_is_passed_over() {
     assert!(lines[0]["error"].as_str().unwrap().starts_with("mixed.txt:1: the text is not valid"));
     assert_eq!((lines.len(), &lines[1]["entities"][0]["text"]), (2, &"王明".into()));
     folder.refuses("tag model mixed.txt", "", "mixed.txt:1: the text is not valid");
+
+    assert_eq!(folder.json("tag model mixed.txt --from paragraphs --errors keep", ""), lines);
+    folder.refuses("tag model mixed.txt --from paragraphs", "", "mixed.txt:1: the text is not");
 }
 
 #[test]

@@ -277,8 +277,8 @@ fn a_wrong_label_ranks_first_and_an_unseen_type_counts_as_missed() {
 
 #[test]
 fn a_model_file_that_is_cut_altered_foreign_or_newer_is_refused_by_name() {
-    let (bytes, refusal) =
-        (MODEL.to_bytes(), |bytes: &[u8]| Model::from_bytes(bytes).unwrap_err().to_string());
+    let bytes = MODEL.to_bytes();
+    let refusal = |bytes: &[u8]| Model::from_bytes(bytes).unwrap_err().to_string();
     let with = |old: &str, new: &str| {
         let at = bytes.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
         refusal(&[&bytes[..at], new.as_bytes(), &bytes[at + old.len()..]].concat())
@@ -288,9 +288,9 @@ fn a_model_file_that_is_cut_altered_foreign_or_newer_is_refused_by_name() {
         refusal(&[&bytes[..bytes.len() - 4], &[0, 0, 0x80, 0x3f]].concat()).contains("checksum")
     );
     assert!(with("B-PER", "B-PEA").contains("checksum"));
-    assert!(
-        with("\"format_version\":\"1\"", "\"format_version\":\"9\"").contains("upgrade bilstm-crf")
-    );
+    let version = |number: u32| format!("\"format_version\":\"{number}\"");
+    let newer = with(&version(Model::FORMAT_VERSION), &version(Model::FORMAT_VERSION + 1));
+    assert!(newer.contains("upgrade bilstm-crf"), "{newer}");
     assert!(refusal("王\tB-PER\n明\tI-PER\n".as_bytes()).contains("not a bilstm-crf model"));
     assert!(
         refusal(&[&u64::MAX.to_le_bytes()[..], b"{}"].concat()).contains("not a bilstm-crf model")

@@ -4,7 +4,7 @@
 #[cfg(feature = "download")]
 mod download;
 #[path = "../../src/transformer/random_folder.rs"]
-mod random_folder;
+pub mod random_folder;
 
 use std::fs;
 use std::ops::ControlFlow;

@@ -31,8 +31,8 @@ pub struct Arguments {
     #[arg(long, value_name = "OTHER_MODEL")]
     against: Option<PathBuf>,
 
-    /// Trade precision for recall, as tag does: a bonus such as 1.5, or PER=2,LOC=1
-    #[arg(long, value_name = "BONUS", allow_negative_numbers = true)]
+    /// Trade precision for recall, as tag does: a bonus such as 0.5, or PER=1,LOC=0.5
+    #[arg(long, value_name = "BONUS", allow_hyphen_values = true)]
     recall: Option<Recall>,
 
     /// Print one JSON object, with rates as fractions
@@ -56,7 +56,7 @@ Examples:
   bilstm-crf eval news.model test.conll
   bilstm-crf eval news.model test.jsonl --json --report test.html
   bilstm-crf eval new.model test.conll --against old.model
-  bilstm-crf eval news.model dev.conll --recall 2";
+  bilstm-crf eval news.model dev.conll --recall 0.5";
 
 /// What `--json` prints.
 #[derive(Serialize)]

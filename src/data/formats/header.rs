@@ -20,8 +20,8 @@ impl Column {
         match plain_name(name).as_str() {
             "sentence" | "sentenceid" | "sentenceno" | "sentencenum" | "sentencenumber"
             | "sentenceidx" | "sentenceindex" | "sent" | "sentid" | "sentno" | "sentidx"
-            | "sid" | "doc" | "docid" | "document" | "documentid" | "句子" | "句号"
-            | "句子编号" => Self::Sentence,
+            | "sid" | "句子" | "句号" | "句子编号" => Self::Sentence,
+            _ if is_document(name) => Self::Sentence,
             "" | "id" | "index" | "idx" | "no" | "unnamed0" | "tokenid" | "wordid" | "编号"
             | "序号" => Self::Id,
             "token" | "tokens" | "word" | "words" | "form" | "char" | "character" | "词" | "字" => {
@@ -43,6 +43,11 @@ impl Column {
     pub fn is_tag(self) -> bool {
         matches!(self, Self::Tag | Self::SpareTag)
     }
+}
+
+/// Whether a column of this name tells documents apart, each of which may have several sentences.
+pub(super) fn is_document(name: &str) -> bool {
+    matches!(plain_name(name).as_str(), "doc" | "docid" | "document" | "documentid")
 }
 
 /// Whether a column of this name holds a tagger's guesses.

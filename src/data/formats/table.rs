@@ -6,7 +6,7 @@ use csv::{Position, Reader, ReaderBuilder, StringRecord};
 use rustc_hash::FxHashSet;
 
 use super::fields::{quoted, unquoted};
-use super::header::{Column, find_column, is_prediction};
+use super::header::{Column, find_column, is_document, is_prediction};
 use super::output::Output;
 use super::prose;
 use crate::Result;
@@ -165,12 +165,16 @@ fn fields_of(line: &str, delimiter: u8) -> Option<Vec<String>> {
 /// Whether a file starts with the header of tab-parted columns that do not simply go from the token
 /// to the tag.
 pub(super) fn needs_its_header(start: &str, options: &ReadOptions) -> bool {
-    let line = start.lines().next().unwrap_or_default();
-    Header::parse(line.trim_end(), b'\t', options).is_some_and(|header| {
-        header.token != 0
-            || header.kinds.contains(&Column::Sentence)
-            || header.tag(None) != Some(header.names.len() - 1)
-    })
+    let header_on = |line: &str| Header::parse(line.trim_end(), b'\t', options);
+    let has_sentences = |header: &Header| header.kinds.contains(&Column::Sentence);
+    if let Some(header) = start.lines().next().and_then(header_on) {
+        let is_tag_last = header.tag(None) == Some(header.names.len() - 1);
+        return header.token != 0 || has_sentences(&header) || !is_tag_last;
+    }
+    // Under a title or notes, only a sentence column is reason enough.
+    let is_note = |line: &&str| line.starts_with('#') || !line.trim().contains('\t');
+    let first_row = start.lines().take(MAX_HEADER_LINE).find(|line| !is_note(line));
+    first_row.and_then(header_on).is_some_and(|header| has_sentences(&header))
 }
 
 /// Whether the start of a file has a header with one of these delimiters.
@@ -207,12 +211,13 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
         ..SentenceIds::default()
     };
     let mut is_parted = !layout.sentence.is_empty();
+    let are_gaps_ends = layout.sentence.iter().all(|&c| is_document(&header.names[c]));
     for_each_row(body, header_line, header.delimiter, |line, after_gap, row| {
         if row.iter().map(str::trim).eq(header.names.iter().map(String::as_str)) {
             return pending.flush(builder);
         }
         let is_empty = row.iter().all(is_blank);
-        if (is_empty || after_gap) && layout.sentence.is_empty() {
+        if (is_empty || after_gap) && are_gaps_ends {
             is_parted = true;
             pending.flush(builder)?;
         }

@@ -92,8 +92,15 @@ fn spans_that_raw_text_cannot_give_are_reported_with_an_example_and_a_remedy() {
 
     let english = corpus(&["Ada/B-PER 's flight left ( late ) for Oslo/B-LOC ."]);
     assert_eq!(english.reachability(None).warning(), None);
-    let by_character = english.reachability(Some(Tokenizer::Char));
-    assert!(by_character.warning().unwrap().contains("--tokenizer word"));
+    // By character, a run of Latin letters stays one token, but a word of another alphabet does not.
+    assert_eq!(english.reachability(Some(Tokenizer::Char)).warning(), None);
+    let russian = corpus(&["Ада/B-PER уехала в Осло/B-LOC ."]);
+    assert_eq!(
+        russian.reachability(Some(Tokenizer::Char)).warning().unwrap(),
+        "sentences:1: 60.0% of its 5 tokens are cut otherwise in raw text, so tagging raw text will \
+         score lower than eval shows: for \"Ада\" it gives \"А\" \"д\" \"а\"; train a new model with \
+         --tokenizer word, or tag text that is already cut like this file, with --from conll"
+    );
     let across = corpus(&["They saw Stop/B-FILM !/I-FILM Thief/I-FILM again"]).reachability(None);
     assert!(across.warning().unwrap().contains("reaches across the end of a sentence"));
 }

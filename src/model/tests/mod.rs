@@ -2,6 +2,9 @@
 
 mod gradients;
 mod plain;
+// Here too, so that `.ci/targets` has only one program to build for ARM.
+#[path = "../../../tests/it/released.rs"]
+mod released;
 mod textbook;
 mod values;
 

@@ -20,6 +20,10 @@ fn the_token_and_the_tag_are_found_in_any_usual_layout() {
         // The sentence's number, or the document's name and the row's number.
         "7 Ines B-PER\n7 Roth I-PER\n7 sails O\n\n8 to O\n8 Kiel B-LOC\n",
         "d1 1 Ines B-PER\nd1 2 Roth I-PER\nd1 3 sails O\n\nd2 1 to O\nd2 2 Kiel B-LOC\n",
+        "4 7 Ines B-PER\n4 7 Roth I-PER\n4 7 sails O\n\n4 8 to O\n4 8 Kiel B-LOC\n",
+        // The same with no empty lines.
+        "s7 Ines B-PER\ns7 Roth I-PER\ns7 sails O\ns8 to O\ns8 Kiel B-LOC\n",
+        "1 Ines B-PER\n2 Roth I-PER\n3 sails O\n1 to O\n2 Kiel B-LOC\n",
         // The tag first.
         "B-PER\tInes\nI-PER\tRoth\nO\tsails\n\nO\tto\nB-LOC\tKiel\n",
         "tag word\nB-PER Ines\nI-PER Roth\nO sails\n\nO to\nB-LOC Kiel\n",
@@ -35,6 +39,25 @@ fn the_token_and_the_tag_are_found_in_any_usual_layout() {
             reader.map(|rows| rows.unwrap().sentence(0).text().to_owned()).collect();
         assert_eq!(texts, ["Ines Roth sails", "to Kiel"], "{file}");
     }
+}
+
+#[test]
+fn a_table_keeps_its_sentences_apart() {
+    let rows = "1\tInes\tB-PER\n1\tRoth\tI-PER\n1\tsails\tO\n2\tto\tO\n2\tKiel\tB-LOC\n";
+    for file in [
+        format!("# Exported on Monday\nsentence_id\tword\tner\n{rows}"),
+        format!("Names\t\t\n\t\t\nsentence_id\tword\tner\n{rows}"),
+        // Within a document, an empty line ends a sentence.
+        format!("doc_id\tword\tner\n{}", rows.replace("2\tto", "\n1\tto").replace('2', "1")),
+    ] {
+        assert_eq!(outline(&read("a.tsv", &file)), CLEAN, "{file}");
+    }
+}
+
+#[test]
+fn columns_of_tags_alone_are_refused() {
+    let file = "1\t\tB-ORG\tO\n2\t\tI-ORG\tB-LOC\n3\t\tO\tO\n";
+    assert_has(&refusal("a.tsv", file), &["is the column of tokens missing?"]);
 }
 
 #[test]
@@ -75,6 +98,7 @@ fn comments_are_told_from_tokens_that_start_with_a_hash() {
     let corpus = read("a.tsv", file);
     assert!(corpus.sentences()[0].tokens().eq(["지", "수", "가", " ", "온"]));
     assert!(corpus.tags(&corpus.sentences()[0]).eq(["B-PS", "I-PS", "O", "O", "O"]));
+    assert_eq!(corpus.sentences()[0].text(), "지수가 온");
     assert!(corpus.sentences()[1].tokens().eq(["눈"]));
 
     assert_eq!(
@@ -208,6 +232,7 @@ fn a_foreign_format_is_refused_with_the_formats_and_no_false_hint() {
     for file in [
         "{{person_name: 顾远}}在{{location:苏州}}卖茶。\n{{time:明天}}不卖。\n",
         "7|t|Flu in bats.\n7|a|We found no flu in nine bats.\n7\t0\t3\tFlu\tDisease\tD2\n7\t25\t28\tflu\tDisease\tD2\n",
+        "7|t|Flu.\n7|a|We found no flu in nine bats.\n7\t0\t3\tFlu\tDisease\tD2\n7\t5\t7\tWe\tMan\tD1\n7\t17\t20\tflu\tDisease\tD2\n7\t24\t28\tnine\tCount\tD4\n7\t29\t33\tbats\tSpecies\tD3\n",
         "#FORMAT=WebAnno TSV 3.3\n#T_SP=custom.Span|label\n\n\n#Text=Ines sails\n1-1\t0-4\tInes\tPER\t\n1-2\t5-10\tsails\t_\t\n",
         "Ines sails to Kiel in the spring.\nIt rains, and she waits.\n",
     ] {

@@ -12,6 +12,14 @@ pub struct Figure {
     pub caption: String,
 }
 
+/// What one recall bonus gives.
+pub struct RecallPoint {
+    pub bonus: f32,
+    pub scores: Scores,
+    /// The gold spans that no prediction overlaps.
+    pub missed: usize,
+}
+
 /// The loss by epoch and, if there is one, the `metric` on the dev set. The kept epoch is marked.
 pub fn learning_curves(epochs: &[Epoch], metric: &str) -> Result<Vec<Figure>> {
     let losses = vec![
@@ -35,7 +43,7 @@ pub fn learning_curves(epochs: &[Epoch], metric: &str) -> Result<Vec<Figure>> {
         let last = epochs.len();
         let x = Axis { name: "epoch".into(), range: 0.5..last as f64 + 0.5, labels: last.min(10) };
         let y = Axis::around(&name, points.iter().map(|&(_, value)| value));
-        let mut plot = Plot::new(x, y, lines, legend);
+        let mut plot = Plot::new(x, y, lines, Some(legend));
         let mut caption = format!("The {name}, by epoch.");
         if let Some(kept) = kept {
             plot.ringed = points.into_iter().filter(|&(epoch, _)| epoch == kept as f64).collect();
@@ -62,10 +70,12 @@ fn line_by_epoch(
 }
 
 /// Precision against recall, a dot for each recall bonus with which anything is predicted.
-pub fn precision_and_recall(by_bonus: &[(f32, Scores)]) -> Result<Figure> {
+pub fn precision_and_recall(by_bonus: &[RecallPoint]) -> Result<Figure> {
     let mut dots = Vec::new();
-    for (bonus, scores) in by_bonus.iter().filter(|(_, scores)| scores.predicted > 0) {
-        dots.push((*bonus, (100.0 * scores.recall, 100.0 * scores.precision)));
+    for RecallPoint { bonus, scores, .. } in by_bonus {
+        if scores.predicted > 0 {
+            dots.push((*bonus, (100.0 * scores.recall, 100.0 * scores.precision)));
+        }
     }
     let points: Vec<Point> = dots.iter().map(|&(_, point)| point).collect();
     let x = Axis::around("recall", points.iter().map(|&(recall, _)| recall));
@@ -73,7 +83,7 @@ pub fn precision_and_recall(by_bonus: &[(f32, Scores)]) -> Result<Figure> {
     let width = x.range.end - x.range.start;
     let height = y.range.end - y.range.start;
     let line = Line { name: Some("by recall bonus"), colour: BLUE, points };
-    let mut plot = Plot::new(x, y, vec![line], SeriesLabelPosition::LowerLeft);
+    let mut plot = Plot::new(x, y, vec![line], None);
 
     // The smallest bonuses are named first. A name that would cover another is left out.
     dots.sort_by(|(a, _), (b, _)| a.abs().total_cmp(&b.abs()));
@@ -88,7 +98,10 @@ pub fn precision_and_recall(by_bonus: &[(f32, Scores)]) -> Result<Figure> {
             plot.ringed.push((x, y));
         }
     }
-    let caption = "Each dot is a value of --recall. The ring marks 0, the default.".to_owned();
+    let caption = "Each dot is a value of --recall, and the ring marks 0, the default. A larger \
+                   bonus misses fewer entities, but also makes spans too long, so recall may fall \
+                   again."
+        .to_owned();
     Ok(Figure { svg: plot.into_svg()?, caption })
 }
 
@@ -101,7 +114,7 @@ pub fn reliability(calibration: &Calibration) -> Result<Figure> {
         Line { name: Some("this model"), colour: BLUE, points },
     ];
     let axis = |name: &str| Axis { name: name.to_owned(), range: 0.0..1.02, labels: 6 };
-    let legend = SeriesLabelPosition::LowerRight;
+    let legend = Some(SeriesLabelPosition::LowerRight);
     let plot = Plot::new(axis("score"), axis("share that is right"), lines, legend);
     let caption = format!(
         "Scores that can be read as probabilities lie on the diagonal. Expected calibration error: \

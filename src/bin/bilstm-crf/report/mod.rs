@@ -13,7 +13,7 @@ use bilstm_crf::{Corpus, Epoch, Evaluation, Model, Outcome, Review, Scores, Tagg
 
 use crate::files::OutputKind;
 use crate::terminal;
-use charts::Figure;
+use charts::{Figure, RecallPoint};
 use grid::Grid;
 use highlight::{Highlighted, class_of};
 
@@ -21,7 +21,7 @@ use highlight::{Highlighted, class_of};
 const FIRST_MISTAKES: usize = 10;
 
 /// The recall bonuses of the precision-recall curve.
-const BONUSES: [f32; 9] = [-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0, 4.0];
+const BONUSES: [f32; 9] = [-1.0, -0.5, 0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0];
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -57,7 +57,7 @@ struct Mistake<'a> {
 
 struct RecallCurve {
     figure: Figure,
-    points: Vec<(f32, Scores)>,
+    points: Vec<RecallPoint>,
 }
 
 /// Writes the report of `evaluation`, which is that of `tagger` on `corpus`.
@@ -73,9 +73,7 @@ pub fn write(
     let mut recall = None;
     let has_something_to_trade = evaluation.scores.gold > 0 && evaluation.scores.f1 < 1.0;
     if model.task() == Task::Spans && has_something_to_trade {
-        let points =
-            Vec::from_iter(BONUSES.into_iter().zip(tagger.recall_curve(corpus, &BONUSES)?));
-        recall = Some(RecallCurve { figure: charts::precision_and_recall(&points)?, points });
+        recall = Some(RecallCurve::new(tagger, corpus)?);
     }
     let report = Report {
         title,
@@ -108,6 +106,17 @@ fn kinds(evaluation: &Evaluation) -> Vec<Kind> {
     ];
     kinds.retain(|kind| kind.count > 0);
     kinds
+}
+
+impl RecallCurve {
+    fn new(tagger: &Tagger, corpus: &Corpus) -> Result<Self> {
+        let curve = tagger.recall_curve(corpus, &BONUSES)?;
+        let mut points = Vec::new();
+        for (bonus, (scores, errors)) in BONUSES.into_iter().zip(curve) {
+            points.push(RecallPoint { bonus, scores, missed: errors.missed });
+        }
+        Ok(Self { figure: charts::precision_and_recall(&points)?, points })
+    }
 }
 
 impl<'a> Mistake<'a> {

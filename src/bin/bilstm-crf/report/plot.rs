@@ -16,7 +16,7 @@ pub struct Plot {
     pub x: Axis,
     pub y: Axis,
     pub lines: Vec<Line>,
-    pub legend: SeriesLabelPosition,
+    pub legend: Option<SeriesLabelPosition>,
     /// Points with a ring around them.
     pub ringed: Vec<Point>,
     /// Words beside points.
@@ -48,7 +48,7 @@ impl Axis {
 }
 
 impl Plot {
-    pub fn new(x: Axis, y: Axis, lines: Vec<Line>, legend: SeriesLabelPosition) -> Self {
+    pub fn new(x: Axis, y: Axis, lines: Vec<Line>, legend: Option<SeriesLabelPosition>) -> Self {
         Self { x, y, lines, legend, ringed: Vec::new(), notes: Vec::new() }
     }
 
@@ -97,7 +97,9 @@ impl Plot {
         };
         chart.draw_series(self.notes.into_iter().map(note))?;
 
-        chart.configure_series_labels().position(self.legend).label_font(FONT).draw()?;
+        if let Some(position) = self.legend {
+            chart.configure_series_labels().position(position).label_font(FONT).draw()?;
+        }
         Ok(area.present()?)
     }
 }

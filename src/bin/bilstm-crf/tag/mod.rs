@@ -18,8 +18,7 @@ use crate::options::Computing;
 use crate::report::highlight;
 use crate::terminal;
 use render::{Renderer, Style};
-use source::Content;
-pub use source::{Item, Layout};
+pub use source::{Content, Item, Layout};
 
 /// Tag text with a model.
 #[derive(clap::Args)]
@@ -69,8 +68,8 @@ pub struct Arguments {
     min_score: f64,
 
     /// Find more entities, at some cost in precision: a bonus for each token inside one, such as
-    /// 1.5, or PER=2,LOC=1 for some types
-    #[arg(long, value_name = "BONUS", allow_negative_numbers = true)]
+    /// 0.5, or PER=1,LOC=0.5 for some types
+    #[arg(long, value_name = "BONUS", allow_hyphen_values = true)]
     recall: Option<Recall>,
 
     /// What to do at a line or record that cannot be tagged
@@ -98,7 +97,7 @@ Examples:
   echo '王明昨天去了苏州。' | bilstm-crf tag news.model
   bilstm-crf tag news.model articles.txt --min-score 0.9 > entities.jsonl
   bilstm-crf tag news.model book.txt --from paragraphs --to html > book.html
-  bilstm-crf tag news.model letters.txt --recall PER=2 --to masked > redacted.txt
+  bilstm-crf tag news.model letters.txt --recall PER=1 --to masked > redacted.txt
   bilstm-crf tag news.model test.conll --from conll --to conll";
 
 pub fn run(arguments: Arguments) -> Result<()> {

@@ -143,12 +143,16 @@ fn json_content(line: String) -> Content {
 }
 
 fn paragraphs(lines: Lines<'static>) -> Unsized {
-    let mut paragraphs = Paragraphs::new(lines);
+    let mut paragraphs = Paragraphs::new(lines.skipping_bad_lines());
     Box::new(iter::from_fn(move || {
-        let text = paragraphs.next()?;
-        let item =
-            |text| Item { line: paragraphs.line(), content: Content::Text(text), document: None };
-        Some(text.map(item).map_err(Into::into))
+        let (line, content) = match paragraphs.next()? {
+            Ok(text) => (paragraphs.line(), Content::Text(text)),
+            Err(Error::Data { line: Some(line), message, .. }) => {
+                (line, Content::Bad(message, Fields::new()))
+            }
+            Err(error) => return Some(Err(error.into())),
+        };
+        Some(Ok(Item { line, content, document: None }))
     }))
 }
 

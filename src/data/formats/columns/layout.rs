@@ -29,10 +29,20 @@ pub(super) struct Layout {
     /// The header, which comes again where files were joined.
     pub header: Option<String>,
     pub is_numbered: bool,
+    ids: Ids,
     is_tabbed: bool,
     has_span_tags: bool,
     /// The types that end a row as one word.
     one_word_types: BTreeSet<String>,
+}
+
+/// The columns before the token that only say where a row stands: ids of its document and sentence,
+/// its number, or both.
+#[derive(Clone, Copy, Debug, Default)]
+struct Ids {
+    columns: usize,
+    /// Whether the last of them numbers the rows.
+    has_row_number: bool,
 }
 
 /// The rows at the start of a file.
@@ -107,8 +117,8 @@ impl Sample {
         self.holds_tags(c) && self.column(c).any(|value| Written::parse(value).is_typed())
     }
 
-    /// Whether a test holds for nearly each two neighbouring rows of a sentence, and there are such.
-    fn neighbours(&self, c: usize, test: impl Fn(&str, &str) -> bool) -> bool {
+    /// The share of the pairs of neighbouring rows, with no empty line between, that pass a test.
+    fn neighbours(&self, c: usize, test: impl Fn(&str, &str) -> bool) -> f64 {
         let mut count = 0;
         let mut passed = 0;
         for pair in self.rows.windows(2).filter(|pair| pair[0].sentence == pair[1].sentence) {
@@ -117,25 +127,28 @@ impl Sample {
                 passed += usize::from(test(pair[0].fields.get(c), pair[1].fields.get(c)));
             }
         }
-        count > 0 && 10 * passed >= 9 * count
+        passed as f64 / f64::from(count.max(1))
     }
 
-    /// The number of columns before the token that only say where a row stands: its number, after
-    /// any ids of its document and sentence; or the number of its sentence alone.
-    fn leading_ids(&self, width: usize) -> usize {
+    /// Where no empty lines part the sentences, an id changes and a row's number starts again.
+    fn leading_ids(&self, width: usize) -> Ids {
         let number = |value: &str| value.parse::<u32>().ok().map(u64::from);
         let rises = |a: &str, b: &str| number(a).is_some_and(|a| number(b) == Some(a + 1));
+        let counts = |a: &str, b: &str| rises(a, b) || matches!(b, "0" | "1");
         let are_all_first = self.rows.len() > 1 && self.column(0).all(|value| value == "1");
+        let mut columns = usize::from(width > 2 && are_all_first);
         for c in 0..width.saturating_sub(2) {
-            if self.neighbours(c, rises) {
-                return c + 1;
+            if self.neighbours(c, rises) > 0.5 && self.neighbours(c, counts) >= 0.9 {
+                return Ids { columns: c + 1, has_row_number: true };
             }
-            if !self.neighbours(c, |a, b| a == b) {
+            if self.neighbours(c, |a, b| a == b) <= 0.5 {
                 break;
             }
+            if self.share(c, |id| id.contains(|c: char| c.is_ascii_digit())) == 1.0 {
+                columns = c + 1;
+            }
         }
-        let numbers_sentences = self.neighbours(0, |a, b| a == b && number(a).is_some());
-        usize::from(width > 2 && (numbers_sentences || are_all_first))
+        Ids { columns, has_row_number: false }
     }
 
     /// The commonest number of fields among some rows, the first line with it, and how many have it.
@@ -177,13 +190,17 @@ impl Layout {
         let mut layout =
             Self { width: sample.width(), header: sample.header.clone(), ..Self::default() };
         let Some((width, _)) = layout.width else { return layout };
-        let leading = sample.leading_ids(width);
+        layout.ids = sample.leading_ids(width);
+        let leading = layout.ids.columns;
         layout.is_numbered = leading > 0 && sample.share(0, |id| id.parse::<u32>().is_ok()) == 1.0;
         layout.is_tabbed = sample.rows.iter().all(|row| row.is_tabbed);
         layout.token = leading;
         layout.tag = width - 1;
         if width > 1 {
             layout.fault = layout.choose_columns(sample, width, options).err();
+        }
+        if layout.token.min(layout.tag) < leading {
+            layout.ids = Ids::default();
         }
         layout.has_span_tags = sample.holds_spans(layout.tag);
         layout.has_positions = positions::are_in(sample.column(layout.token));
@@ -285,6 +302,25 @@ impl Layout {
                  as in --tag-column {width}"
             )),
         }
+    }
+
+    /// Whether the ids of a row show that it is not of the same sentence as the row before.
+    pub fn starts_sentence(&self, row: &str, row_before: &str) -> bool {
+        let Ids { columns: count @ 1.., has_row_number } = self.ids else { return false };
+        let Some((width, _)) = self.width else { return false };
+        let [now, before] = [row, row_before].map(|line| {
+            let mut fields = Strings::default();
+            split(line, Some(width), &mut fields);
+            fields
+        });
+        if now.len() != width || before.len() != width {
+            return false;
+        }
+        if has_row_number {
+            let number = |fields: &Strings| fields.get(count - 1).parse::<u32>().ok();
+            return matches!((number(&now), number(&before)), (Some(a @ 0..=1), Some(b)) if a <= b);
+        }
+        (0..count).any(|c| now.get(c) != before.get(c))
     }
 
     /// Whether a line where a sentence could start is a comment. `#` and `#tag` can be tokens too.

@@ -101,6 +101,8 @@ pub struct ColumnReader<'a> {
     has_rows: bool,
     /// A skipped line that ended the last sentence.
     carried: Option<String>,
+    /// The first row of the next sentence, if its ids ended the last.
+    first_row: Option<String>,
 }
 
 impl<'a> ColumnReader<'a> {
@@ -113,6 +115,7 @@ impl<'a> ColumnReader<'a> {
             advice: None,
             has_rows: false,
             carried: None,
+            first_row: None,
         }
     }
 
@@ -159,6 +162,9 @@ impl<'a> ColumnReader<'a> {
         let mut rows =
             Rows { token: layout.token, has_positions: layout.has_positions, ..Rows::default() };
         rows.skipped.extend(self.carried.take());
+        if let Some(line) = self.first_row.take() {
+            rows.push(&line, self.lines.number(), layout);
+        }
         loop {
             let number = self.lines.number() + 1;
             let Some(line) = self.lines.next_line()? else { break };
@@ -181,6 +187,10 @@ impl<'a> ColumnReader<'a> {
                 }
                 rows.skipped.push(line.to_owned());
                 continue;
+            }
+            if !rows.is_empty() && layout.starts_sentence(line, rows.row(rows.len() - 1)) {
+                self.first_row = Some(line.to_owned());
+                break;
             }
             self.has_rows = true;
             rows.push(line, number, layout);
