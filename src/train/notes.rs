@@ -16,9 +16,10 @@ fn size(corpus: &Corpus) -> String {
     format!("{sentences}, {}", counted(corpus.token_count(), "token"))
 }
 
-/// The sizes of the corpora, and what looks wrong in them. The `rules` may be `inherited` from
-/// another model.
+/// The sizes of the corpora, and what looks wrong in them. `given` is the training data before the
+/// `rules` cut it, which may be `inherited` from another model.
 pub(super) fn on_data(
+    given: &Corpus,
     train: &Corpus,
     held_out: &Corpus,
     dev: Option<&Corpus>,
@@ -42,8 +43,7 @@ pub(super) fn on_data(
             "{name}: a sentence has {mean} tokens on average; are the breaks between them missing?"
         )));
     }
-    let is_by_character = rules.tokenizer() == Tokenizer::Char;
-    if inherited && is_by_character && TextRules::fit(train, None).tokenizer() == Tokenizer::Word {
+    if inherited && rules.tokenizer() == Tokenizer::Char && needs_words(given, rules) {
         events.push(Event::Warning(format!(
             "{name}: its tokens are words, but the model will cut text into characters"
         )));
@@ -51,6 +51,12 @@ pub(super) fn on_data(
         events.push(Event::Warning(warning.to_owned()));
     }
     events
+}
+
+/// Whether its tokens are words, and not of a script that these `rules` split into characters.
+fn needs_words(corpus: &Corpus, rules: &TextRules) -> bool {
+    let suits_characters = rules.splits_tokens() && corpus.is_learnt_by_character();
+    !suits_characters && TextRules::fit(corpus, None).tokenizer() == Tokenizer::Word
 }
 
 pub(super) fn on_lessons(lessons: &Lessons) -> String {

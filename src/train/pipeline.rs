@@ -233,7 +233,8 @@ impl<'a> Pipeline<'a> {
         let split = Split::new(&all, sentences, share, settings.training.seed);
         let train = data.select(&split.kept);
         let held_out = data.train.select(split.held_out.iter().copied());
-        for event in notes::on_data(&train, &held_out, dev, &rules, setup.predecessor().is_some()) {
+        let inherited = setup.predecessor().is_some();
+        for event in notes::on_data(data.given, &train, &held_out, dev, &rules, inherited) {
             self.observer.report(event)?;
         }
 

@@ -23,9 +23,16 @@ use random_folder::RandomModel;
 /// With these settings the transformer is the only input.
 const ALONE: &str = "automatic=false tokens.size=0 training.batch_size=8 training.hold_out=0";
 
+/// As in a pretrained model, a token's vector says more of the token than of its position.
 fn saved(family: &'static str) -> TempDir {
+    let mut model = RandomModel::new(family);
+    for (name, tensor) in &mut model.tensors {
+        if tensor.ndim() == 2 && !name.contains("word_embeddings") {
+            *tensor *= 0.2;
+        }
+    }
     let folder = TempDir::new().unwrap();
-    RandomModel::new(family).save(folder.path(), Dtype::F32, 1);
+    model.save(folder.path(), Dtype::F32, 1);
     folder
 }
 
@@ -36,7 +43,7 @@ fn columns(documents: usize) -> String {
     let mut file = String::new();
     for _ in 0..documents {
         file += "-DOCSTART- O\n\n";
-        for length in [3, 6] {
+        for length in [3, 20] {
             for _ in 0..length {
                 file += words.choose(&mut rng).unwrap();
                 file += "\n";
