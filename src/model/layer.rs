@@ -7,6 +7,7 @@ use crate::nn::{
 };
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::enum_variant_names, reason = "layer norm is the field's name")]
 pub(crate) enum Layer {
     /// `salt` differs from one such layer to the next; see [`dropout_key`](crate::nn::dropout_key).
     Dropout {

@@ -175,7 +175,8 @@ fn activations_equal_their_formulas() {
     let by_tanh = |x: f64| {
         x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
     };
-    let formulas: [(&str, fn(f64) -> f64); 3] =
+    type Formula = fn(f64) -> f64;
+    let formulas: [(&str, Formula); 3] =
         [("gelu", plain_gelu), ("gelu_new", by_tanh), ("relu", |x| x.max(0.0))];
     Isa::on_each(|_| {
         for (name, formula) in formulas {

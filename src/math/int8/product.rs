@@ -31,6 +31,7 @@ impl PackedInt8 {
     /// bounds, so that a sum could overflow.
     pub(crate) fn new(values: ArrayView2<'_, i8>, scales: &[f32]) -> Option<Self> {
         #[inline(always)]
+        #[expect(clippy::extra_unused_type_parameters, reason = "the compiler vectorizes it")]
         fn kernel<V>(values: ArrayView2<i8>, scales: &[f32]) -> Option<Panels> {
             for output in 0..values.nrows() {
                 if !is_within_bounds(row(&values, output)) {

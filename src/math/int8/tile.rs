@@ -101,7 +101,6 @@ impl Product<'_> {
 
     /// Scales the sums of a tile, and writes them to `y`. Only a lone register may be partial.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "constant bounds keep the arrays in registers")]
     fn write<R: Register, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         sums: [[R; VECTORS]; ROWS],

@@ -33,6 +33,7 @@ pub struct Item {
     document: Option<usize>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a file has one kind, and few are held at once")]
 pub enum Content {
     Text(String),
     Record(Record, Fields),

@@ -26,11 +26,11 @@ pub(super) fn certain(text: &str) -> Option<&'static str> {
 pub(super) fn likely(text: &str, sample: &Sample, layout: &Layout) -> Option<&'static str> {
     let (width, _) = layout.width?;
     let fitting = sample.rows.iter().filter(|row| row.fields.len() == width).count();
+    let has_tags = width > 1 && sample.share(layout.tag, is_span_tag) > 0.5;
+    let mostly_fits = sample.has_sentence_of_width(width) && 2 * fitting > sample.rows.len();
     if table::has_header(text, &ReadOptions::default(), b",;") {
         Some("if this is CSV, give --from csv")
-    } else if width > 1 && sample.share(layout.tag, is_span_tag) > 0.5 {
-        None
-    } else if width > 1 && sample.has_sentence_of_width(width) && 2 * fitting > sample.rows.len() {
+    } else if has_tags || (width > 1 && mostly_fits) {
         None
     } else if is_segmented(text) {
         Some("if this is text with spaces between its words, give --from segmented")
