@@ -23,6 +23,12 @@ impl Corpus {
         let path = path.as_ref();
         let format = options.format.or_else(|| formats::of_several_files(path, options));
         let mut builder = Builder::new(&path.display().to_string(), options);
+        if format.is_none()
+            && let Some(tokens) = formats::tokens_beside(path, options)
+        {
+            let message = format!("it holds the tags of {}; name only that file", tokens.display());
+            return Err(builder.error(None, message));
+        }
         match format {
             Some(Format::Brat) => formats::read_brat(path, &mut builder)?,
             Some(Format::Parallel) => formats::read_parallel(path, &mut builder)?,

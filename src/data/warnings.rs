@@ -28,6 +28,11 @@ pub(super) fn about_tags(corpus: &Corpus, options: &ReadOptions) -> Vec<String> 
                  tags such as B-PER; choose another with --tag-column"
                     .to_owned(),
             );
+        } else if has_outside_among_few_labels(corpus) {
+            messages.push(
+                "O is read as a label like the others; if it marks no entity, give --task spans"
+                    .to_owned(),
+            );
         } else {
             messages.extend(about_a_name_for_outside(corpus));
         }
@@ -80,6 +85,11 @@ fn about_a_name_for_outside(corpus: &Corpus) -> Option<String> {
          a label; if it marks no entity, give --rename {name}=O",
         100 * commonest.count / tokens
     ))
+}
+
+/// For entities with no `B-` that cover most tokens. Larger sets of parts of speech may have an `O`.
+fn has_outside_among_few_labels(corpus: &Corpus) -> bool {
+    corpus.types().len() <= 16 && corpus.types().iter().any(|label| label == "O")
 }
 
 /// For a spreadsheet with remarks after its tags.

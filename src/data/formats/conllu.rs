@@ -12,7 +12,7 @@ use crate::data::legend::UNKNOWN;
 use crate::data::lines::{Lines, MAX_LINE_BYTES};
 use crate::data::options::Task;
 use crate::data::sentence::{Sentence, Strings};
-use crate::data::spelling::Written;
+use crate::data::spelling::{Written, is_span_tag};
 
 const COLUMNS: [&str; 10] =
     ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"];
@@ -57,6 +57,15 @@ enum TagSource {
         name: String,
         absent: &'static str,
     },
+}
+
+/// Whether a file starts with rows of a few columns, which end in tags such as `B-PER`.
+pub(super) fn is_narrow(start: &str) -> bool {
+    let rows = start.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    rows.take(20).all(|row| {
+        let fields: Vec<&str> = row.split_whitespace().collect();
+        fields.len() <= XPOS && fields.last().is_some_and(|tag| is_span_tag(tag))
+    })
 }
 
 /// `start` is the start of the file.

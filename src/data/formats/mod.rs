@@ -9,6 +9,7 @@ mod json;
 mod output;
 mod parallel;
 mod prose;
+mod sentence_rows;
 mod standoff;
 mod table;
 mod word_pos;
@@ -20,7 +21,7 @@ use std::path::Path;
 pub(super) use brat::read as read_brat;
 pub(super) use columns::read_predictions;
 pub use columns::{ColumnReader, Rows};
-pub(super) use parallel::read as read_parallel;
+pub(super) use parallel::{read as read_parallel, tokens_beside};
 pub(super) use standoff::read_spans;
 
 use super::builder::Builder;
@@ -47,10 +48,18 @@ pub(super) fn of_several_files(path: &Path, options: &ReadOptions) -> Option<For
 pub(super) fn read(format: Format, mut lines: Lines, builder: &mut Builder) -> Result<()> {
     let sample = lines.sample(|_| false)?;
     lines.refuse_if_malformed()?;
+    if matches!(format, Format::Conll | Format::Csv)
+        && let Some(layout) = sentence_rows::Layout::of(&sample, builder.options)
+    {
+        return sentence_rows::read(lines, &layout, builder);
+    }
+    // WikiNEuRal gives this extension to its three columns.
+    let is_misnamed = || builder.options.format.is_none() && conllu::is_narrow(&sample);
     let has_table_header = || table::needs_its_header(&sample, builder.options);
     match format {
         Format::Conll if has_table_header() => table::read(lines, builder),
         Format::Conll => columns::read(lines, &sample, builder),
+        Format::Conllu if is_misnamed() => columns::read(lines, &sample, builder),
         Format::Conllu => conllu::read(lines, &sample, builder),
         Format::WordPos => word_pos::read(lines, builder),
         Format::Segmented => words::read(lines, builder),

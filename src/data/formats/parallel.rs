@@ -53,6 +53,12 @@ pub(super) fn has_tags_beside_it(path: &Path, options: &ReadOptions) -> bool {
     first_line(path).is_some_and(|text| text != tags && sentence_for(&text, count).len() == count)
 }
 
+/// The `X.in` whose tags this file holds, if it is its `X.out`.
+pub(in crate::data) fn tokens_beside(path: &Path, options: &ReadOptions) -> Option<PathBuf> {
+    let tokens = path.with_extension("in");
+    (path.extension()? == "out" && has_tags_beside_it(&tokens, options)).then_some(tokens)
+}
+
 fn open(path: &Path, options: &ReadOptions) -> Result<Lines<'static>> {
     Ok(Lines::open(path, options.encoding.as_deref())?.of_data())
 }

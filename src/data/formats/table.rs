@@ -17,7 +17,7 @@ use crate::data::sentence::{Sentence, Strings};
 use crate::data::spelling::is_span_tag;
 use crate::data::{counted, excerpt};
 
-const DELIMITERS: &[u8] = b",;\t";
+pub(super) const DELIMITERS: &[u8] = b",;\t";
 /// How far down the header may be, under titles and notes.
 const MAX_HEADER_LINE: usize = 20;
 /// How many rows show whether a table has a token a row.
@@ -77,12 +77,19 @@ impl Header {
     }
 
     /// For a file with no header, whose columns the user gave by number. Those before both may be ids.
+    /// A token and a tag such as `B-PER` need no numbers.
     fn by_numbers(first_row: &str, options: &ReadOptions) -> Option<Self> {
-        let rows = DELIMITERS.iter().filter_map(|&d| Some((fields_of(first_row, d)?.len(), d)));
-        let (width, delimiter) = rows.max()?;
+        let rows = DELIMITERS.iter().filter_map(|&d| Some((fields_of(first_row, d)?, d)));
+        let (fields, delimiter) = rows.max_by_key(|(fields, d)| (fields.len(), *d))?;
+        let width = fields.len();
+        let is_plain = width == 2 && is_span_tag(&fields[1]);
         let names: Vec<String> = (1..=width).map(|number| number.to_string()).collect();
-        let token = find_column(options.token_column.as_ref()?, &names, width)?;
-        let tag = find_column(options.tag_column.as_ref()?, &names, width)?;
+        let column = |asked: &Option<String>, plain: usize| match asked {
+            Some(asked) => find_column(asked, &names, width),
+            None => is_plain.then_some(plain),
+        };
+        let token = column(&options.token_column, 0)?;
+        let tag = column(&options.tag_column, 1)?;
         let kind = |c: usize| match c {
             _ if c == token => Column::Token,
             _ if c < token.min(tag) => Column::Id,
@@ -150,7 +157,7 @@ impl Header {
     }
 }
 
-fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
+pub(super) fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
     let mut settings = ReaderBuilder::new();
     // With tabs, a quote that is a token often stands bare.
     settings.has_headers(false).flexible(true).delimiter(delimiter).quoting(delimiter != b'\t');
@@ -177,9 +184,12 @@ pub(super) fn needs_its_header(start: &str, options: &ReadOptions) -> bool {
     first_row.and_then(header_on).is_some_and(|header| has_sentences(&header))
 }
 
-/// Whether the start of a file has a header with one of these delimiters.
-pub(super) fn has_header(start: &str, options: &ReadOptions, delimiters: &[u8]) -> bool {
-    find_header(start, options, delimiters).is_some()
+/// Whether a file starts as CSV that is read with no options, with commas or semicolons.
+pub(super) fn is_csv(start: &str) -> bool {
+    let options = ReadOptions::default();
+    let found =
+        find_header(start, &options, b",;").or_else(|| without_known_header(start, &options));
+    found.is_some_and(|(header, ..)| header.delimiter != b'\t')
 }
 
 pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
@@ -221,7 +231,8 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
             is_parted = true;
             pending.flush(builder)?;
         }
-        if is_empty {
+        let is_comment = row.len() == 1 && row[0].starts_with("# ");
+        if is_empty || is_comment {
             return Ok(());
         }
         if ids.change(row, line, &layout) {
@@ -310,7 +321,7 @@ fn without_known_header<'a>(
 }
 
 /// Calls `visit` with the line of each row, whether an empty line came before it, and its fields.
-fn for_each_row(
+pub(super) fn for_each_row(
     body: &str,
     header_line: usize,
     delimiter: u8,

@@ -38,7 +38,8 @@ enum Convention {
 pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
     // The task depends on the tags of the whole file.
     let text = lines.into_text()?;
-    let convention = Convention::of(&text);
+    let separator = separator(&text).unwrap_or('/');
+    let convention = Convention::of(&text, separator);
     match convention {
         Convention::PeoplesDaily | Convention::WholeEntities => {
             _ = builder.task.get_or_insert(Task::Spans)
@@ -47,14 +48,15 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
         Convention::SpanTags => {}
     }
     for (paragraph, line) in text.lines().zip(1..) {
-        let mut pairs = match pairs(paragraph).collect::<std::result::Result<Vec<_>, _>>() {
-            Ok(pairs) => pairs,
-            Err(field) => {
-                let message = format!("expected a word/pos pair, but found {}", excerpt(field));
-                builder.faults.add(line, message);
-                continue;
-            }
-        };
+        let mut pairs =
+            match pairs(paragraph, separator).collect::<std::result::Result<Vec<_>, _>>() {
+                Ok(pairs) => pairs,
+                Err(field) => {
+                    let message = format!("expected a word/pos pair, but found {}", excerpt(field));
+                    builder.faults.add(line, message);
+                    continue;
+                }
+            };
         // In other corpora, a bracket that opens no group is text.
         if convention != Convention::PeoplesDaily && pairs.iter().all(|pair| pair.closes.is_none())
         {
@@ -91,7 +93,7 @@ pub(super) fn write(output: &mut Output) -> Result<()> {
         let mut fields = Vec::with_capacity(sentence.len());
         for (i, (token, tag)) in sentence.tokens().zip(output.tags(sentence)).enumerate() {
             let field = format!("{token}/{tag}");
-            let read_back = pairs(&field).map(|pair| pair.map(|pair| (pair.word, pair.pos)));
+            let read_back = pairs(&field, '/').map(|pair| pair.map(|pair| (pair.word, pair.pos)));
             if !read_back.eq([Ok((token, &*tag))]) || field.contains(['\0', '\u{feff}']) {
                 return Err(output.cannot_hold(sentence, i, &field));
             }
@@ -103,13 +105,22 @@ pub(super) fn write(output: &mut Output) -> Result<()> {
 }
 
 /// The pairs of a paragraph, or the field that is not one.
-fn pairs(paragraph: &str) -> impl Iterator<Item = std::result::Result<Pair<'_>, &str>> {
+fn pairs(
+    paragraph: &str,
+    separator: char,
+) -> impl Iterator<Item = std::result::Result<Pair<'_>, &str>> {
     let fields = paragraph.split_whitespace().filter(|field| !is_paragraph_id(field));
-    fields.map(|field| pair(field).ok_or(field))
+    fields.map(move |field| pair(field, separator).ok_or(field))
 }
 
-fn pair(field: &str) -> Option<Pair<'_>> {
-    let (word, pos) = field.rsplit_once('/')?;
+fn pair(field: &str, separator: char) -> Option<Pair<'_>> {
+    let (mut word, pos) = field.rsplit_once(separator)?;
+    // WikiNER has a part of speech between the two: `Ada|NNP|I-PER`.
+    if separator == '|'
+        && let Some((before, _)) = word.rsplit_once('|').filter(|(before, _)| !before.is_empty())
+    {
+        word = before;
+    }
     let (pos, closes) = match pos.split_once(']') {
         Some((pos, closes)) if !pos.is_empty() => (pos, Some(closes)),
         _ => (pos, None),
@@ -120,8 +131,13 @@ fn pair(field: &str) -> Option<Pair<'_>> {
     (!word.is_empty() && !pos.is_empty()).then_some(pair)
 }
 
-pub(super) fn is_pair(field: &str) -> bool {
-    pair(field).is_some()
+/// What stands between the word and its tag in nearly all fields at the start of a text.
+pub(super) fn separator(text: &str) -> Option<char> {
+    let fields: Vec<&str> = text.split_whitespace().take(10_000).collect();
+    ['/', '|', '_'].into_iter().find(|&separator| {
+        let pairs = fields.iter().filter(|field| pair(field, separator).is_some()).count();
+        20 * pairs >= 19 * fields.len()
+    })
 }
 
 /// Whether it has the form of `19980101-01-001-002/m`.
@@ -133,14 +149,14 @@ fn is_paragraph_id(field: &str) -> bool {
 }
 
 impl Convention {
-    fn of(text: &str) -> Self {
+    fn of(text: &str, separator: char) -> Self {
         let mut words = 0;
         let mut span_tags = 0;
         let mut bytes = 0;
         let mut outside_bytes = 0;
         let mut has_names = false;
         let mut has_other_tags = false;
-        for Pair { word, pos, .. } in pairs(text).flatten() {
+        for Pair { word, pos, .. } in pairs(text, separator).flatten() {
             words += 1;
             span_tags += usize::from(is_span_tag(pos));
             bytes += word.len();

@@ -28,6 +28,11 @@ fn the_token_and_the_tag_are_found_in_any_usual_layout() {
         "B-PER\tInes\nI-PER\tRoth\nO\tsails\n\nO\tto\nB-LOC\tKiel\n",
         "tag word\nB-PER Ines\nI-PER Roth\nO sails\n\nO to\nB-LOC Kiel\n",
         "id\tword\tner\tnote\n1\tInes\tB-PER\tx\n2\tRoth\tI-PER\tx\n3\tsails\tO\tx\n\n1\tto\tO\tx\n2\tKiel\tB-LOC\tx\n",
+        // Offsets before the token.
+        "B-PER\t0\t4\tInes\nI-PER\t5\t9\tRoth\nO\t10\t15\tsails\n\nO\t0\t2\tto\nB-LOC\t3\t7\tKiel\n",
+        "0 4 Ines B-PER\n5 9 Roth I-PER\n10 15 sails O\n\n0 2 to O\n3 7 Kiel B-LOC\n",
+        // Numbered rows, where only some entities have remarks.
+        "0\tInes\tB-PER\tQ5\tA sailor\n1\tRoth\tI-PER\n2\tsails\tO\n\n0\tto\tO\n1\tKiel\tB-LOC\n",
         // Comments of all kinds.
         "#made by hand\n# first one\nInes B-PER\nRoth I-PER\nsails O\n\n# second\nto O\nKiel B-LOC\n",
         "# id 5f\nInes _ _ B-PER\nRoth _ _ I-PER\nsails _ _ O\n\n# id 6a\tdomain=en\nto _ _ O\nKiel _ _ B-LOC\n",
@@ -52,6 +57,64 @@ fn a_table_keeps_its_sentences_apart() {
     ] {
         assert_eq!(outline(&read("a.tsv", &file)), CLEAN, "{file}");
     }
+}
+
+#[test]
+fn a_row_may_hold_a_sentence_with_its_tags() {
+    for (name, file) in [
+        ("a.tsv", "Ines Roth sails\tB-PER I-PER O\nto Kiel\tO B-LOC\n"),
+        (
+            "a.tsv",
+            "text_a\tlabel\nInes\x02Roth\x02sails\tB-PER\x02I-PER\x02O\nto\x02Kiel\tO\x02B-LOC\n",
+        ),
+        ("a.csv", "id,text,labels\n1,Ines Roth sails,\"B-PER,I-PER,O\"\n2,to Kiel,\"O,B-LOC\"\n"),
+        (
+            "a.csv",
+            "tokens;tags\n['Ines', 'Roth', 'sails'];['B-PER', 'I-PER', 'O']\n['to' 'Ki\\x65l'];['O' 'B-LOC']\n",
+        ),
+    ] {
+        assert_eq!(outline(&read(name, file)), CLEAN, "{file}");
+    }
+    assert_eq!(outline(&read("a", "去苏州\tO B-LOC I-LOC\n")), "去[苏州 LOC]");
+    let short = "to Kiel\tO B-LOC\n".repeat(2) + "to old Ulm\tO B-LOC\n";
+    assert_has(&refusal("a", &short), &["a:3:", "3 tokens but 2 tags", "--skip-bad"]);
+}
+
+#[test]
+fn columns_are_read_under_other_extensions() {
+    for (name, file) in [
+        ("a.conllu", "0\tInes\tB-PER\n1\tRoth\tI-PER\n2\tsails\tO\n\n0\tto\tO\n1\tKiel\tB-LOC\n"),
+        ("a.csv", "Ines,B-PER\nRoth,I-PER\nsails,O\n\nto,O\nKiel,B-LOC\n"),
+        (
+            "a.csv",
+            "token,tag\n# doc = 1\nInes,B-PER\nRoth,I-PER\nsails,O\n\n# doc = 2\nto,O\nKiel,B-LOC\n",
+        ),
+    ] {
+        assert_eq!(outline(&read(name, file)), CLEAN, "{file}");
+    }
+}
+
+#[test]
+fn a_doubtful_reading_of_columns_gets_a_warning_whose_hint_works() {
+    let chunks_last = "to O B-PP\nKiel B-LOC B-NP\n";
+    assert_has(&read("a", chunks_last).warnings()[0], &["--tag-column 2"]);
+    let entities = read_with("a", chunks_last, &options(|o| o.tag_column = Some("2".into())));
+    assert_eq!(outline(&entities), "to [Kiel LOC]");
+    assert!(entities.warnings().is_empty());
+    assert!(read("a", "to B-PP O\nKiel B-NP B-LOC\n").warnings().is_empty());
+
+    let word_second: String =
+        ('a'..='z').map(|c| format!("DT {c}a O\nJJ {c}e O\nNN {c}o B-X\n\n")).collect();
+    assert_has(&read("a", &word_second).warnings()[0], &["--token-column 2"]);
+    let words = read_with("a", &word_second, &options(|o| o.token_column = Some("2".into())));
+    assert!(outline(&words).starts_with("aa ae [ao X]") && words.warnings().is_empty());
+
+    let dense = "Ines person\nRoth person\nin O\nKiel place\n";
+    assert_has(&read("a", dense).warnings()[0], &["--task spans"]);
+    assert_eq!(
+        read_with("a", dense, &ReadOptions::default().task(Task::Spans)).type_counts(),
+        [1, 1]
+    );
 }
 
 #[test]
@@ -159,6 +222,8 @@ fn whole_names_between_pieces_marked_o_are_not_joined() {
     // People's Daily has this tag for sounds.
     assert_eq!(read("顾/nr 远/nr 哈哈/o 笑/v"), "[顾远 PER]哈哈笑");
     assert_eq!(read("Ines/B-PER Roth/I-PER sails/O\nto/O Kiel/B-LOC"), CLEAN);
+    assert_eq!(read("Ines|N|B-PER Roth|N|I-PER sails|V|O\nto|P|O Kiel|N|B-LOC"), CLEAN);
+    assert_eq!(read("a_b_NN turns_VBZ"), "[a_b NN] [turns VBZ]");
 }
 
 #[test]
@@ -248,6 +313,8 @@ fn a_hint_at_another_format_works() {
         ("[\n {\"text\": \"Kiel\",\n  \"label\": [[0, 4, \"LOC\"]]}\n]\n", Format::Jsonl),
         ("Kiel/NNP wins/VBZ\n", Format::WordPos),
         ("sentence,word,tag\n1,Kiel,B-LOC\n", Format::Csv),
+        ("Kiel,B-LOC\nwins,O\n\nUlm,B-LOC\n", Format::Csv),
+        ("The_DT tide_NN turns_VBZ\nA_DT gull_NN cries_VBZ\n", Format::WordPos),
         ("我 去 苏州 看 朋友\n他 不 去\n", Format::Segmented),
     ] {
         let error = try_read("a.txt", file, &ReadOptions::default()).unwrap_err();
@@ -268,9 +335,9 @@ fn labelled_sentences_are_not_taken_for_tokens() {
     }
     for (name, file) in [
         ("a.tsv", format!("label\ttext\n{label_first}").as_str()),
-        ("a.tsv", "Ines Roth sails\tB-PER I-PER O\nto old Kiel\tO O B-LOC\n"),
+        ("a.tsv", "Ines Roth sails\tB-PER O\nto Kiel\tO O B-LOC\n"),
         ("a.csv", "sentence_id,text,label\n1,The tea was cold,bad\n2,I like this cup,good\n"),
-        ("a.csv", "sentence,tokens,tags\n1,Ines Roth sails,B-PER I-PER O\n"),
+        ("a.csv", "sentence,tokens,tags\n1,Ines Roth sails,NNP NNP VBZ\n"),
     ] {
         assert_has(&refusal(name, file), &["does not look like a token a line"]);
     }

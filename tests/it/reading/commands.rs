@@ -148,6 +148,14 @@ fn score_never_takes_the_gold_for_the_predictions() {
     folder.write("both.csv", "sentence,token,tag,pred\n1,FC,O,B-ORG\n1,Kiel,B-LOC,B-LOC\n");
     assert_eq!(counts("both.csv both.csv"), [1, 2, 1]);
 
+    for record in [
+        r#"{"tokens": ["FC", "Kiel"], "tags": ["O", "B-LOC"], "predictions": ["B-ORG", "B-LOC"]}"#,
+        r#"{"text": "FC Kiel", "label": [[3, 7, "LOC"]], "prediction": [[0, 2, "ORG"], [3, 7, "LOC"]]}"#,
+    ] {
+        folder.write("both.jsonl", record);
+        assert_eq!(counts("both.jsonl both.jsonl"), [1, 2, 1]);
+    }
+
     // A tagger that has found nothing, and has passed the record's labels through.
     folder.write(
         "none.jsonl",

@@ -22,6 +22,9 @@ fn spans_are_found_under_their_usual_names_nested_or_not() {
         r#""annotation": [{"label": ["PER"], "points": [{"start": 0, "end": 1, "text": "顾远"}]}, {"label": ["LOC"], "points": [{"start": 3, "end": 4, "text": "苏州"}]}]"#,
         r#""entity_list": [{"entity_index": 0, "start": 0, "end": 2, "entity_type": "PER"}, {"start": 3, "end": 5, "entity_type": "LOC"}], "label": "news""#,
         r#""labels": ["B-PER", "I-PER", "O", "B-LOC", "I-LOC"]"#,
+        r#""entity_list": [{"entity_index": {"begin": 0, "end": 2}, "entity_type": "PER"}, [3, 5, "LOC"]]"#,
+        r#""ents": [{"start": 0, "end": 1, "start_char": 0, "end_char": 2, "label": "PER"}, [3, 5, "LOC"]]"#,
+        r#""denotations": [{"span": {"begin": 0, "end": 2}, "obj": "PER"}, [3, 5, "LOC"]], "tokens": []"#,
     ] {
         let record = format!(r#"{{"text": "顾远在苏州", {labels}}}"#);
         assert_eq!(outline(&read("a.json", &record)), "[顾远 PER]在[苏州 LOC]", "{labels}");
@@ -42,6 +45,70 @@ fn records_are_found_within_a_wrapper() {
     ] {
         assert_eq!(outline(&read("a.json", file)), "to [Kiel LOC]", "{file}");
     }
+}
+
+#[test]
+fn spans_may_count_tokens() {
+    let tokens = r#""tokens": ["Ines", "Röth", "in", "Kiel"]"#;
+    for (spans, end) in [
+        (r#""entities": [{"type": "PER", "start": 0, "end": 2}, [3, 4, "LOC"]]"#, "excluded"),
+        (r#""ner": [[0, 1, "PER"], [3, 3, "LOC"]]"#, "included"),
+        (r#""text": "Ines Röth in Kiel", "spans": [[0, 2, "PER"], [3, 4, "LOC"]]"#, "excluded"),
+    ] {
+        let file = format!(
+            "{{{tokens}, {spans}}}\n{{\"tokens\": [\"No\"], \"ner\": [], \"text\": \"No\"}}"
+        );
+        let corpus = read("a.jsonl", &file);
+        assert_eq!(outline(&corpus), "[Ines Röth PER] in [Kiel LOC] | No");
+        assert_eq!(
+            corpus.warnings(),
+            [format!("a.jsonl: offsets are read as tokens, with the end {end}")]
+        );
+    }
+    let quoted = format!(
+        r#"{{{tokens}, "ner": [{{"start": 0, "end": 1, "type": "PER", "text": "Ines Röth"}}]}}"#
+    );
+    assert_eq!(outline(&read("a.jsonl", &quoted)), "[Ines Röth PER] in Kiel");
+    // Offsets that fall on the edges of tokens count characters, however small they are.
+    let short = r#"{"text": "A B c d", "tokens": ["A", "B", "c", "d"], "label": [[0, 1, "X"], [2, 3, "Y"]]}"#;
+    assert_eq!(outline(&read("a.jsonl", short)), "[A X] [B Y] c d");
+}
+
+#[test]
+fn each_token_may_come_with_its_tag() {
+    for file in [
+        r#"[[["to", "TO", "O"], ["Kiel", "NNP", "B-LOC"]]]"#,
+        r#"{"tokens": [{"word": "to", "tag": "O"}, {"word": "Kiel", "tag": "B-LOC"}]}"#,
+        r#"{"text": "to Kiel", "tokens": [{"text": "to", "ner": "O"}, {"text": "Kiel", "ner": "B-LOC"}]}"#,
+    ] {
+        assert_eq!(outline(&read("a.json", file)), "to [Kiel LOC]", "{file}");
+    }
+}
+
+#[test]
+fn ends_are_included_if_spans_stop_a_letter_short_of_their_words() {
+    let file = r#"{"text": "Ines in Kiel", "label": [[0, 3, "PER"], [8, 11, "LOC"]]}"#;
+    let corpus = read("a.jsonl", file);
+    assert_eq!(outline(&corpus), "[Ines PER] in [Kiel LOC]");
+    assert_has(&corpus.warnings()[0], &["with the end included"]);
+    // One such span among sound ones is a slip.
+    assert_has(&refusal("a.jsonl", &file.replace("0, 3", "0, 4")), &["cuts the token"]);
+}
+
+#[test]
+fn a_taggers_guesses_are_not_taken_for_gold() {
+    let guess = r#""text": "to Kiel", "prediction": [{"start": 0, "end": 2, "label": "X"}]"#;
+    let record = |gold: &str| format!("{{{guess}, {gold}}}\n");
+    let unreviewed = record(r#""annotation": null"#);
+    let file =
+        record(r#""gold_spans": [[3, 7, "LOC"]]"#) + &record(r#""gold_spans": []"#) + &unreviewed;
+    let corpus = read("a.jsonl", &file);
+    assert_eq!(outline(&corpus), "to [Kiel LOC] | to Kiel");
+    assert_has(&corpus.warnings()[0], &["a.jsonl:3:", "only a tagger's guesses"]);
+
+    assert_has(&refusal("a.jsonl", &unreviewed), &["--tag-column prediction"]);
+    let asked = options(|o| o.tag_column = Some("prediction".into()));
+    assert_eq!(outline(&read_with("a.jsonl", &unreviewed, &asked)), "[to X] Kiel");
 }
 
 #[test]
@@ -175,7 +242,10 @@ fn fields_that_look_like_annotations_but_give_no_span_are_named() {
             r#"{"text": "to Kiel", "label": [], "entities": [[3, 7, "LOC"]]}"#,
             ["no span", "--tag-column entities"],
         ),
-        (r#"{"tokens": ["to", "Kiel"], "ner": [[1, 1, "LOC"]]}"#, ["\"ner\"", "only tokens"]),
+        (
+            r#"{"tokens": ["to", "Kiel"], "ner": [[3, 7, "LOC"]]}"#,
+            ["past their tokens", "only tokens"],
+        ),
         (r#"{"text": "to Kiel", "entities": "[[3, 7, 'LOC']]"}"#, ["\"entities\"", "no span"]),
         (r#"{"text": "to Kiel", "tags": "O B-LOC"}"#, ["\"tags\"", "no span"]),
         (r#"{"text": "to Kiel", "found": [{"start": 3, "end": 7}]}"#, ["\"found\"", "no span"]),

@@ -71,6 +71,8 @@ fn parallel_files_are_read_line_by_line() {
         &read(&tags("uneven")).unwrap_err().to_string(),
         &["seq.in:1:", "4 tokens but 3 tags"],
     );
+    let tags_alone = Corpus::read(folder.path().join("seq.out"), &ReadOptions::default());
+    assert_has(&tags_alone.unwrap_err().to_string(), &["holds the tags of", "seq.in"]);
 }
 
 #[test]

@@ -117,6 +117,24 @@ impl Sample {
         self.holds_tags(c) && self.column(c).any(|value| Written::parse(value).is_typed())
     }
 
+    /// Whether this column and the next are where each token starts and ends in its text.
+    fn holds_offsets(&self, c: usize) -> bool {
+        let mut pairs = self.column(c).zip(self.column(c + 1));
+        self.rows.len() > 1
+            && self.neighbours(c, |a, b| a.parse::<u64>().ok() < b.parse::<u64>().ok()) >= 0.9
+            && pairs.all(|(start, end)| {
+                matches!((start.parse::<u64>(), end.parse::<u64>()), (Ok(a), Ok(b)) if a < b)
+            })
+    }
+
+    fn holds_chunks(&self, c: usize) -> bool {
+        self.column(c).any(|tag| Written::parse(tag).kind == "NP")
+    }
+
+    fn distinct(&self, c: usize) -> usize {
+        self.column(c).collect::<BTreeSet<_>>().len()
+    }
+
     /// The share of the pairs of neighbouring rows, with no empty line between, that pass a test.
     fn neighbours(&self, c: usize, test: impl Fn(&str, &str) -> bool) -> f64 {
         let mut count = 0;
@@ -258,18 +276,65 @@ impl Layout {
             .or(named(Column::Tag))
             .or(named(Column::SpareTag))
             .or((is_tag_first && asked_token != Some(first)).then_some(first));
-        let after_tag = if tag == Some(first) { first + 1 } else { first };
+        let mut after_tag = if tag == Some(first) { first + 1 } else { first };
+        if width - first > 3 && sample.holds_offsets(after_tag) {
+            after_tag += 2;
+        }
         self.token = asked_token.or(named_token).unwrap_or(after_tag).min(width - 1);
         self.tag = match tag {
             Some(tag) => tag,
             None if self.token + 1 == width => self.token - 1,
             None if first > 0 => self.tag_of_numbered_rows(sample, width)?,
-            None => width - 1,
+            None => self.last_column(sample, width),
         };
+        if asked_token.or(named_token).is_none() {
+            self.doubt_token(sample, width);
+        }
         if self.tag == self.token {
             return Err(format!("column {} cannot hold both the token and the tag", self.tag + 1));
         }
         Ok(())
+    }
+
+    /// The last column, with a warning if an earlier one has entities too.
+    fn last_column(&mut self, sample: &Sample, width: usize) -> usize {
+        let last = width - 1;
+        let has_entities = |&c: &usize| sample.holds_spans(c) && !sample.holds_chunks(c);
+        if let Some(other) = (self.token + 1..last).find(has_entities)
+            && sample.holds_tags(last)
+        {
+            self.warn_of_other_tags(last, other);
+        }
+        last
+    }
+
+    fn warn_of_other_tags(&mut self, chosen: usize, other: usize) {
+        self.warnings.push(format!(
+            "the tags are read from column {}; for those of column {1}, give --tag-column {1}",
+            chosen + 1,
+            other + 1
+        ));
+    }
+
+    /// Warns if the tokens are as few as parts of speech are, and another column has words.
+    fn doubt_token(&mut self, sample: &Sample, width: usize) {
+        let tokens = sample.distinct(self.token);
+        let has_words = |&c: &usize| {
+            c != self.tag
+                && sample.distinct(c) > 5 * tokens.max(10)
+                && sample.share(c, |value| value.chars().all(char::is_alphabetic)) > 0.5
+        };
+        if tokens <= 60
+            && let Some(other) = (self.token + 1..width).find(has_words)
+        {
+            self.warnings.push(format!(
+                "the tokens are read from column {}, which has only {}; if they are in column {2}, \
+                 give --token-column {2}",
+                self.token + 1,
+                counted(tokens, "different value"),
+                other + 1
+            ));
+        }
     }
 
     /// Files that number their rows often go on after the tags, with nested spans or remarks.
@@ -278,13 +343,9 @@ impl Layout {
         let mut found: Vec<usize> =
             after_token.clone().filter(|&c| sample.holds_spans(c)).collect();
         // Entities come before chunks, whose commonest type is NP.
-        found.sort_by_key(|&c| sample.column(c).any(|tag| Written::parse(tag).kind == "NP"));
+        found.sort_by_key(|&c| sample.holds_chunks(c));
         if let [chosen, other, ..] = found[..] {
-            self.warnings.push(format!(
-                "the tags are read from column {}; for those of column {1}, give --tag-column {1}",
-                chosen + 1,
-                other + 1
-            ));
+            self.warn_of_other_tags(chosen, other);
         }
         if let Some(chosen) =
             found.first().copied().or(after_token.clone().find(|&c| sample.holds_tags(c)))
@@ -349,6 +410,18 @@ impl Layout {
         self.is_tabbed
             && text.starts_with(' ')
             && fields.get(0).contains(' ') == line.contains('\t')
+    }
+
+    /// Whether a numbered row, from field `start` on, is too wide only for remarks on its entity, such
+    /// as MultiNERD's links.
+    pub fn has_remarks(&self, fields: &Strings, start: usize) -> bool {
+        let Some((width, _)) = self.width else { return false };
+        self.is_numbered
+            && self.is_tabbed
+            && self.has_span_tags
+            && fields.len() > start + width
+            && Written::parse(fields.get(start + self.tag)).is_typed()
+            && !(start + width..fields.len()).any(|i| is_span_tag(fields.get(i)))
     }
 
     /// The tag of a row, from field `start` on, that is too wide because its type has several words.

@@ -2,7 +2,6 @@
 
 use super::layout::{Layout, Sample};
 use crate::data::formats::{FORMATS, prose, table, word_pos};
-use crate::data::options::ReadOptions;
 use crate::data::spelling::is_span_tag;
 use crate::text::is_unspaced;
 
@@ -13,10 +12,15 @@ pub(super) fn certain(text: &str) -> Option<&'static str> {
     if opens_json && text.contains("\":") {
         return Some("if this is JSON, give --from jsonl");
     }
-    let fields = text.split_whitespace().count();
-    let pairs = text.split_whitespace().filter(|field| word_pos::is_pair(field)).count();
-    let has_several = text.lines().any(|line| line.split_whitespace().nth(1).is_some());
-    if has_several && 20 * pairs >= 19 * fields {
+    let widest = text.lines().map(|line| line.split_whitespace().count()).max().unwrap_or(0);
+    let has_gaps = text.trim().lines().any(|line| line.trim().is_empty());
+    let has_pairs = match word_pos::separator(text) {
+        Some('/') => widest > 1,
+        // Columns may have such fields too, as in `w_1 T_2`.
+        Some(_) => widest > 2 && !has_gaps && !text.contains('\t'),
+        None => false,
+    };
+    if has_pairs {
         return Some("if these are word/pos pairs, give --from word-pos");
     }
     None
@@ -28,7 +32,7 @@ pub(super) fn likely(text: &str, sample: &Sample, layout: &Layout) -> Option<&'s
     let fitting = sample.rows.iter().filter(|row| row.fields.len() == width).count();
     let has_tags = width > 1 && sample.share(layout.tag, is_span_tag) > 0.5;
     let mostly_fits = sample.has_sentence_of_width(width) && 2 * fitting > sample.rows.len();
-    if table::has_header(text, &ReadOptions::default(), b",;") {
+    if table::is_csv(text) {
         Some("if this is CSV, give --from csv")
     } else if has_tags || (width > 1 && mostly_fits) {
         None

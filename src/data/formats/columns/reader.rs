@@ -235,6 +235,7 @@ impl Rows {
                 self.fields.truncate(start + width - 1);
                 self.fields.push(&tag);
             }
+            _ if layout.has_remarks(&self.fields, start) => self.fields.truncate(start + width),
             _ if self.fault.is_some() => {}
             _ => {
                 let expected = counted(width, "column");

@@ -6,6 +6,7 @@ mod reading;
 mod records;
 mod spans;
 mod split;
+mod token_spans;
 mod write;
 
 use std::collections::BTreeMap;
@@ -39,6 +40,8 @@ struct Collector<'a, 'b> {
     /// For Label Studio's JSON-MIN, the document of each task by its id.
     tasks: FxHashMap<String, usize>,
     is_from_doccano: bool,
+    /// The first record that has spans and tokens, but no text.
+    without_text: Option<Place>,
 }
 
 pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
@@ -58,6 +61,7 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
         documents: Vec::new(),
         tasks: FxHashMap::default(),
         is_from_doccano: options.format == Some(Format::Doccano),
+        without_text: None,
     };
     for (record, place) in records {
         collector.add(record, place)?;
@@ -111,6 +115,13 @@ impl Collector<'_, '_> {
                 self.builder.start_document();
                 self.builder.push(sentence.at_line(place.line), tags)?;
             }
+            Content::TokenSpans(sentence, marks) => {
+                self.without_text.get_or_insert(place.clone());
+                let mut document = Document::new(place, sentence.text().to_owned(), marks);
+                document.tokens = Some((0..sentence.len()).map(|i| sentence.range(i)).collect());
+                document.fields = fields;
+                self.documents.push(document);
+            }
             Content::Spans { text, marks, tokens } => {
                 let mut document = Document::new(place, text.to_owned(), marks);
                 document.tokens = tokens.and_then(|tokens| token_ranges(text, &tokens));
@@ -133,9 +144,31 @@ impl Collector<'_, '_> {
         }
     }
 
-    fn finish(self) -> Result<()> {
+    /// Makes offsets that count tokens count characters, and says so.
+    fn convert_token_spans(&mut self) -> Result<()> {
+        let documents = &mut self.documents;
+        if !token_spans::fit(documents) {
+            let Some(place) = &self.without_text else { return Ok(()) };
+            let message = "it has only tokens, and no \"text\", but some spans of the file reach \
+                           past their tokens";
+            return Err(self.builder.error(place.line, place.about(message)));
+        }
+        let may_be_tokens = self.builder.options.offsets.is_none();
+        if self.without_text.is_some()
+            || (may_be_tokens && token_spans::miss_as_characters(documents))
+        {
+            let includes_end = token_spans::include_their_ends(documents);
+            token_spans::to_characters(documents, includes_end);
+            let end = if includes_end { "included" } else { "excluded" };
+            self.builder.warn(None, format!("offsets are read as tokens, with the end {end}"));
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.builder.check_faults(self.builder.len() + self.documents.len())?;
+        self.convert_token_spans()?;
         let Self { builder, reading, documents, is_from_doccano, .. } = self;
-        builder.check_faults(builder.len() + documents.len())?;
         let has_labels =
             builder.len() > 0 || documents.iter().any(|document| !document.marks.is_empty());
         if let Some((_, _, first)) = reading.unread.first().filter(|_| !has_labels) {

@@ -10,6 +10,8 @@ use crate::data::sentence::Sentence;
 pub(super) enum Content<'a> {
     /// A text with spans, and its tokens if it has them.
     Spans { text: &'a str, marks: Vec<Mark>, tokens: Option<Vec<&'a str>> },
+    /// Tokens with spans that count them, and no text.
+    TokenSpans(Sentence, Vec<Mark>),
     /// Tokens, each with its tag.
     Tags(Sentence, Vec<String>),
     /// The words of a segmented text.

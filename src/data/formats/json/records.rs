@@ -14,16 +14,18 @@ use crate::data::spelling::{are_span_tags, is_span_tag};
 #[rustfmt::skip]
 const TEXTS: &[&str] = &[
     "text", "data", "content", "sentence", "raw_text", "original_text", "full_text", "source_text",
-    "utterance",
+    "utterance", "text_content",
 ];
 /// People's labels come before `entities`, which `tag` adds to a record that it passes through.
-const SPANS: &[&str] = &["label", "labels", "spans", "annotations", "entities", "ents"];
-const TOKENS: &[&str] = &["tokens", "words", "token", "chars", "characters", "text", "sentence"];
+const SPANS: &[&str] =
+    &["label", "labels", "spans", "annotations", "annotation", "entities", "ents"];
+const TOKENS: &[&str] =
+    &["tokens", "words", "token", "chars", "characters", "tokenized_text", "text", "sentence"];
 const TAGS: &[&str] = &["tags", "ner_tags", "labels", "label", "ner", "upos", "pos_tags"];
 /// These have offsets or types too, but are never the gold spans.
 #[rustfmt::skip]
 const NEVER_SPANS: &[&str] = &[
-    "tokens", "words", "pinned", "nbest", "marginals", "relations", "predictions", "comments",
+    "tokens", "words", "pinned", "nbest", "marginals", "relations", "comments",
 ];
 
 /// Whether an object has a text or tokens of its own, or this is spaCy's pair of text and labels.
@@ -34,6 +36,9 @@ pub(super) fn is_record(value: &Value) -> bool {
 }
 
 pub(super) fn read<'a>(whole: &'a Value, reading: &mut Reading) -> Parsed<Record<'a>> {
+    if let Some(content) = rows_of_tags(whole) {
+        return Ok(Record { content, used: Vec::new() });
+    }
     let asked = reading.options.token_column.as_deref();
     let (text, record) = match items(whole) {
         [Value::String(text), labels] => (Some(("", text.as_str())), labels),
@@ -52,19 +57,28 @@ pub(super) fn read<'a>(whole: &'a Value, reading: &mut Reading) -> Parsed<Record
     used.extend(tokens.map(|(key, _)| key));
     let text = text.map(|(_, text)| text);
     let tokens = tokens.map(|(_, tokens)| tokens.as_slice());
+    let tokens = tokens.filter(|tokens| !tokens.is_empty() || text.is_none());
 
     let usual_spans = usual_span_fields(record, reading);
     let tags = find_tags(record, tokens, reading);
     let has_usual_spans = text.is_some() && !usual_spans.is_empty();
     if let Some(tokens) = tokens
         && !has_usual_spans
-        && (tags.is_some() || is_tagger_output(tokens))
+        && (tags.is_some() || is_tagger_output(tokens) || tag_field(tokens).is_some())
     {
         used.extend(tags.map(|(key, _)| key));
         let content = tagged_tokens(text, tokens, tags.map(|(_, tags)| tags), reading)?;
         return Ok(Record { content, used });
     }
-    let Some(text) = text else { return Err(without_text(record)) };
+    let Some(text) = text else {
+        let tokens = tokens.and_then(|tokens| token_texts(tokens).ok());
+        let sentence = Sentence::from_tokens(tokens.ok_or_else(|| without_text(record))?);
+        let found = find_spans(record, sentence.text(), &usual_spans, reading)?;
+        let found = found.or_else(|| empty_spans(record).map(|key| (key, Vec::new())));
+        let (key, marks) = found.ok_or_else(|| without_text(record))?;
+        used.push(key);
+        return Ok(Record { content: Content::TokenSpans(sentence, marks), used });
+    };
 
     let found = match record {
         // `["text", [[0, 4, "PER"]]]`
@@ -93,6 +107,12 @@ pub(super) fn read<'a>(whole: &'a Value, reading: &mut Reading) -> Parsed<Record
                 "its labels have no offsets; under {key:?}, expected spans such as [0, 4, \"PER\"], \
                  or a tag for each of its tokens"
             ));
+        }
+        (None, _) if empty_spans(record).is_some() => Vec::new(),
+        (None, _)
+            if fields(record).any(|(key, value)| is_guess(key) && spans::has_offsets(value)) =>
+        {
+            return Ok(Record::left_out("it has only a tagger's guesses, and is left out"));
         }
         (None, _) => {
             // Label Studio leaves the list out where a person has found no span.
@@ -127,9 +147,7 @@ fn without_text(record: &Value) -> String {
         |&(key, value): &(&str, &Value)| !is_among(key, NEVER_SPANS) && spans::has_offsets(value);
     if let Some((key, _)) = fields(record).find(is_spans) {
         if find(record, TOKENS, Value::as_array).is_some() {
-            return format!(
-                "the spans under {key:?} count characters, but it has only tokens, and no \"text\""
-            );
+            return format!("it has only tokens, and the spans under {key:?} cannot be read");
         }
         if fields(record).any(|(_, value)| value.is_string()) {
             return "which field is its text? Name that with --token-column".to_owned();
@@ -169,9 +187,33 @@ fn usual_span_fields<'a>(record: &'a Value, reading: &Reading) -> Vec<(&'a str, 
     };
     let mut found: Vec<_> = names.iter().filter_map(named).collect();
     if reading.options.predictions {
-        found.sort_by_key(|(key, _)| *key != "entities");
+        let guesses =
+            fields(record).filter(|&(key, value)| is_guess(key) && is_spans(value).is_some());
+        found.extend(guesses);
+        found.sort_by_key(|(key, _)| (!is_guess(key), *key != "entities"));
     }
     found
+}
+
+/// Whether a field of this name holds what a tagger has guessed, as Argilla's `prediction` does.
+fn is_guess(key: &str) -> bool {
+    const WORDS: &[&str] = &[
+        "pred",
+        "preds",
+        "predict",
+        "predicted",
+        "prediction",
+        "predictions",
+        "suggestions",
+        "auto",
+    ];
+    key.split(['_', '-']).any(|word| is_among(word, WORDS))
+}
+
+/// The name of an empty list that would hold the gold spans.
+fn empty_spans(record: &Value) -> Option<&str> {
+    let mut empty = fields(record).filter(|(_, value)| value.as_array().is_some_and(Vec::is_empty));
+    empty.find(|(key, _)| sounds_like_spans(key) && !is_guess(key)).map(|(key, _)| key)
 }
 
 /// Whether people would give this name to a field of spans.
@@ -197,7 +239,8 @@ fn find_spans<'a>(
     };
     let is_asked = reading.options.tag_column.is_some();
     // The user has said which field is meant, so an empty one is no sign of a misreading.
-    let are_guesses = |key: &str| reading.options.predictions && key == "entities";
+    let are_guesses =
+        |key: &str| reading.options.predictions && (key == "entities" || is_guess(key));
     if chosen.as_ref().is_some_and(|(key, _)| is_asked || are_guesses(key)) {
         return Ok(chosen);
     }
@@ -208,6 +251,7 @@ fn find_spans<'a>(
         let is_named_so = sounds_like_spans(key) || is_named(key, "ents");
         // Under any other name, only a list of spans that have their own types is trusted.
         let is_trusted = is_named_so || value.is_array();
+        let remedy = format!("--tag-column {} reads those", key.replace(' ', "_"));
         // Numbers under an unknown name are suspect only where the record has no list of spans,
         // or where Label Studio has put each kind of region in a field of its own.
         let is_minimal = record.get("annotation_id").is_some();
@@ -215,6 +259,10 @@ fn find_spans<'a>(
         let has_ranges = || is_suspect && spans::has_range_within(value, text);
         match (read(key, value), &chosen) {
             (Ok(marks), _) if marks.is_empty() || !(is_trusted || has_ranges()) => {}
+            (Ok(_), _) if is_guess(key) => {
+                reading.note_unread(key, || format!("{key:?} has a tagger's guesses; {remedy}"));
+            }
+            (Err(_), _) if is_guess(key) => {}
             (Ok(marks), None) if is_trusted && !is_asked => {
                 if !is_named_so {
                     reading.note(&format!("its spans are read from {key:?}"));
@@ -222,7 +270,6 @@ fn find_spans<'a>(
                 chosen = Some((key, marks));
             }
             (Ok(_), _) => {
-                let remedy = format!("--tag-column {} reads those", key.replace(' ', "_"));
                 if let Some((used, _)) = chosen.as_ref().filter(|_| is_trusted) {
                     reading.note(&format!(
                         "its spans are read from {used:?}, not from {key:?}; {remedy}"
@@ -268,6 +315,14 @@ fn find_tags<'a>(
     reading: &Reading,
 ) -> Option<(&'a str, &'a [Value])> {
     let tags = |value: &'a Value| Some(items(value)).filter(|list| !holds_spans(list));
+    if reading.options.predictions
+        && let Some(tokens) = tokens
+        && let Some(guesses) = fields(record)
+            .filter_map(|(key, value)| Some((key, tags(value)?)))
+            .find(|(key, list)| is_guess(key) && list.len() == tokens.len() && !list[0].is_f64())
+    {
+        return Some(guesses);
+    }
     if let Some(asked) = &reading.options.tag_column {
         return find(record, &[asked], tags);
     }
@@ -288,9 +343,32 @@ fn is_tagger_output(tokens: &[Value]) -> bool {
     tokens.iter().all(|token| token.get("label").or(token.get("score")).is_some())
 }
 
+/// The field in which each of these tokens has its own tag, such as `B-PER`.
+fn tag_field(tokens: &[Value]) -> Option<&str> {
+    let (key, _) = find(tokens.first()?, &["ner", "tag", "entity", "bio", "iob"], |tag| {
+        tag.as_str().filter(|tag| is_span_tag(tag))
+    })?;
+    Some(key)
+}
+
+/// A sentence such as `[["Ada", "B-PER"], ["left", "O"]]`.
+fn rows_of_tags(record: &Value) -> Option<Content<'_>> {
+    let mut tokens = Vec::new();
+    let mut tags = Vec::new();
+    for row in items(record) {
+        let [token, .., tag] = items(row) else { return None };
+        tokens.push(token.as_str()?);
+        tags.push(tag.as_str()?.to_owned());
+    }
+    let has_tags = tags.iter().any(|tag| is_span_tag(tag));
+    has_tags.then(|| Content::Tags(Sentence::from_tokens(&tokens), tags))
+}
+
 pub(super) fn token_texts(tokens: &[Value]) -> Parsed<Vec<&str>> {
     let texts = tokens.iter().map(|token| {
-        let text = token.as_str().or(token["text"].as_str());
+        let text = token
+            .as_str()
+            .or_else(|| Some(find(token, &["text", "token", "word"], Value::as_str)?.1));
         text.ok_or_else(|| {
             format!("expected a token in quotes, but found {}", excerpt(&token.to_string()))
         })
@@ -306,7 +384,8 @@ fn tagged_tokens<'a>(
     reading: &Reading,
 ) -> Parsed<Content<'a>> {
     let texts = token_texts(tokens)?;
-    let labels = || tokens.iter().map(|token| &token["label"]);
+    let field = tag_field(tokens).filter(|_| !is_tagger_output(tokens)).unwrap_or("label");
+    let labels = || tokens.iter().map(|token| &token[field]);
     if tags.is_none() && labels().all(|label| label.is_null() || label == "WORD") {
         return Ok(Content::Words(texts));
     }

@@ -8,26 +8,27 @@ use super::object::{Parsed, fields, find, is_among, items};
 use crate::data::excerpt;
 use crate::data::formats::standoff::Mark;
 
+/// Beside spaCy's `start_char`, `start` counts tokens.
 #[rustfmt::skip]
 const STARTS: &[&str] = &[
-    "start", "start_offset", "start_char", "start_idx", "start_index", "start_pos", "start_position",
-    "char_start", "begin", "begin_offset", "begin_idx", "from",
+    "start_char", "char_start", "start", "start_offset", "start_idx", "start_index", "start_pos",
+    "start_position", "begin", "begin_offset", "begin_idx", "from",
 ];
 #[rustfmt::skip]
 const ENDS: &[&str] = &[
-    "end", "end_offset", "end_char", "end_idx", "end_index", "end_pos", "end_position", "char_end",
+    "end_char", "char_end", "end", "end_offset", "end_idx", "end_index", "end_pos", "end_position",
     "stop", "to",
 ];
 /// What holds both offsets, as a pair or as an object.
 #[rustfmt::skip]
 const LOCATIONS: &[&str] = &[
     "span", "spans", "offset", "offsets", "char_span", "position", "positions", "pos", "range",
-    "location", "locations", "value", "points",
+    "location", "locations", "value", "points", "entity_index",
 ];
 #[rustfmt::skip]
 const TYPES: &[&str] = &[
     "label", "labels", "type", "entity_group", "entity_type", "label_type", "entity_label", "category",
-    "class", "tag", "tags", "kind", "entity",
+    "class", "tag", "tags", "kind", "entity", "display_name", "obj",
 ];
 /// What holds a span's own text.
 const QUOTES: &[&str] =

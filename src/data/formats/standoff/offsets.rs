@@ -7,8 +7,8 @@ use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 use super::document::{Document, Mark};
 use crate::data::builder::Builder;
-use crate::data::excerpt;
 use crate::data::options::Offsets;
+use crate::data::{Tokenizer, excerpt};
 use crate::text::is_gap;
 
 /// The most documents of each kind that the ways of counting are tried on.
@@ -33,7 +33,7 @@ pub(super) struct Ruler<'a> {
 struct Misfit {
     /// The spans that are impossible, or contradict their own text.
     wrong: usize,
-    /// Whether it is a way that only the spans' own texts can speak for.
+    /// Whether it is a way that few tools have.
     is_unusual: bool,
     /// The spans that start or end where people's seldom do.
     odd: usize,
@@ -71,6 +71,15 @@ impl Counting {
                 best = way;
                 least = found;
             }
+        }
+
+        let sample = &documents[..documents.len().min(MAX_EVIDENCE)];
+        let may_guess = asked.is_none() && builder.options.tokenizer != Some(Tokenizer::Char);
+        if may_guess && !has_quotes && best.stops_short_of_words(sample) {
+            let message =
+                "offsets are read with the end included, as spans stop short of their words";
+            builder.warn(None, message);
+            return Self { includes_end: true, ..best };
         }
 
         let first_difference = |rival: Self| {
@@ -111,6 +120,21 @@ impl Counting {
             }
         }
         best
+    }
+
+    /// Whether most spans end within a word, and none does if it includes its end.
+    fn stops_short_of_words(self, documents: &[Document]) -> bool {
+        let misfits = |way: Self| {
+            let mut misfit = Misfit::default();
+            for document in documents {
+                way.ruler(&document.text).count_misfits(&document.marks, &mut misfit);
+            }
+            misfit.wrong + misfit.odd
+        };
+        let spans: usize = documents.iter().map(|document| document.marks.len()).sum();
+        spans > 1
+            && 3 * misfits(self) >= 2 * spans
+            && misfits(Self { includes_end: true, ..self }) == 0
     }
 
     fn plain(unit: Offsets) -> Self {
