@@ -65,6 +65,9 @@ impl OutputKind {
         remove_abandoned_drafts(folder_of(&target));
         match new_draft(folder_of(&target)) {
             Ok(_) => Ok(()),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                refuse("its folder does not exist")
+            }
             Err(cause) => refuse(&io::Error::from(cause.kind()).to_string()),
         }
     }

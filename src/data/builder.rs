@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::affix::Affix;
 use super::corpus::Corpus;
 use super::faults::Faults;
 use super::legend::{Cell, Legend};
@@ -12,7 +13,7 @@ use super::options::{ReadOptions, RowShape, Task};
 use super::renaming::Renaming;
 use super::sentence::{Sentence, Strings};
 use super::spelling::{Shape, are_span_tags};
-use super::{MAX_TAGS, counted, positions, warnings};
+use super::{MAX_TAGS, counted, warnings};
 use crate::text::TextRules;
 use crate::{Error, Result};
 
@@ -227,11 +228,9 @@ impl<'a> Builder<'a> {
             self.task.get_or_insert(Task::Spans);
         }
         let legend = self.legend()?;
-        if positions::are_in(self.sentences.iter().flat_map(Sentence::tokens)) {
-            self.sentences = self.sentences.iter().map(positions::remove).collect();
-            let message =
-                "each character is followed by its position in its word, which is dropped";
-            self.warn(None, message);
+        if let Some(affix) = Affix::of(self.sentences.iter().flat_map(Sentence::tokens)) {
+            self.sentences = self.sentences.iter().map(|sentence| affix.remove(sentence)).collect();
+            self.warn(None, affix.warning());
         }
         for old in self.renaming.unused() {
             self.warn(None, format!("no tag or type is named {old:?}, so it is not renamed"));

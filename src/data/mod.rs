@@ -1,5 +1,6 @@
 //! Sentences, tags and the files that hold them. Nothing here knows any numerics.
 
+mod affix;
 mod alignment;
 mod builder;
 mod by_character;
@@ -14,7 +15,6 @@ mod lines;
 mod options;
 mod paragraphs;
 mod partial;
-mod positions;
 mod reachability;
 mod renaming;
 mod scheme;

@@ -75,6 +75,7 @@ fn an_output_that_cannot_be_written_is_found_before_training() {
         let [_, log] = folder.run(&format!("{TRAIN} {arguments} --force"), "", 1);
         assert!(log.starts_with("error: cannot write"), "{log}");
     }
+    folder.refuses(&format!("{TRAIN} -o none/new"), "", "its folder does not exist");
 }
 
 #[cfg(target_os = "linux")]

@@ -69,3 +69,12 @@ pub(super) fn find_column(asked: &str, names: &[impl AsRef<str>], width: usize) 
     }
     names.iter().position(|name| plain_name(name.as_ref()) == plain_name(asked))
 }
+
+/// For a file in which two columns, given by their indices, could be meant for the tags.
+pub(super) fn other_tags_warning(chosen: usize, other: usize) -> String {
+    format!(
+        "the tags are read from column {}; for those of column {1}, give --tag-column {1}",
+        chosen + 1,
+        other + 1
+    )
+}

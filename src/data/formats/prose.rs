@@ -13,7 +13,7 @@ pub(super) fn refusal<'a>(
     let tags: Vec<&str> = tags.collect();
     // `B-Work of art` is one tag, and `B-PER O O` is a sentence's.
     let is_one_tag = |tag: &str| is_span_tag(tag) && !tag.split(' ').skip(1).any(is_span_tag);
-    let are_several = |tag: &str| sentence_rows::span_tags(tag).is_some_and(|tags| tags.len() > 1);
+    let are_several = |tag: &str| sentence_rows::tags_in(tag).is_some_and(|tags| tags.len() > 1);
     let column = if are_most(&tags, are_several) {
         tag_column
     } else if are_most(&tags, is_one_tag) {

@@ -2,7 +2,7 @@
 
 use csv::StringRecord;
 
-use super::header::find_column;
+use super::header::{Column, find_column, is_prediction, other_tags_warning};
 use super::parallel::sentence_for;
 use super::table::{DELIMITERS, for_each_row, reader};
 use crate::Result;
@@ -21,6 +21,8 @@ pub(super) struct Layout {
     delimiter: u8,
     tokens: usize,
     tags: usize,
+    /// Another column that could be meant for the tags.
+    other_tags: Option<usize>,
     has_header: bool,
 }
 
@@ -35,7 +37,9 @@ impl Layout {
         let rows: Vec<StringRecord> =
             reader(start, delimiter).into_records().flatten().take(SAMPLE_ROWS).collect();
         let names: Vec<&str> = rows.first()?.iter().collect();
-        let has_header = !names.iter().any(|cell| span_tags(cell).is_some());
+        let is_name = |name: &&str| !matches!(Column::named(name), Column::Other | Column::Id);
+        let has_header = !names.iter().any(|cell| tags_in(cell).is_some())
+            && (names.iter().any(is_name) || names.iter().all(|name| items(name).len() < 2));
         let body = &rows[usize::from(has_header)..];
         let are_most = |test: &dyn Fn(&StringRecord) -> Option<bool>| {
             2 * body.iter().filter(|row| test(row) == Some(true)).count() > body.len()
@@ -44,22 +48,35 @@ impl Layout {
             Some(asked) => Vec::from_iter(find_column(asked, &names, names.len())),
             None => (0..names.len()).collect(),
         };
-        let tags = columns(&options.tag_column)
-            .into_iter()
-            .rfind(|&c| are_most(&|row| Some(span_tags(row.get(c)?)?.len() > 1)))?;
-        let tokens = columns(&options.token_column).into_iter().find(|&c| {
+        let kind = |c: usize| if has_header { Column::named(names[c]) } else { Column::Other };
+
+        let mut with_tags = columns(&options.tag_column);
+        with_tags.retain(|&c| are_most(&|row| Some(tags_in(row.get(c)?)?.len() > 1)));
+        let is_wanted = |c: usize| options.predictions && is_prediction(names[c]);
+        let tags = *with_tags.iter().max_by_key(|&&c| (is_wanted(c), kind(c) == Column::Tag))?;
+        let is_named = is_wanted(tags) || kind(tags) == Column::Tag;
+        let other_tags = with_tags.into_iter().find(|&c| c != tags && !is_named);
+
+        let mut with_tokens = columns(&options.token_column);
+        with_tokens.retain(|&c| {
             are_most(&|row| {
                 let count = items(row.get(tags)?).len();
                 let cell = row.get(c)?;
-                Some(span_tags(cell).is_none() && sentence(cell, count).len() == count)
+                Some(tags_in(cell).is_none() && sentence(cell, count).len() == count)
             })
-        })?;
-        Some(Self { delimiter, tokens, tags, has_header })
+        });
+        let holds_text = |c: usize| kind(c).is_token() || kind(c) == Column::Sentence;
+        let tokens =
+            with_tokens.into_iter().min_by_key(|&c| (kind(c) != Column::Token, !holds_text(c)))?;
+        Some(Self { delimiter, tokens, tags, other_tags, has_header })
     }
 }
 
 pub(super) fn read(lines: Lines, layout: &Layout, builder: &mut Builder) -> Result<()> {
     let text = lines.into_text()?;
+    if let Some(other) = layout.other_tags {
+        builder.warn(None, other_tags_warning(layout.tags, other));
+    }
     let mut is_header = layout.has_header;
     for_each_row(&text, 0, layout.delimiter, |line, _, row| {
         if std::mem::take(&mut is_header) || row.iter().all(|cell| cell.trim().is_empty()) {
@@ -74,15 +91,18 @@ pub(super) fn read(lines: Lines, layout: &Layout, builder: &mut Builder) -> Resu
     })
 }
 
-/// The tags in a cell, if all that it holds are such as `B-PER` and `O`.
-pub(super) fn span_tags(cell: &str) -> Option<Vec<String>> {
+/// The tags in a cell, if all that it holds are such as `B-PER` and `O`, or it is a list of numbers.
+pub(super) fn tags_in(cell: &str) -> Option<Vec<String>> {
     let tags = items(cell);
-    (!tags.is_empty() && tags.iter().all(|tag| is_span_tag(tag))).then_some(tags)
+    let is_tag =
+        |tag: &String| is_span_tag(tag) || (cell.starts_with('[') && tag.parse::<i32>().is_ok());
+    (!tags.is_empty() && tags.iter().all(is_tag)).then_some(tags)
 }
 
 fn items(cell: &str) -> Vec<String> {
     python_list(cell).unwrap_or_else(|| {
-        let parts = cell.split([' ', ',', PADDLE_MARK]).filter(|part| !part.is_empty());
+        let list = cell.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(cell);
+        let parts = list.split([' ', '\n', ',', PADDLE_MARK]).filter(|part| !part.is_empty());
         parts.map(String::from).collect()
     })
 }

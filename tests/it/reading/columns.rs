@@ -33,6 +33,10 @@ fn the_token_and_the_tag_are_found_in_any_usual_layout() {
         "0 4 Ines B-PER\n5 9 Roth I-PER\n10 15 sails O\n\n0 2 to O\n3 7 Kiel B-LOC\n",
         // Numbered rows, where only some entities have remarks.
         "0\tInes\tB-PER\tQ5\tA sailor\n1\tRoth\tI-PER\n2\tsails\tO\n\n0\tto\tO\n1\tKiel\tB-LOC\n",
+        // A header with a name of its own for the tags.
+        "TOKEN\tNE-COARSE\n# doc = 1\nInes\tB-PER\nRoth\tI-PER\nsails\tO\n\nto\tO\nKiel\tB-LOC\n",
+        // The language before each token.
+        "en:Ines\tB-PER\nen:Roth\tI-PER\nen:sails\tO\n\nen:to\tO\nen:Kiel\tB-LOC\n",
         // Comments of all kinds.
         "#made by hand\n# first one\nInes B-PER\nRoth I-PER\nsails O\n\n# second\nto O\nKiel B-LOC\n",
         "# id 5f\nInes _ _ B-PER\nRoth _ _ I-PER\nsails _ _ O\n\n# id 6a\tdomain=en\nto _ _ O\nKiel _ _ B-LOC\n",
@@ -75,6 +79,21 @@ fn a_row_may_hold_a_sentence_with_its_tags() {
     ] {
         assert_eq!(outline(&read(name, file)), CLEAN, "{file}");
     }
+    // The header says which lists are meant, and else a warning does.
+    let lists = "TO NNP,to Kiel,O B-LOC,B-PP B-NP\n";
+    assert_eq!(
+        outline(&read("a.csv", &format!("pos,text,ner_tags,pred\n{lists}"))),
+        "to [Kiel LOC]"
+    );
+    assert_has(&read("a.csv", &lists[7..]).warnings()[0], &["--tag-column 2"]);
+    let numbered = "id,tokens,ner_tags\n0,['to' 'Kiel'],[0 1]\n";
+    assert_has(&read("a.csv", numbered).warnings()[0], &["--tag-names"]);
+    let named = options(|o| o.tag_names = names("O,B-LOC"));
+    assert_eq!(outline(&read_with("a.csv", numbered, &named)), "to [Kiel LOC]");
+    // A faulty first row is no header.
+    let faulty = "to Ulm\tO LOC\n".to_owned() + &"to Kiel\tO B-LOC\n".repeat(2);
+    assert_has(&refusal("a", &faulty), &["a:1:", "\"LOC\" is not a tag"]);
+
     assert_eq!(outline(&read("a", "去苏州\tO B-LOC I-LOC\n")), "去[苏州 LOC]");
     let short = "to Kiel\tO B-LOC\n".repeat(2) + "to old Ulm\tO B-LOC\n";
     assert_has(&refusal("a", &short), &["a:3:", "3 tokens but 2 tags", "--skip-bad"]);

@@ -24,6 +24,7 @@ fn spans_are_found_under_their_usual_names_nested_or_not() {
         r#""labels": ["B-PER", "I-PER", "O", "B-LOC", "I-LOC"]"#,
         r#""entity_list": [{"entity_index": {"begin": 0, "end": 2}, "entity_type": "PER"}, [3, 5, "LOC"]]"#,
         r#""ents": [{"start": 0, "end": 1, "start_char": 0, "end_char": 2, "label": "PER"}, [3, 5, "LOC"]]"#,
+        r#""annotations": {"labels": [{"label": "PER"}], "entities": [[0, 2, "PER"], [3, 5, "LOC"]]}"#,
         r#""denotations": [{"span": {"begin": 0, "end": 2}, "obj": "PER"}, [3, 5, "LOC"]], "tokens": []"#,
     ] {
         let record = format!(r#"{{"text": "顾远在苏州", {labels}}}"#);
@@ -69,6 +70,8 @@ fn spans_may_count_tokens() {
         r#"{{{tokens}, "ner": [{{"start": 0, "end": 1, "type": "PER", "text": "Ines Röth"}}]}}"#
     );
     assert_eq!(outline(&read("a.jsonl", &quoted)), "[Ines Röth PER] in Kiel");
+    let untagged = r#"{"tokens": ["No"], "tags": ["O"]} {"tokens": ["Kiel"], "tags": []}"#;
+    assert_has(&refusal("a.jsonl", untagged), &["tokens, but no tags", "--skip-bad"]);
     // Offsets that fall on the edges of tokens count characters, however small they are.
     let short = r#"{"text": "A B c d", "tokens": ["A", "B", "c", "d"], "label": [[0, 1, "X"], [2, 3, "Y"]]}"#;
     assert_eq!(outline(&read("a.jsonl", short)), "[A X] [B Y] c d");

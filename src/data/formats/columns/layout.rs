@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::data::affix::Affix;
+use crate::data::counted;
 use crate::data::formats::fields::split;
-use crate::data::formats::header::{Column, find_column};
+use crate::data::formats::header::{Column, find_column, other_tags_warning};
 use crate::data::legend::UNKNOWN;
 use crate::data::options::ReadOptions;
 use crate::data::sentence::Strings;
 use crate::data::spelling::{Shape, Written, is_span_tag};
-use crate::data::{counted, positions};
 
 pub(super) const DOCUMENT_START: &str = "-DOCSTART-";
 /// What Label Studio writes in the second column of every row.
@@ -24,8 +25,7 @@ pub(super) struct Layout {
     pub fault: Option<String>,
     /// What was assumed where the file allows another reading.
     pub warnings: Vec<String>,
-    /// Whether the tokens are characters with their positions, as in `北0`.
-    pub has_positions: bool,
+    pub affix: Option<Affix>,
     /// The header, which comes again where files were joined.
     pub header: Option<String>,
     pub is_numbered: bool,
@@ -80,7 +80,7 @@ impl Sample {
             }
             let mut fields = Strings::default();
             split(line, None, &mut fields);
-            if sample.rows.is_empty() && is_header(&fields, options) {
+            if sample.rows.is_empty() && is_header(&fields, text, options) {
                 sample.header = Some(line.to_owned());
             }
             if sample.header.as_deref() == Some(line) {
@@ -221,7 +221,7 @@ impl Layout {
             layout.ids = Ids::default();
         }
         layout.has_span_tags = sample.holds_spans(layout.tag);
-        layout.has_positions = positions::are_in(sample.column(layout.token));
+        layout.affix = Affix::of(sample.column(layout.token));
         for row in sample.rows.iter().filter(|row| row.fields.len() == width) {
             layout.one_word_types.insert(Written::parse(row.fields.get(width - 1)).kind.to_owned());
         }
@@ -303,17 +303,9 @@ impl Layout {
         if let Some(other) = (self.token + 1..last).find(has_entities)
             && sample.holds_tags(last)
         {
-            self.warn_of_other_tags(last, other);
+            self.warnings.push(other_tags_warning(last, other));
         }
         last
-    }
-
-    fn warn_of_other_tags(&mut self, chosen: usize, other: usize) {
-        self.warnings.push(format!(
-            "the tags are read from column {}; for those of column {1}, give --tag-column {1}",
-            chosen + 1,
-            other + 1
-        ));
     }
 
     /// Warns if the tokens are as few as parts of speech are, and another column has words.
@@ -345,7 +337,7 @@ impl Layout {
         // Entities come before chunks, whose commonest type is NP.
         found.sort_by_key(|&c| sample.holds_chunks(c));
         if let [chosen, other, ..] = found[..] {
-            self.warn_of_other_tags(chosen, other);
+            self.warnings.push(other_tags_warning(chosen, other));
         }
         if let Some(chosen) =
             found.first().copied().or(after_token.clone().find(|&c| sample.holds_tags(c)))
@@ -455,7 +447,9 @@ pub(super) fn starts_document(line: &str) -> bool {
     line.trim_start().starts_with(DOCUMENT_START)
 }
 
-fn is_header(fields: &Strings, options: &ReadOptions) -> bool {
+/// Whether the first row of `text` names its columns. Above rows with tags such as `B-PER`, the
+/// name of the token is enough.
+fn is_header(fields: &Strings, text: &str, options: &ReadOptions) -> bool {
     let has = |asked: &Option<String>, is_kind: fn(Column) -> bool| {
         let is_asked = |name: &str| {
             name.parse::<usize>().is_err()
@@ -463,7 +457,13 @@ fn is_header(fields: &Strings, options: &ReadOptions) -> bool {
         };
         fields.iter().any(|name| is_kind(Column::named(name)) || is_asked(name))
     };
+    let is_above_tags = || {
+        let rows = text.lines().filter(|row| !row.trim().is_empty() && !row.starts_with('#'));
+        let has_tag = |row: &str| row.split_whitespace().skip(1).any(is_span_tag);
+        let has_type = text.split_whitespace().any(|field| Written::parse(field).is_typed());
+        fields.len() > 1 && has_type && rows.skip(1).take(20).all(has_tag)
+    };
     has(&options.token_column, Column::is_token)
-        && has(&options.tag_column, Column::is_tag)
-        && !fields.iter().any(is_span_tag)
+        && (has(&options.tag_column, Column::is_tag) || is_above_tags())
+        && !fields.iter().any(|field| field == UNKNOWN || is_span_tag(field))
 }

@@ -85,8 +85,8 @@ fn find_layout(start: &str, expected: &str, builder: &mut Builder) -> Result<Lay
         // The rows are uneven, which is the thing to say.
         layout.fault = None;
     }
-    // The builder drops them for every format, and says so.
-    layout.has_positions = false;
+    // The builder drops it for every format, and says so.
+    layout.affix = None;
     Ok(layout)
 }
 

@@ -3,11 +3,12 @@
 use super::layout::{Layout, Sample, starts_document};
 use super::other_formats;
 use crate::Result;
+use crate::data::affix::Affix;
+use crate::data::counted;
 use crate::data::formats::fields::split;
 use crate::data::lines::{Lines, MAX_LINE_BYTES};
 use crate::data::options::ReadOptions;
 use crate::data::sentence::{Sentence, Strings};
-use crate::data::{counted, positions};
 
 /// The rows of one sentence of a column file. All have the same number of fields.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +20,7 @@ pub struct Rows {
     written: Strings,
     skipped: Vec<String>,
     token: usize,
-    has_positions: bool,
+    affix: Option<Affix>,
     /// The first row that has another number of fields: its line, and a message.
     pub(super) fault: Option<(usize, String)>,
 }
@@ -70,7 +71,10 @@ impl Rows {
         let sentence = Sentence::from_tokens(self.column(self.token))
             .with_columns(values)
             .at_lines(self.line..self.line + self.len());
-        if self.has_positions { positions::remove(&sentence) } else { sentence }
+        match self.affix {
+            Some(affix) => affix.remove(&sentence),
+            None => sentence,
+        }
     }
 
     pub(super) fn column(&self, c: usize) -> impl Iterator<Item = &str> {
@@ -159,8 +163,7 @@ impl<'a> ColumnReader<'a> {
                 self.layout.insert(layout)
             }
         };
-        let mut rows =
-            Rows { token: layout.token, has_positions: layout.has_positions, ..Rows::default() };
+        let mut rows = Rows { token: layout.token, affix: layout.affix, ..Rows::default() };
         rows.skipped.extend(self.carried.take());
         if let Some(line) = self.first_row.take() {
             rows.push(&line, self.lines.number(), layout);

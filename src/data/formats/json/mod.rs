@@ -40,8 +40,8 @@ struct Collector<'a, 'b> {
     /// For Label Studio's JSON-MIN, the document of each task by its id.
     tasks: FxHashMap<String, usize>,
     is_from_doccano: bool,
-    /// The first record that has spans and tokens, but no text.
-    without_text: Option<Place>,
+    /// The records that have a list of spans and tokens, but no text.
+    without_text: Vec<Document>,
 }
 
 pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
@@ -61,7 +61,7 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
         documents: Vec::new(),
         tasks: FxHashMap::default(),
         is_from_doccano: options.format == Some(Format::Doccano),
-        without_text: None,
+        without_text: Vec::new(),
     };
     for (record, place) in records {
         collector.add(record, place)?;
@@ -116,11 +116,10 @@ impl Collector<'_, '_> {
                 self.builder.push(sentence.at_line(place.line), tags)?;
             }
             Content::TokenSpans(sentence, marks) => {
-                self.without_text.get_or_insert(place.clone());
                 let mut document = Document::new(place, sentence.text().to_owned(), marks);
                 document.tokens = Some((0..sentence.len()).map(|i| sentence.range(i)).collect());
                 document.fields = fields;
-                self.documents.push(document);
+                self.without_text.push(document);
             }
             Content::Spans { text, marks, tokens } => {
                 let mut document = Document::new(place, text.to_owned(), marks);
@@ -146,17 +145,20 @@ impl Collector<'_, '_> {
 
     /// Makes offsets that count tokens count characters, and says so.
     fn convert_token_spans(&mut self) -> Result<()> {
+        let without_text = self.without_text.first().map(|document| document.place.clone());
         let documents = &mut self.documents;
+        if without_text.is_some() {
+            documents.append(&mut self.without_text);
+            documents.sort_by_key(|document| document.place.line);
+        }
         if !token_spans::fit(documents) {
-            let Some(place) = &self.without_text else { return Ok(()) };
+            let Some(place) = without_text else { return Ok(()) };
             let message = "it has only tokens, and no \"text\", but some spans of the file reach \
                            past their tokens";
             return Err(self.builder.error(place.line, place.about(message)));
         }
         let may_be_tokens = self.builder.options.offsets.is_none();
-        if self.without_text.is_some()
-            || (may_be_tokens && token_spans::miss_as_characters(documents))
-        {
+        if without_text.is_some() || (may_be_tokens && token_spans::miss_as_characters(documents)) {
             let includes_end = token_spans::include_their_ends(documents);
             token_spans::to_characters(documents, includes_end);
             let end = if includes_end { "included" } else { "excluded" };
@@ -166,7 +168,14 @@ impl Collector<'_, '_> {
     }
 
     fn finish(mut self) -> Result<()> {
-        self.builder.check_faults(self.builder.len() + self.documents.len())?;
+        // Where no such list has a span, it is rather a list of tags that is empty.
+        if self.without_text.iter().all(|document| document.marks.is_empty()) {
+            for Document { place, .. } in self.without_text.drain(..) {
+                self.builder.faults.add(place.line, place.about("it has tokens, but no tags"));
+            }
+        }
+        let records = self.documents.len() + self.without_text.len();
+        self.builder.check_faults(self.builder.len() + records)?;
         self.convert_token_spans()?;
         let Self { builder, reading, documents, is_from_doccano, .. } = self;
         let has_labels =

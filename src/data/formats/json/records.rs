@@ -17,8 +17,7 @@ const TEXTS: &[&str] = &[
     "utterance", "text_content",
 ];
 /// People's labels come before `entities`, which `tag` adds to a record that it passes through.
-const SPANS: &[&str] =
-    &["label", "labels", "spans", "annotations", "annotation", "entities", "ents"];
+const SPANS: &[&str] = &["label", "labels", "spans", "annotations", "entities", "ents"];
 const TOKENS: &[&str] =
     &["tokens", "words", "token", "chars", "characters", "tokenized_text", "text", "sentence"];
 const TAGS: &[&str] = &["tags", "ner_tags", "labels", "label", "ner", "upos", "pos_tags"];
@@ -197,16 +196,8 @@ fn usual_span_fields<'a>(record: &'a Value, reading: &Reading) -> Vec<(&'a str, 
 
 /// Whether a field of this name holds what a tagger has guessed, as Argilla's `prediction` does.
 fn is_guess(key: &str) -> bool {
-    const WORDS: &[&str] = &[
-        "pred",
-        "preds",
-        "predict",
-        "predicted",
-        "prediction",
-        "predictions",
-        "suggestions",
-        "auto",
-    ];
+    const WORDS: &[&str] =
+        &["pred", "preds", "predict", "predicted", "prediction", "predictions", "suggestions"];
     key.split(['_', '-']).any(|word| is_among(word, WORDS))
 }
 

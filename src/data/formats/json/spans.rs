@@ -102,7 +102,11 @@ fn collect<'a>(
         Value::Null => Ok(()),
         Value::Array(spans) => spans.iter().try_for_each(|span| add(span, keys, text, marks)),
         Value::Object(groups) => {
-            for (key, group) in groups {
+            // SageMaker lists the types of the project beside the spans.
+            let is_legend = |key: &str, group| {
+                key == "labels" && groups.contains_key("entities") && !has_offsets(group)
+            };
+            for (key, group) in groups.iter().filter(|(key, group)| !is_legend(key, group)) {
                 keys.push(key);
                 collect(group, keys, text, marks)?;
                 keys.pop();
