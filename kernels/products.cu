@@ -19,7 +19,7 @@ struct ProductJob {
     Lines left, right;
     const float* bias;
     Matrix result;
-    u64 terms;
+    u32 terms;
 };
 
 // One thread's part of TILE lines and `depth` terms, on their way to shared memory.
@@ -32,7 +32,7 @@ struct Fetch {
     DEVICE u32 line(u32 i) const { return by_term ? i : threadIdx.x % TILE; }
     DEVICE u32 term(u32 i) const { return by_term ? threadIdx.x : i * TEAMS + threadIdx.x / TILE; }
 
-    DEVICE Fetch(Lines from, u32 first_line, u32 lines, u64 first_term, u32 depth)
+    DEVICE Fetch(Lines from, u32 first_line, u32 lines, u32 first_term, u32 depth)
         : by_term(from.along == 1), depth(depth) {
         const u64 first = (first_line + line(0)) * from.across + (first_term + term(0)) * from.along;
         const u64 step = by_term ? from.across : TEAMS * from.along;
@@ -62,12 +62,12 @@ KERNEL __launch_bounds__(THREADS, 2) multiply(Several<ProductJob> products) {
     const u32 team = threadIdx.x / TILE, my_row = threadIdx.x % TILE / 4 * 4, my_column = threadIdx.x % 4 * 4;
 
     float4 sums[4] = {};
-    for (u64 first = 0; first < job.terms; first += DEPTH) {
+    for (u32 first = 0; first < job.terms; first += DEPTH) {
         const u32 depth = job.terms - first < DEPTH ? job.terms - first : DEPTH;
         const Fetch of_left(job.left, top, rows, first, depth), of_right(job.right, side, columns, first, depth);
         of_left.store(left), of_right.store(right);
         __syncthreads();  // The terms are in.
-#pragma unroll 4
+#pragma unroll 2
         for (u32 k = team; k < depth; k += TEAMS) {
             const float4 a = *(float4*)(left + k * PITCH + my_row), b = *(float4*)(right + k * PITCH + my_column);
             add_times(sums[0], b, a.x), add_times(sums[1], b, a.y);

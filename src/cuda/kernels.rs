@@ -133,7 +133,7 @@ pub(super) struct ProductJob<'a> {
     pub right: Lines<'a>,
     pub bias: Address<'a, f32>,
     pub result: Matrix<'a>,
-    pub terms: u64,
+    pub terms: u32,
 }
 
 kernels! {

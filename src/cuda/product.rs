@@ -54,7 +54,7 @@ impl<'a> Product<'a> {
             right: lines(self.right.matrix, !self.right.transposed),
             bias: self.bias.into(),
             result: self.result,
-            terms: self.right.rows() as u64,
+            terms: self.right.rows() as u32,
         }
     }
 }
