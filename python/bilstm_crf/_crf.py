@@ -175,9 +175,9 @@ class Crf:
 def legal_steps(tags: int, labels: Sequence[str] | None, scheme: str) -> NDArray[np.bool_] | None:
     if labels is None:
         return None
-    if len(labels) != tags:
-        raise ValueError(f"expected {tags} labels, got {len(labels)}")
-    names = checked_strings("labels", list(labels))
+    names = checked_strings("labels", labels)
+    if len(names) != tags:
+        raise ValueError(f"expected {tags} labels, got {len(names)}")
     return _native.legal_steps(names, checked("scheme", scheme, str))
 
 

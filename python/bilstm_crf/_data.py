@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 
 from . import _native
 from ._arguments import Path, checked, checked_path, checked_strings, is_path, wrong_type
-from ._results import Tagged
+from ._results import Entity, Tagged
 from ._tables import is_table, table_rows
 
 Example = tuple[Any, Any] | Mapping[str, Any] | Tagged
@@ -103,10 +103,12 @@ def _records(
     def plain(value: Any) -> object:
         if hasattr(value, "tolist"):  # NumPy's arrays and numbers
             return value.tolist()
+        if isinstance(value, Tagged):
+            return value.entities
+        if isinstance(value, Entity):
+            return value.to_dict()
         if skips_unknown_values:
             return None
-        if hasattr(value, "to_dict"):  # Our own results
-            return value.to_dict()
         raise TypeError(f"an example cannot hold a {type(value).__name__}")
 
     lines = "\n".join(json.dumps(record, ensure_ascii=False, default=plain) for record in records)

@@ -20,7 +20,10 @@ def column_values(column: Any) -> list[Any] | None:
     if hasattr(column, "isna"):  # pandas
         pairs = zip(column.tolist(), column.isna(), strict=True)
         return [None if is_null else value for value, is_null in pairs]
-    if type(column).__module__.partition(".")[0] in ("polars", "datasets"):
+    package = type(column).__module__.partition(".")[0]
+    if package == "polars" and hasattr(column, "to_list"):
+        return list(column.to_list())  # To iterate would give a Series for each list.
+    if package == "datasets":
         return list(column)
     return None
 

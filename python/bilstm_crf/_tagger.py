@@ -25,6 +25,7 @@ from ._crf import Crf
 from ._data import Data, ReadOptions, source
 from ._inputs import Pin, Recall, Text, Tokens
 from ._results import Difference, Entity, Reading, Review, Scores, Tagged, Token, TypeScores
+from ._tables import is_table
 
 Entry = str | tuple[str, str] | tuple[str, str, float | None]
 # The name of a native method, and its arguments.
@@ -117,7 +118,7 @@ class Tagger:
                 checked("encoding", encoding, str)
             with open(entries, "rb") as file:
                 dictionary = ("with_file", (os.fspath(entries), file.read(), encoding))
-        elif isinstance(entries, Iterable):
+        elif isinstance(entries, Iterable) and not is_table(entries):
             listed = entries.items() if isinstance(entries, Mapping) else entries
             dictionary = ("with_entries", ([_entry(entry) for entry in listed],))
         else:

@@ -24,8 +24,8 @@ from ._arguments import (
     wrong_type,
 )
 from ._data import Data, ReadOptions, source, without_surrogates
-from ._inputs import many_texts
 from ._results import CrossValidation, Epoch, TypeScores
+from ._tables import column_values, is_table
 from ._tagger import Tagger, as_tagger
 
 # The keywords that are short for a setting.
@@ -150,6 +150,7 @@ def train(
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             run["unlabelled"] = [_write_texts(unlabelled_texts, folder)]
         native = _native.train(labelled, held, recipe, run, reporter)
+    reporter.conclude()
     return Tagger(native, threads, device)
 
 
@@ -176,6 +177,7 @@ class _Reporter:
             raise wrong_type("on_epoch", "a function", self._on_epoch)
         self._work = ""
         self._last_line = 0.0
+        self._best: Epoch | None = None
 
     def note(self, text: str) -> None:
         if self._verbose:
@@ -194,8 +196,15 @@ class _Reporter:
     def epoch(self, *fields: Any) -> None:
         epoch = Epoch(*fields)
         self.note(str(epoch))
+        if epoch.best:
+            self._best = epoch
         if self._on_epoch is not None:
             self._on_epoch(epoch)
+
+    def conclude(self) -> None:
+        best = self._best
+        if best is not None and best.dev_score is not None:
+            self.note(f"done: epoch {best.number} scored {100 * best.dev_score:.2f} on the dev set")
 
 
 def _recipe(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -208,8 +217,11 @@ def _recipe(options: Mapping[str, Any]) -> dict[str, Any]:
 
     settings = dict(_flatten(checked("settings", options.get("settings") or {}, Mapping)))
     for keyword, key in _SHORTHANDS.items():
-        if options.get(keyword) is not None:
-            settings |= _flatten({key: options[keyword]})
+        value = options.get(keyword)
+        if value is None:
+            continue
+        # As text, any other value would be taken for the name of a model to download.
+        settings[key] = checked_path(keyword, value) if key.endswith(".path") else str(value)
     return {
         "preset": None if preset is None else checked("preset", preset, str),
         "config_file": None if config is None or is_text else checked_path("config", config),
@@ -248,12 +260,20 @@ def _unlabelled_files(given: Any) -> list[str]:
 
 
 def _write_texts(texts: Iterable[str], folder: str) -> str:
-    if isinstance(texts, str):
-        raise wrong_type("unlabelled_texts", "a list of strings", texts)
+    if (
+        isinstance(texts, str | bytes | Mapping)
+        or is_table(texts)
+        or not isinstance(texts, Iterable)
+    ):
+        raise wrong_type("unlabelled_texts", "a list or a column of strings", texts)
+    column = column_values(texts)
+    if column is not None:
+        texts = [text for text in column if text is not None]
     path = os.path.join(folder, "unlabelled_texts.jsonl")
     with open(path, "w", encoding="utf-8") as file:
-        for text in many_texts(texts):
-            if text is not None:
-                valid = without_surrogates(checked("each of unlabelled_texts", text, str))
-                print(json.dumps({"text": valid}, ensure_ascii=False), file=file)
+        for text in texts:
+            valid = without_surrogates(checked("each of unlabelled_texts", text, str))
+            print(json.dumps({"text": valid}, ensure_ascii=False), file=file)
+    if os.path.getsize(path) == 0:
+        raise ValueError("unlabelled_texts is empty")
     return path

@@ -85,3 +85,15 @@ def test_a_data_frame_is_labelled_data_whatever_else_it_holds(tagger, sentences)
     frame["features"] = float("nan")
     for table in (frame, pa.Table.from_pandas(frame), pl.from_pandas(frame)):
         assert tagger.evaluate(table) == tagger.evaluate(sentences)
+
+
+def test_a_column_of_results_counts_as_labels(tagger, examples):
+    frame = pd.DataFrame({"text": [text for text, _ in examples]})
+    results = tagger.tag(frame["text"])
+    for column in (results, [result.entities for result in results]):
+        assert tagger.evaluate(frame.assign(entities=column)) == tagger.evaluate(examples)
+
+
+def test_a_table_is_no_dictionary(tagger):
+    with pytest.raises(TypeError, match="a dictionary must be"):
+        tagger.with_dictionary(pd.DataFrame({"phrase": ["苏州"], "label": ["PER"]}))

@@ -117,6 +117,20 @@ def test_the_distillation_loss_has_the_right_gradients(reduction):
     assert teacher.transitions.grad is None
 
 
+def test_an_argument_of_the_wrong_type_is_named():
+    layer, emissions = CRF(2), torch.zeros(1, 1, 2)
+    with pytest.raises(TypeError, match="tags must be a tensor"):
+        layer(emissions, None)
+    with pytest.raises(TypeError, match="emissions must be a tensor"):
+        layer.decode(None)
+    with pytest.raises(TypeError, match="teacher must be a CRF"):
+        layer.distillation_loss(emissions, emissions, layer)
+    with pytest.raises(TypeError, match="teacher_emissions must be a tensor"):
+        layer.distillation_loss(emissions, layer, emissions.numpy())
+    with pytest.raises(TypeError, match="temperature must be a number"):
+        layer.distillation_loss(emissions, layer, emissions, temperature="2")
+
+
 def check_compiled(device):
     layer, teacher = random_layer(False, labels=LABELS).to(device), random_layer(False).to(device)
 

@@ -31,6 +31,14 @@ def test_the_config_of_a_tagger_trains_it_again(tagger, examples, saved):
     assert saved(again) == saved(tagger)
 
 
+def test_the_last_line_of_training_has_the_score(examples, small, capsys):
+    epochs = []
+    bilstm_crf.train(examples, **small | {"verbose": True, "on_epoch": epochs.append})
+    best = [epoch for epoch in epochs if epoch.best][-1]
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert f"epoch {best.number} scored {100 * best.dev_score:.2f}" in last
+
+
 def test_several_files_are_one_corpus(tagger, sentences, tmp_path):
     first = write_columns(tmp_path / "a.conll", sentences[:50])
     second = write_columns(tmp_path / "b.conll", sentences[50:])
@@ -179,6 +187,11 @@ def test_a_checkpoint_destroys_no_file(tagger, sentences, small, tmp_path):
         ("x", {"labels": "PER"}, TypeError, "labels must be a list of strings"),
         ("x", {"teacher": 1}, TypeError, "teacher must be a Tagger"),
         ("x", {"unlabelled": ["Some text."]}, FileNotFoundError, "unlabelled_texts="),
+        ("x", {"vectors": 3}, TypeError, "vectors must be a path"),
+        ("x", {"transformer": True}, TypeError, "transformer must be a path"),
+        ("x", {"unlabelled_texts": 5}, TypeError, "unlabelled_texts must be a list"),
+        ("x", {"unlabelled_texts": [["a"]]}, TypeError, "must be a string, not list"),
+        ("x", {"unlabelled_texts": []}, ValueError, "unlabelled_texts is empty"),
         ("x", {"device": "cuda:first"}, ValueError, "cuda:first"),
     ],
 )

@@ -1,12 +1,13 @@
 """The CRF layer: pytorch-crf's interface, over the operators of `_operators`."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Literal, overload
 
 import torch
 from torch import Tensor, nn
 
-from .._arguments import checked_count
+from .._arguments import checked, checked_count, wrong_type
 from .._crf import legal_steps
 from . import _cpu, _operators
 from ._decoder import Decoder
@@ -63,7 +64,7 @@ class CRF(nn.Module):
         For partial labels, `tags` is a boolean tensor shaped like the emissions, which says what is
         allowed. `reduction` is `none`, `sum`, `mean` (over sentences) or `token_mean`.
         """
-        self._check(emissions, mask, tags)
+        self._check(emissions, mask, _tensor("tags", tags))
         return -self._loss(emissions, mask, tags, [], 1.0, reduction)
 
     def distillation_loss(
@@ -88,6 +89,10 @@ class CRF(nn.Module):
             tags: Gold labels, whole or partial, as for `forward`. They overrule the teacher.
         """
         self._check(emissions, mask, tags)
+        if not hasattr(teacher, "num_tags"):
+            raise wrong_type("teacher", "a CRF", teacher)
+        _tensor("teacher_emissions", teacher_emissions)
+        checked("temperature", temperature, Real)
         if teacher_emissions.shape != emissions.shape or teacher.num_tags != self.num_tags:
             raise ValueError(
                 f"expected a teacher of {self.num_tags} tags with emissions of shape "
@@ -179,10 +184,10 @@ class CRF(nn.Module):
                 "bilstm_crf.torch.CRF cannot be traced or exported to ONNX; "
                 "export the module that its decoder() gives"
             )
-        for name, given in (("emissions", emissions), ("tags", tags), ("mask", mask)):
-            if given is not None and not isinstance(given, Tensor):
-                raise TypeError(f"{name} must be a tensor, not {type(given).__name__}")
-        shape = tuple(emissions.shape)
+        shape = tuple(_tensor("emissions", emissions).shape)
+        for name, given in (("tags", tags), ("mask", mask)):
+            if given is not None:
+                _tensor(name, given)
         if len(shape) != 3:
             raise ValueError(f"emissions must have dimension of 3, got {len(shape)}")
         if shape[2] != self.num_tags:
@@ -221,6 +226,12 @@ class CRF(nn.Module):
         """The arguments of an operator that has no gradient."""
         scores = [tensor.detach() for tensor in self._scores(emissions)]
         return scores, self._mask(emissions, mask), legal_steps_of(self)
+
+
+def _tensor(name: str, value: object) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
+    return value
 
 
 def _is_exporting() -> bool:
