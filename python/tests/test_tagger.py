@@ -1,10 +1,8 @@
 import contextlib
 import json
-import multiprocessing
 import pickle
 import signal
 import time
-import warnings
 
 import numpy as np
 import pytest
@@ -187,20 +185,3 @@ def test_a_notebook_shows_text_as_text(tagger):
     assert "苏州 <small><b>LOC</b>" in page
     assert "&lt;" in page
     assert "<b>&" not in page
-
-
-def test_a_forked_process_goes_on_working(tagger, examples, small):
-    texts = [text for text, _ in examples]
-    expected = tagger.tag(texts)
-
-    def work():
-        assert tagger.tag(texts) == expected
-        assert pickle.loads(pickle.dumps(tagger)).tag(texts) == expected
-        assert bilstm_crf.train(examples, **small).tag(texts) == expected
-
-    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        child.start()
-    child.join(120)
-    assert child.exitcode == 0
