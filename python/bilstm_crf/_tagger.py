@@ -214,6 +214,8 @@ class Tagger:
     ) -> Scores:
         """Scores the model on labelled data, which is given as for `train`.
 
+        A dictionary is not applied.
+
         Args:
             recall: As for `tag`. The model given as `against` gets it too.
             against: Another model, to be compared with this one on the same sentences.

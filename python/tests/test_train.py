@@ -89,11 +89,17 @@ def test_evaluation_agrees_with_seqeval(tagger, sentences):
     assert json.loads(json.dumps(scores.to_dict()))["errors"]["missed"] > 0
 
 
-def test_two_models_are_compared_on_the_same_sentences(tagger, model_file, examples):
+def test_evaluation_leaves_out_a_dictionary(tagger, examples):
+    assert tagger.with_dictionary({"大理": "PER"}).evaluate(examples) == tagger.evaluate(examples)
+
+
+@pytest.mark.filterwarnings("ignore:.*LOC")
+def test_two_models_are_compared_on_the_same_sentences(tagger, model_file, examples, small):
     assert tagger.evaluate(examples).difference is None
     assert tagger.evaluate(examples, against=model_file).difference.f1_interval == (0, 0)
     assert tagger.evaluate(examples, recall=30, against=tagger).difference.f1 == 0
-    worse = tagger.with_dictionary({"大理": "PER"}).evaluate(examples, against=tagger)
+    without_places = [(text, spans[:1]) for text, spans in examples]
+    worse = bilstm_crf.train(without_places, **small).evaluate(examples, against=tagger)
     assert worse.difference.f1 == pytest.approx(worse.f1 - tagger.evaluate(examples).f1)
     assert worse.difference.f1_interval[1] < 0
 
@@ -154,7 +160,8 @@ def test_a_checkpoint_destroys_no_file(tagger, sentences, small, tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
 
     def train(checkpoint, force):
-        run = {"init": tmp_path / "init", "checkpoint": checkpoint, "force": force, "epochs": 1}
+        # A checkpoint is written between two epochs.
+        run = {"init": tmp_path / "init", "checkpoint": checkpoint, "force": force, "epochs": 2}
         bilstm_crf.train(files[:2], files[2], verbose=False, **run)
 
     for path in [*files[:3], tmp_path / "init"]:
