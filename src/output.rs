@@ -49,7 +49,10 @@ impl OutputKind {
             return try_stream(path).or_else(|cause| refuse(&cause.to_string()));
         }
         let target = resolved(path);
-        if inputs.into_iter().any(|input| resolved(input.as_ref()) == target) {
+        // A file in a folder that is read is an input too, unless an earlier run wrote it.
+        let is_foreign = target.exists() && !self.is_kind_of(&target);
+        let is_target = |input: PathBuf| input == target || is_foreign && target.starts_with(input);
+        if inputs.into_iter().map(|input| resolved(input.as_ref())).any(is_target) {
             return refuse("this command already uses that file for something else");
         }
         match fs::metadata(&target) {

@@ -5,7 +5,6 @@ use ndarray::Array2;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rayon::prelude::*;
 
 use super::distillation::Lessons;
 use crate::Result;
@@ -36,7 +35,7 @@ impl<'a> Examples<'a> {
         lessons: Option<&'a Lessons>,
     ) -> Self {
         let encoder = spec.tags.encoder(corpus);
-        let gold = corpus.sentences().par_iter().map(|sentence| encoder.gold(sentence)).collect();
+        let gold = corpus.sentences().iter().map(|sentence| encoder.gold(sentence)).collect();
         let mut lengths: Vec<usize> = corpus.sentences().iter().map(Sentence::len).collect();
         if let Some(lessons) = lessons {
             lengths.extend(lessons.unlabelled_lengths());

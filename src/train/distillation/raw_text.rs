@@ -94,10 +94,17 @@ fn add_files(path: &Path, files: &mut Vec<TextFile>) -> Result<()> {
     let mut entries = entries.map_err(Error::io(path))?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
-        let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // A run may keep its own files in the folder that it reads.
+        let is_ours = name.ends_with(".teacher")
+            || OutputKind::Model.is_kind_of(&entry.path())
+            || OutputKind::Checkpoint.is_kind_of(&entry.path());
+        if name.starts_with('.') || is_ours {
+            continue;
+        }
         // A link to a folder could lead in a circle.
         let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        if !is_hidden && (is_folder || entry.path().is_file()) {
+        if is_folder || entry.path().is_file() {
             add_files(&entry.path(), files)?;
         }
     }
