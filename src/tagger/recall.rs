@@ -71,7 +71,7 @@ fn checked(bonus: f32) -> Result<f32> {
         return Ok(bonus);
     }
     Err(Error::Input(format!(
-        "the recall bonus is {bonus}, but must be from -{MAX_BONUS} to {MAX_BONUS}"
+        "the recall bonus is {bonus:?}, but must be from -{MAX_BONUS} to {MAX_BONUS}"
     )))
 }
 

@@ -92,7 +92,7 @@ pub(super) fn on_model(model: &Model, fitted: &Fitted, dev: Option<&Corpus>) -> 
 
 pub(super) fn on_refit(all: &Corpus) -> String {
     let sentences = counted(all.sentences().len(), "sentence");
-    format!("training again on all {sentences}, so that the held-out ones are not lost")
+    format!("that was a trial run, for the score; training again on all {sentences}")
 }
 
 /// Advice, if no epoch got anything right on the dev set.

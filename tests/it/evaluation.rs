@@ -302,6 +302,19 @@ fn the_report_has_the_mistakes_after_the_scores_and_the_transitions_folded_away(
 }
 
 #[test]
+fn the_report_gives_line_numbers_unless_the_file_is_one_line() {
+    let folder = Folder::new();
+    let record = json!({"text": "王明去了苏州和。", "label": [[0, 2, "LOC"]]});
+    folder.write("lines.jsonl", format!("{record}\n{record}\n"));
+    folder.write("one.json", format!("[{record}, {record}]"));
+    folder.output("eval model lines.jsonl --report lines.html", "");
+    folder.output("eval model one.json --report one.html", "");
+    assert!(page(&folder, "lines.html").contains(">Line 2, loss "));
+    let page = page(&folder, "one.html");
+    assert!(page.contains(">Loss ") && !page.contains(">Line "));
+}
+
+#[test]
 fn the_report_of_training_marks_the_chosen_epoch() {
     let folder = Folder::new();
     let command =

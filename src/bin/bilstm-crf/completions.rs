@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 /// Print a completion script for a shell.
@@ -20,9 +19,9 @@ Examples:
   bilstm-crf completions zsh > ~/.zfunc/_bilstm-crf
   bilstm-crf completions fish > ~/.config/fish/completions/bilstm-crf.fish";
 
-pub fn run(arguments: Arguments) -> Result<()> {
+pub fn run(arguments: Arguments, mut program: clap::Command) -> Result<()> {
     // `generate` panics when it cannot write, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut crate::Cli::command(), "bilstm-crf", &mut script);
+    clap_complete::generate(arguments.shell, &mut program, "bilstm-crf", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }

@@ -82,16 +82,20 @@ impl Display {
     }
 
     pub fn show_work(&mut self, description: &str, fraction: f64) {
+        // The same work may start again on another corpus, which needs no second heading.
+        let same_work = self.stage.as_ref().filter(|stage| stage.name == description);
+        let last_logged = same_work.and_then(|stage| stage.last_logged);
         let time_left = self.advance(description, fraction);
         self.bar.set_prefix(terminal::plain(description).into_owned());
         self.bar.set_message(time_left.clone());
         let stage = self.stage.as_mut().expect("it was just set");
+        stage.last_logged = last_logged;
         if !self.bar.is_hidden() {
             return;
         }
-        match stage.last_logged {
+        match last_logged {
             None => terminal::note(format_args!("{description}...")),
-            Some(at) if at.elapsed() >= LOG_INTERVAL => {
+            Some(at) if at.elapsed() >= LOG_INTERVAL && fraction < 1.0 => {
                 let line = format!("{description}: {:.0}%  {time_left}", 100.0 * fraction);
                 terminal::note(line.trim_end());
             }

@@ -31,6 +31,8 @@ struct Report<'a> {
     scores: &'a Scores,
     kinds: Vec<Kind>,
     mistakes: Vec<Mistake<'a>>,
+    /// False if all sentences are on one line, as in Label Studio's export.
+    shows_lines: bool,
     confusion: Grid,
     recall: Option<RecallCurve>,
     reliability: Figure,
@@ -81,6 +83,7 @@ pub fn write(
         scores: &evaluation.scores,
         kinds: kinds(evaluation),
         mistakes: evaluation.mistakes.iter().map(|review| Mistake::new(review, model)).collect(),
+        shows_lines: corpus.sentences().iter().any(|sentence| sentence.line() > 1),
         confusion: Grid::confusion(&evaluation.confusion),
         recall,
         reliability: charts::reliability(&evaluation.calibration)?,
@@ -90,7 +93,7 @@ pub fn write(
     };
     let page = report.render()?;
     OutputKind::Report.write(path, terminal::plain(&page).as_bytes())?;
-    terminal::note(format_args!("wrote {}", path.display()));
+    terminal::note(format_args!("wrote the report to {}", path.display()));
     Ok(())
 }
 

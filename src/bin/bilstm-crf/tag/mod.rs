@@ -36,7 +36,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FORMAT")]
     from: Option<Layout>,
 
-    /// [default: jsonl, or text on a terminal]
+    /// What to write [default: jsonl, or text on a terminal]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     to: Option<Style>,
 

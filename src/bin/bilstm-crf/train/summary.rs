@@ -50,7 +50,7 @@ impl Summary<'_> {
     fn score(&self, model: &Model, unseen: &Corpus) -> Result<String> {
         let tagger = Tagger::on(model.clone(), self.device)?;
         let evaluation = self.evaluate(&tagger, unseen)?;
-        let role = if self.dev.is_some() { "the dev set" } else { "the sentences held out of" };
+        let role = if self.dev.is_some() { "the dev set" } else { "sentences held out from" };
         self.write_report(role, &tagger, unseen, &evaluation)?;
 
         let interval = evaluation.headline_interval();
@@ -58,7 +58,7 @@ impl Summary<'_> {
             self.compare(teacher, &tagger, &evaluation.scores, unseen)?;
         } else if interval.high - interval.low > WIDE_INTERVAL {
             terminal::note(
-                "so few sentences give only a rough score; cross-validate uses them all",
+                "a score on so few sentences is rough; `bilstm-crf cross-validate` scores them all",
             );
         }
 
@@ -107,10 +107,9 @@ impl Summary<'_> {
         evaluation: &Evaluation,
     ) -> Result<()> {
         let Some(path) = self.report else { return Ok(()) };
-        let title = format!("{} on {role} {}", self.output.display(), corpus.name());
-        report::write(path, &title, tagger, corpus, &self.training.epochs, evaluation)?;
-        terminal::note(format_args!("wrote the report to {}", path.display()));
-        Ok(())
+        let run = if self.training.trial.is_some() { "The trial run for " } else { "" };
+        let title = format!("{run}{} on {role} {}", self.output.display(), corpus.name());
+        report::write(path, &title, tagger, corpus, &self.training.epochs, evaluation)
     }
 
     fn evaluate<'a>(&self, tagger: &'a Tagger, corpus: &'a Corpus) -> Result<Evaluation<'a>> {
