@@ -26,9 +26,10 @@ const PLACES: [&str; 3] = ["苏州", "北京", "哈尔滨"];
 const TIMES: [&str; 4] = ["", "昨天", "今天", "又"];
 const VERBS: [&str; 4] = ["去了", "到了", "离开", "喜欢"];
 
-/// The lines of the page's `sh` blocks.
-fn commands() -> Vec<String> {
-    let blocks = PAGE.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+/// The lines of the page's code blocks in one language.
+fn lines_in(language: &str) -> Vec<String> {
+    let fence = format!("```{language}\n");
+    let blocks = PAGE.split(&fence).skip(1).map(|rest| rest.split_once("```").unwrap().0);
     blocks.collect::<String>().replace("\\\n", "").lines().map(String::from).collect()
 }
 
@@ -118,7 +119,7 @@ impl Reader {
 fn the_tutorial_leads_from_labels_to_a_model_in_use() {
     let reader = Reader::new();
     let mut printed = String::new();
-    for command in commands() {
+    for command in lines_in("sh") {
         let trains = command.starts_with("bilstm-crf train");
         let [output, log] = if trains || command.starts_with("bilstm-crf cross-validate") {
             reader.run(&format!("{command} {QUICK}"))
@@ -128,12 +129,25 @@ fn the_tutorial_leads_from_labels_to_a_model_in_use() {
         if trains {
             let last = log.lines().last().unwrap();
             assert!(last.starts_with("saved epoch") && last.contains("95% interval"), "{log}");
+            let lines = Vec::from_iter(log.lines());
+            assert!(lines.windows(2).all(|pair| pair[0] != pair[1]), "{log}");
         }
         if command.ends_with("> tasks.json") {
             reader.review();
         }
         printed += &(output + &log);
     }
+
+    // The page's figures are for other data, but each line that it shows starts as a real one does.
+    for shown in lines_in("text").iter().filter(|line| *line != "…") {
+        let start = shown.split_whitespace().next();
+        assert!(printed.lines().any(|line| line.split_whitespace().next() == start), "{shown}");
+    }
+
+    // Step 2 reports once, and on the run that has not seen the held-out sentences.
+    assert_eq!(printed.matches("first.html").count(), 1, "{printed}");
+    let report = String::from_utf8(reader.read("first.html")).unwrap();
+    assert!(report.contains("<h1>The trial run for first.model on sentences held out"));
 
     // The reviewed sentences were trained on, and the page's last steps give what it shows.
     assert!(printed.contains("train:   300 sentences"), "{printed}");
