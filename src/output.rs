@@ -49,10 +49,9 @@ impl OutputKind {
             return try_stream(path).or_else(|cause| refuse(&cause.to_string()));
         }
         let target = resolved(path);
-        // A file in a folder that is read is an input too, unless an earlier run wrote it.
         let is_foreign = target.exists() && !self.is_kind_of(&target);
-        let is_target = |input: PathBuf| input == target || is_foreign && target.starts_with(input);
-        if inputs.into_iter().map(|input| resolved(input.as_ref())).any(is_target) {
+        let is_used = |input: PathBuf| input == target || is_foreign && is_part_of(&target, &input);
+        if inputs.into_iter().map(|input| resolved(input.as_ref())).any(is_used) {
             return refuse("this command already uses that file for something else");
         }
         match fs::metadata(&target) {
@@ -99,6 +98,12 @@ impl OutputKind {
             }
         }
     }
+}
+
+/// Whether `file` is read along with `input`: it is in that folder, or has the tags of that `X.in`.
+fn is_part_of(file: &Path, input: &Path) -> bool {
+    let is_parallel = input.extension().is_some_and(|extension| extension == "in");
+    file.starts_with(input) || is_parallel && input.with_extension("out") == file
 }
 
 /// The `kind` in the metadata of a safetensors file.

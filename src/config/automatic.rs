@@ -76,7 +76,7 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
         Tokenizer::Word => words(data),
     });
     if settings.has_transformer() {
-        picks.extend(flatten(over_transformer(data)));
+        picks.extend(over_transformer(data));
     }
     if data.has_teacher {
         picks.extend(flatten(student(data)));
@@ -140,19 +140,28 @@ fn words(data: &DataProfile) -> Table {
     }
 }
 
-/// A transformer's vectors say most of what the other inputs would, and those learn by heart.
+/// A transformer's vectors leave the network little to learn, so a narrow one does for few labels.
 fn over_transformer(data: &DataProfile) -> Table {
     // Otherwise raw text would get a context that training never had.
     let context = data.has_documents;
-    toml! {
+    let is_few = data.sentences < FEW_SENTENCES;
+    let hidden = if is_few { 64 } else { 128 };
+    let rate = if is_few { 0.005 } else { 0.003 };
+    let mut picks = flatten(toml! {
         transformer = { context = context }
-        tokens = { size = 0 }
-        bigrams = { size = 0 }
-        characters = { kind = "none" }
-        sparse = { context = false, spelling = false }
-        encoder = { hidden = 128, input_dropout = 0.3, dropout = 0.3 }
-        training = { rate = 0.003 }
-    }
+        encoder = { hidden = hidden, input_dropout = 0.5, dropout = 0.3 }
+        training = { rate = rate }
+    });
+    // A word's first piece hides the rest of its spelling. A character is a whole piece.
+    picks.extend(flatten(match data.tokenizer {
+        Tokenizer::Word => toml! { tokens = { size = 32 } },
+        Tokenizer::Char => toml! {
+            tokens = { size = 0 }
+            bigrams = { size = 0 }
+            sparse = { context = false, spelling = false }
+        },
+    }));
+    picks
 }
 
 /// Higher counts keep the tables within bounds, however much text there is.
@@ -179,7 +188,7 @@ fn schedule(data: &DataProfile, config: &Config, settings: &Settings) -> Table {
     // epochs = c / ∛(updates an epoch).
     let updates = data.sentences.div_ceil(batch_size).max(1) as f64;
     let c = match data.tokenizer {
-        _ if settings.has_transformer() => 50.0,
+        _ if settings.has_transformer() => 66.0,
         Tokenizer::Char => 85.0,
         Tokenizer::Word => 180.0,
     };

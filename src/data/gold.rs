@@ -57,6 +57,13 @@ fn set_at(sets: &[u32], offset: usize) -> &[u32] {
     &sets[offset + 1..][..sets[offset] as usize]
 }
 
+impl TagSet {
+    /// What gives the gold tags of the sentences of `corpus`.
+    pub fn encoder<'a>(&'a self, corpus: &'a Corpus) -> Encoder<'a> {
+        Encoder::new(self, corpus)
+    }
+}
+
 /// Turns the tags of one corpus into the ids of a tag set. Some legal path always fits the result.
 pub(crate) struct Encoder<'a> {
     set: &'a TagSet,

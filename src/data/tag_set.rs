@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::gold::Encoder;
 use super::spelling::{Shape, Spelling};
 use super::{Corpus, MAX_TAGS, Role, Scheme, Span, Tag, Task, spans_of};
 use crate::{Error, Result};
@@ -132,11 +131,6 @@ impl TagSet {
     /// longest run of such pairs.
     pub fn continues(&self, i: usize, j: usize) -> bool {
         self.tags()[i].is_continued_by(self.tags()[j])
-    }
-
-    /// What gives the gold tags of the sentences of `corpus`.
-    pub fn encoder<'a>(&'a self, corpus: &'a Corpus) -> Encoder<'a> {
-        Encoder::new(self, corpus)
     }
 
     /// For each type of `corpus`, the same type in this set.

@@ -29,6 +29,9 @@ pub(super) fn on_data(
     let dev = match dev {
         Some(dev) => size(&dev.split_like(rules)),
         None if held_out.sentences().is_empty() => "none, so the last epoch is kept".into(),
+        None if !has_entities(held_out) => {
+            format!("{}, held out at random, with no entity to give a score", size(held_out))
+        }
         None => format!("{}, held out at random as no dev set was given", size(held_out)),
     };
     let mut events = vec![
@@ -57,6 +60,10 @@ pub(super) fn on_data(
 fn needs_words(corpus: &Corpus, rules: &TextRules) -> bool {
     let suits_characters = rules.splits_tokens() && corpus.is_learnt_by_character();
     !suits_characters && TextRules::fit(corpus, None).tokenizer() == Tokenizer::Word
+}
+
+pub(super) fn has_entities(corpus: &Corpus) -> bool {
+    corpus.sentences().iter().any(|sentence| !corpus.spans(sentence).is_empty())
 }
 
 pub(super) fn on_lessons(lessons: &Lessons) -> String {

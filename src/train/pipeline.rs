@@ -82,8 +82,11 @@ impl<'a> Pipeline<'a> {
                  this run has ended"
             ))?;
         } else if self.setup.resume {
-            self.observer
-                .note(format!("there is no {name} yet, so training starts from the beginning"))?;
+            let mut note = format!("there is no {name} yet, so training starts from the beginning");
+            if self.setup.lessons_file().is_some_and(|file| file.exists()) {
+                note += "; what the teacher has labelled is reused";
+            }
+            self.observer.note(note)?;
         }
         Ok(())
     }
@@ -189,7 +192,11 @@ impl<'a> Pipeline<'a> {
         }
 
         if matches!(training.ending, Ending::Finished | Ending::Stalled) {
-            if let Some(advice) = notes::on_a_score_of_zero(&training.epochs, &settings) {
+            // The note on the held-out sentences has said so, if they have nothing to score.
+            let can_score = given_dev.is_some() || notes::has_entities(&held_out);
+            if can_score
+                && let Some(advice) = notes::on_a_score_of_zero(&training.epochs, &settings)
+            {
                 // The work is done, so there is nothing left to interrupt.
                 let _ = self.observer.warn(advice);
             }
@@ -340,7 +347,7 @@ impl<'a> Pipeline<'a> {
             }
             match event {
                 Event::Progress(progress) => {
-                    self.observer.work("training on all", progress.fraction)
+                    self.observer.work("training on all sentences", progress.fraction)
                 }
                 _ => ControlFlow::Continue(()),
             }

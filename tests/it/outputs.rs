@@ -44,7 +44,12 @@ fn a_run_never_replaces_its_own_input_or_one_output_by_another() {
     let folder = Folder::new();
     folder.write("v.txt", "王 1 0\n");
     fs::create_dir(folder.path("store")).unwrap();
+    folder.write("store/raw.txt", "王明去了苏州。\n");
+    folder.write("more.in", "王 明\n");
+    folder.write("more.out", "B-PER I-PER\n");
     for arguments in [
+        "-o store/raw.txt --teacher model --unlabelled store",
+        "-o more.out --dev more.in",
         "-o v.txt --set vectors.path=v.txt",
         "-o v.txt --set gazetteers.paths=v.txt",
         "-o model --teacher model",

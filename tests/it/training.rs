@@ -263,7 +263,7 @@ fn the_last_example_of_a_type_is_never_held_out() {
     assert!(one_epoch(Trainer::new, needed).1.held_out.is_none());
     let (warnings, training) = one_epoch(Trainer::new, &format!("{needed}rain O\n"));
     assert_eq!(training.held_out.unwrap().sentences()[0].text(), "rain");
-    assert!(matches!(&warnings[..], [only] if only.contains("dev sentences have entities")));
+    assert!(warnings.is_empty());
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use std::io::{BufRead, ErrorKind, Read};
 use std::path::Path;
 
-use super::{MAX_LINE, Selection, fault};
+use super::selection::{MAX_LINE, Selection, fault};
 use crate::{Error, Result};
 
 /// Reads what follows the header, and gives `size` back.

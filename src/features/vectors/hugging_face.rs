@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Selection, Unplaced, check_size};
+use super::selection::{Selection, Unplaced, check_size};
 use crate::transformer::{PieceCutter, TensorFiles, VOCABULARY, read_text};
 
 /// How the name of the input embeddings ends, in different families of models.

@@ -4,7 +4,7 @@
 use std::io::{BufRead, Read};
 use std::path::Path;
 
-use super::{MAX_LINE, Selection, Unplaced, check_size, fault};
+use super::selection::{MAX_LINE, Selection, Unplaced, check_size, fault};
 use crate::{Error, Result};
 
 const SAMPLED_ROWS: usize = 9;
@@ -75,7 +75,7 @@ pub(super) fn read(
         selection.offer(key, values).map_err(at_line)?;
     }
     match first_doubt {
-        Some(error) if 2 * doubtful_rows > selection.table.total => Err(error),
+        Some(error) if 2 * doubtful_rows > selection.offered() => Err(error),
         _ => Ok(size),
     }
 }
