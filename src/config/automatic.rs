@@ -21,8 +21,10 @@ const SMALL_TOKENS: usize = 400_000;
 const FEW_SENTENCES: usize = 5000;
 /// The sparse table has a weight for each feature and tag, so it suits only so many tags.
 const SPARSE_TAGS: usize = 64;
-/// Swapped entities fill a student's text up to about this many tokens.
-const STUDENT_TOKENS: usize = 3_000_000;
+/// With so much raw text, a student needs no copies with swapped entities.
+const AMPLE_RAW_TOKENS: usize = 1_000_000;
+/// Those copies fill a student's text up to about this many tokens.
+const STUDENT_TOKENS: usize = 200_000;
 
 /// What the automatic settings know of the data.
 #[derive(Clone, Copy)]
@@ -85,9 +87,12 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
     picks
 }
 
-/// How many copies of its text, with entities swapped, a student gets on top of so many tokens.
-pub(super) fn swapped_copies(tokens: usize) -> usize {
-    (STUDENT_TOKENS / tokens.max(1)).min(10)
+/// How many copies of its text, with entities swapped, a student gets. Each takes the teacher's time.
+pub(super) fn swapped_copies(labelled_tokens: usize, raw_tokens: usize) -> usize {
+    if raw_tokens >= AMPLE_RAW_TOKENS {
+        return 0;
+    }
+    (STUDENT_TOKENS / (labelled_tokens + raw_tokens).max(1)).clamp(1, 10)
 }
 
 fn few_characters(data: &DataProfile) -> Table {

@@ -52,11 +52,30 @@ impl Config {
         None
     }
 
+    /// These settings less those that `chiu2016` has changed since format version 1, so that the
+    /// command that began such a run still resumes it.
+    pub(crate) fn without_revised_preset_keys(&self) -> Self {
+        const REVISED: [&str; 3] =
+            ["tokens.rare_unknown_rate", "training.sort_batches", "training.clip"];
+
+        let preset = Self::preset("chiu2016").expect("it is a preset");
+        let mut config = self.clone();
+        if REVISED.iter().all(|&key| self.given.get(key) == preset.given.get(key)) {
+            config.given.retain(|key, _| !REVISED.contains(&key));
+        }
+        config
+    }
+
     /// These settings with a value for `distillation.swaps`, which is needed before the others.
-    pub(crate) fn with_swaps_for(&self, task: Task, tokens: usize) -> Self {
+    pub(crate) fn with_swaps_for(
+        &self,
+        task: Task,
+        labelled_tokens: usize,
+        raw_tokens: usize,
+    ) -> Self {
         let mut config = self.clone();
         if self.settings().automatic && task == Task::Spans {
-            let copies = automatic::swapped_copies(tokens) as i64;
+            let copies = automatic::swapped_copies(labelled_tokens, raw_tokens) as i64;
             config.given.entry("distillation.swaps").or_insert(copies.into());
         }
         config

@@ -87,3 +87,24 @@ fn a_value_is_given_back_as_it_can_be_set_and_under_either_name() {
     config.set("columns.sizes", config.get("columns.sizes").unwrap()).unwrap();
     assert_eq!(config, before);
 }
+
+#[test]
+fn a_student_gets_fewer_swapped_copies_the_more_raw_text_there_is() {
+    let copies = [0, 50_000, 500_000, 1_000_000].map(|raw| automatic::swapped_copies(10_000, raw));
+    assert_eq!(copies, [10, 3, 1, 0]);
+    assert_eq!(automatic::swapped_copies(1_500_000, 0), 1);
+}
+
+#[test]
+fn a_revised_preset_does_not_conflict_with_its_first_version() {
+    let mut given = Config::preset("chiu2016").unwrap();
+    let mut saved = given.clone();
+    saved.set("tokens.rare_unknown_rate", 0.1).unwrap();
+    saved.set("training.sort_batches", 0).unwrap();
+    saved.set("training.clip", 5).unwrap();
+    assert!(given.first_conflict(&saved).is_some());
+    assert_eq!(given.without_revised_preset_keys().first_conflict(&saved), None);
+
+    given.set("training.clip", 1).unwrap();
+    assert!(given.without_revised_preset_keys().first_conflict(&saved).is_some());
+}

@@ -157,7 +157,11 @@ impl SavedRun {
         for file in files {
             let saved = Self::read(file)?;
             let other_data = saved.origin.given.and_then(|theirs| theirs.difference(&data));
-            let difference = given.first_conflict(&saved.config).or(other_data.map(String::from));
+            let conflict = match saved.is_version_1() {
+                true => given.without_revised_preset_keys().first_conflict(&saved.config),
+                false => given.first_conflict(&saved.config),
+            };
+            let difference = conflict.or(other_data.map(String::from));
             if let Some(difference) = difference {
                 refusal.get_or_insert(saved.refusal(&difference));
             } else if found.as_ref().is_none_or(|found| saved.rank() > found.rank()) {

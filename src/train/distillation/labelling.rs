@@ -79,7 +79,7 @@ pub(in crate::train) fn label(
     if let Some(path) = setup.unlabelled.first().filter(|_| raw_tokens == 0) {
         Err(Error::data(path.to_string_lossy(), None, "there is no text in it"))?;
     }
-    *config = config.with_swaps_for(train.task(), train.token_count() + raw_tokens);
+    *config = config.with_swaps_for(train.task(), train.token_count(), raw_tokens);
 
     let mut labeller = Labeller {
         tagger: Tagger::on(teacher.clone(), setup.device)?,
