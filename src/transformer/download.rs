@@ -1,19 +1,20 @@
-//! Downloads a model's files to the Hugging Face cache, with `hf-hub`.
+//! Downloads a model's files to the Hugging Face cache.
 //!
-//! That library blocks and has no way to stop, so it works on a thread of its own. An interrupted
-//! download goes on later from where it was.
+//! It asks as Hugging Face's Python client does, with `HEAD` and then `GET`. The `hf-hub` crate asks
+//! otherwise, and some mirrors do not answer that. A request blocks, so they are made on a thread of
+//! their own. An interrupted download goes on later from where it was.
 
 use std::env;
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hf_hub::Cache;
-use hf_hub::api::Progress;
-use hf_hub::api::sync::{ApiBuilder, ApiError, ApiRepo};
+use ureq::{Agent, AgentBuilder, RedirectAuthHeaders, Request, Response};
 
 use super::folder::{CONFIG, read_config};
 use super::pieces::{TOKENIZER, TOKENIZER_CONFIG, VOCABULARY};
@@ -21,28 +22,36 @@ use super::progress::{Observer, Preparation};
 use super::safetensors::{INDEX, WEIGHTS, weight_files};
 use super::tensors::Fault;
 
+const HUB: &str = "https://huggingface.co";
+const BYTES_A_REPORT: u64 = 1 << 18;
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
+const NO_SUCH_MODEL: &str = "the hub has no model of that name";
 
-/// If the model `is_run`, and not only its table read, its architecture is checked first.
+/// Fills `repository`, the model's folder in the cache. If the model `is_run`, and not only its
+/// table read, its architecture is checked first.
 pub(super) fn download(
     name: &str,
-    cache: PathBuf,
+    repository: PathBuf,
     is_run: bool,
     observe: Observer,
 ) -> Result<ControlFlow<()>, Fault> {
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    let mut builder = ApiBuilder::from_cache(Cache::new(cache));
-    if let Some(endpoint) = variable("HF_ENDPOINT") {
-        builder = builder.with_endpoint(endpoint.trim_end_matches('/').to_owned());
-    }
-    if let Some(token) = variable("HF_TOKEN") {
-        builder = builder.with_token(Some(token));
-    }
-    let repository = builder.build().map_err(explain)?.model(name.to_owned());
-
+    let endpoint = variable("HF_ENDPOINT").unwrap_or(HUB.into());
+    let saved_token = || fs::read_to_string(repository.parent()?.with_file_name("token")).ok();
+    let agent = AgentBuilder::new()
+        .try_proxy_from_env(true)
+        .redirect_auth_headers(RedirectAuthHeaders::SameHost);
     let (sender, receiver) = mpsc::channel();
-    let worker = thread::spawn(move || Download { repository, sender }.all_files(is_run));
+    let download = Download {
+        agent: agent.build(),
+        address: format!("{}/{name}/resolve/main", endpoint.trim_end_matches('/')),
+        token: variable("HF_TOKEN").or_else(saved_token),
+        repository,
+        sender,
+    };
+
+    let worker = thread::spawn(move || download.all_files(is_run));
     let mut latest = Preparation::Downloading { file: CONFIG.into(), bytes: 0, total: 0 };
     let mut heard = Instant::now();
     loop {
@@ -66,99 +75,122 @@ pub(super) fn download(
 }
 
 struct Download {
-    repository: ApiRepo,
+    agent: Agent,
+    address: String,
+    token: Option<String>,
+    repository: PathBuf,
     sender: Sender<Preparation>,
 }
 
 impl Download {
     /// The weights come last, so a folder that has them is whole.
     fn all_files(&self, is_run: bool) -> Result<(), Fault> {
-        let config = self.file(CONFIG)?.ok_or("the hub has no model of that name")?;
-        let folder = config.parent().unwrap_or(Path::new(""));
-        if is_run {
-            read_config(folder)?;
+        let commit = self.commit()?;
+        let folder = self.repository.join("snapshots").join(&commit);
+        let references = self.repository.join("refs");
+        for needed in [&folder, &references] {
+            fs::create_dir_all(needed).map_err(cannot_write)?;
         }
-        let tokenizer = self.file(TOKENIZER)?;
-        let vocabulary = self.file(VOCABULARY)?;
-        if tokenizer.is_none() && vocabulary.is_none() {
+        // Another process may be downloading the same model.
+        let lock = File::create(self.repository.join(".lock")).map_err(cannot_write)?;
+        lock.lock().map_err(cannot_write)?;
+
+        if !self.file(&folder, CONFIG)? {
+            return Err(NO_SUCH_MODEL.into());
+        }
+        if is_run {
+            read_config(&folder)?;
+        }
+        let has_tokenizer = self.file(&folder, TOKENIZER)?;
+        let has_vocabulary = self.file(&folder, VOCABULARY)?;
+        if !has_tokenizer && !has_vocabulary {
             return Err(format!("the model has neither `{TOKENIZER}` nor `{VOCABULARY}`"));
         }
-        self.file(TOKENIZER_CONFIG)?;
+        self.file(&folder, TOKENIZER_CONFIG)?;
 
-        if folder.join(WEIGHTS).exists() || self.file(WEIGHTS)?.is_some() {
-            return Ok(());
-        }
-        self.file(INDEX)?;
-        for shard in weight_files(folder)? {
-            if !folder.join(&shard).exists() {
-                self.file(&shard)?.ok_or_else(|| format!("the model lacks its shard {shard}"))?;
+        if !self.file(&folder, WEIGHTS)? {
+            self.file(&folder, INDEX)?;
+            for shard in weight_files(&folder)? {
+                if !self.file(&folder, &shard)? {
+                    return Err(format!("the model lacks its shard {shard}"));
+                }
             }
         }
-        Ok(())
+        fs::write(references.join("main"), commit).map_err(cannot_write)
     }
 
-    /// `None` if the model has no such file.
-    fn file(&self, file: &str) -> Result<Option<PathBuf>, Fault> {
-        let reporter =
-            Reporter { sender: &self.sender, file, bytes: 0, total: 0, sent: Instant::now() };
-        match self.repository.download_with_progress(file, reporter) {
-            Ok(path) => Ok(Some(path)),
-            Err(error) if status(&error) == Some(404) => Ok(None),
-            Err(error) => Err(explain(error)),
+    /// The model's latest commit, which names its folder in the cache.
+    fn commit(&self) -> Result<String, Fault> {
+        let response = send(self.request("HEAD", CONFIG))?.ok_or(NO_SUCH_MODEL)?;
+        let commit = response.header("X-Repo-Commit").unwrap_or_default();
+        if commit.is_empty() || !commit.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err(failed("the server names no commit"));
+        }
+        Ok(commit.to_owned())
+    }
+
+    /// Puts a file in `folder` unless it is there. False if the model has no such file.
+    fn file(&self, folder: &Path, file: &str) -> Result<bool, Fault> {
+        if folder.join(file).exists() {
+            return Ok(true);
+        }
+        let partial = folder.join(format!("{file}.incomplete"));
+        // The last byte is asked for again, since an empty range is an error.
+        let mut bytes = fs::metadata(&partial).map_or(0, |part| part.len().saturating_sub(1));
+        let mut request = self.request("GET", file);
+        if bytes > 0 {
+            request = request.set("Range", &format!("bytes={bytes}-"));
+        }
+        let Some(response) = send(request)? else { return Ok(false) };
+        if response.status() != 206 {
+            bytes = 0;
+        }
+        let length = response.header("Content-Length").and_then(|length| length.parse().ok());
+        let total = bytes + length.unwrap_or(0);
+
+        let opened = File::options().create(true).truncate(false).write(true).open(&partial);
+        let mut output = opened.map_err(cannot_write)?;
+        output.set_len(bytes).map_err(cannot_write)?;
+        output.seek(SeekFrom::End(0)).map_err(cannot_write)?;
+        let mut body = response.into_reader();
+        loop {
+            let progress = Preparation::Downloading { file: file.into(), bytes, total };
+            self.sender.send(progress).map_err(|_| "it was interrupted")?;
+            match io::copy(&mut body.by_ref().take(BYTES_A_REPORT), &mut output).map_err(failed)? {
+                0 => break,
+                copied => bytes += copied,
+            }
+        }
+        fs::rename(partial, folder.join(file)).map_err(cannot_write)?;
+        Ok(true)
+    }
+
+    fn request(&self, method: &str, file: &str) -> Request {
+        let request = self.agent.request(method, &format!("{}/{file}", self.address));
+        match &self.token {
+            Some(token) => request.set("Authorization", &format!("Bearer {}", token.trim())),
+            None => request,
         }
     }
 }
 
-fn status(error: &ApiError) -> Option<u16> {
-    let ApiError::RequestError(error) = error else { return None };
-    match **error {
-        ureq::Error::Status(status, _) => Some(status),
-        ureq::Error::Transport(_) => None,
-    }
-}
-
-fn explain(error: ApiError) -> Fault {
-    match status(&error) {
+/// `None` if there is no such file.
+fn send(request: Request) -> Result<Option<Response>, Fault> {
+    match request.call() {
+        Ok(response) => Ok(Some(response)),
+        Err(ureq::Error::Status(404, _)) => Ok(None),
         // The hub gives the same answer for both, so as not to reveal private names.
-        Some(401 | 403) => "the hub has no model of that name, or it needs your HF_TOKEN".into(),
-        _ => format!("{error}; try again, or set HF_ENDPOINT to a mirror"),
-    }
-}
-
-struct Reporter<'a> {
-    sender: &'a Sender<Preparation>,
-    file: &'a str,
-    bytes: u64,
-    total: u64,
-    sent: Instant,
-}
-
-impl Reporter<'_> {
-    fn send(&mut self) {
-        let Self { file, bytes, total, .. } = *self;
-        if self.sender.send(Preparation::Downloading { file: file.into(), bytes, total }).is_err() {
-            // Nobody waits any more. Unlike a panic, this ends the thread and prints nothing.
-            resume_unwind(Box::new(()));
+        Err(ureq::Error::Status(401 | 403, _)) => {
+            Err(format!("{NO_SUCH_MODEL}, or it needs your HF_TOKEN"))
         }
-        self.sent = Instant::now();
+        Err(error) => Err(failed(error)),
     }
 }
 
-impl Progress for Reporter<'_> {
-    fn init(&mut self, size: usize, _file: &str) {
-        self.bytes = 0;
-        self.total = size as u64;
-        self.send();
-    }
+fn failed(cause: impl Display) -> Fault {
+    format!("{cause}; try again, or set HF_ENDPOINT to a mirror")
+}
 
-    fn update(&mut self, size: usize) {
-        self.bytes += size as u64;
-        if self.sent.elapsed() >= REPORT_EVERY {
-            self.send();
-        }
-    }
-
-    fn finish(&mut self) {
-        self.send();
-    }
+fn cannot_write(cause: io::Error) -> Fault {
+    format!("the cache cannot be written: {cause}; set HF_HOME to another folder")
 }

@@ -44,8 +44,8 @@ pub(crate) fn download_missing(settings: &Settings, observe: Observer) -> Result
         if is_offline() {
             return Err(refusal("HF_HUB_OFFLINE is set, and the cache lacks it".into()));
         }
-        let cache = cache_folder().ok_or_else(|| refusal("set HF_HOME to a folder".into()))?;
-        if download(name, cache, is_run, observe).map_err(refusal)?.is_break() {
+        let folder = repository(name).ok_or_else(|| refusal("set HF_HOME to a folder".into()))?;
+        if download(name, folder, is_run, observe).map_err(refusal)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
     }
@@ -55,7 +55,7 @@ pub(crate) fn download_missing(settings: &Settings, observe: Observer) -> Result
 #[cfg(not(feature = "download"))]
 fn download(
     _name: &str,
-    _cache: PathBuf,
+    _repository: PathBuf,
     _is_run: bool,
     _observe: Observer,
 ) -> std::result::Result<ControlFlow<()>, Fault> {
@@ -85,12 +85,17 @@ fn is_name(text: &str) -> bool {
 
 /// The model's folder in the cache, if it has every file that is needed.
 fn cached(name: &str) -> Option<PathBuf> {
-    let repository = cache_folder()?.join(format!("models--{}", name.replace('/', "--")));
+    let repository = repository(name)?;
     let commit = fs::read_to_string(repository.join("refs").join("main")).ok()?;
     let folder = repository.join("snapshots").join(commit.trim());
     let has = |file: &str| folder.join(file).exists();
     let has_weights = weight_files(&folder).ok()?.iter().all(|file| has(file));
     (has_weights && has(CONFIG) && (has(TOKENIZER) || has(VOCABULARY))).then_some(folder)
+}
+
+/// Where the cache keeps all versions of a model.
+fn repository(name: &str) -> Option<PathBuf> {
+    Some(cache_folder()?.join(format!("models--{}", name.replace('/', "--"))))
 }
 
 fn cache_folder() -> Option<PathBuf> {
