@@ -1,12 +1,13 @@
 //! Writing files without destroying what a user has.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::data::tags_beside;
 use crate::{Error, Result};
 
 /// How the name of a file starts and ends while it is being written.
@@ -49,13 +50,13 @@ impl OutputKind {
             return try_stream(path).or_else(|cause| refuse(&cause.to_string()));
         }
         let target = resolved(path);
-        let is_foreign = target.exists() && !self.is_kind_of(&target);
+        let is_foreign = target.exists() && Self::of(&target) != Some(self);
         let is_used = |input: PathBuf| input == target || is_foreign && is_part_of(&target, &input);
         if inputs.into_iter().map(|input| resolved(input.as_ref())).any(is_used) {
             return refuse("this command already uses that file for something else");
         }
         match fs::metadata(&target) {
-            Ok(file) if file.len() > 0 && !force && !self.is_kind_of(&target) => {
+            Ok(file) if file.len() > 0 && !force && is_foreign => {
                 let kind = self.name();
                 return refuse(&format!("it exists, and is not a {kind}; --force replaces it"));
             }
@@ -87,27 +88,30 @@ impl OutputKind {
         }
     }
 
-    pub(crate) fn is_kind_of(self, path: &Path) -> bool {
-        let Ok(file) = File::open(path) else { return false };
-        match self {
-            Self::Model | Self::Checkpoint => stated_kind(file).as_deref() == Some(self.name()),
-            Self::Report => {
-                let mut head = Vec::new();
-                let read = file.take(1024).read_to_end(&mut head);
-                read.is_ok() && String::from_utf8_lossy(&head).contains(REPORT_MARK)
-            }
+    /// The kind of the file at `path`, if a command wrote it.
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        // To open a FIFO would wait for its writer.
+        if !path.is_file() {
+            return None;
         }
+        let mut file = File::open(path).ok()?;
+        if let Some(name) = stated_kind(&file) {
+            return [Self::Model, Self::Checkpoint].into_iter().find(|kind| kind.name() == name);
+        }
+        let mut head = Vec::new();
+        file.rewind().ok()?;
+        file.take(1024).read_to_end(&mut head).ok()?;
+        String::from_utf8_lossy(&head).contains(REPORT_MARK).then_some(Self::Report)
     }
 }
 
 /// Whether `file` is read along with `input`: it is in that folder, or has the tags of that `X.in`.
 fn is_part_of(file: &Path, input: &Path) -> bool {
-    let is_parallel = input.extension().is_some_and(|extension| extension == "in");
-    file.starts_with(input) || is_parallel && input.with_extension("out") == file
+    file.starts_with(input) || tags_beside(input).is_some_and(|tags| tags == file)
 }
 
 /// The `kind` in the metadata of a safetensors file.
-fn stated_kind(mut file: File) -> Option<String> {
+fn stated_kind(mut file: &File) -> Option<String> {
     #[derive(Deserialize)]
     struct Header {
         #[serde(rename = "__metadata__")]

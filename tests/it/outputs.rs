@@ -47,7 +47,10 @@ fn a_run_never_replaces_its_own_input_or_one_output_by_another() {
     folder.write("store/raw.txt", "王明去了苏州。\n");
     folder.write("more.in", "王 明\n");
     folder.write("more.out", "B-PER I-PER\n");
+    folder.write("packed.in.gz", "");
+    folder.write("packed.out.gz", "");
     for arguments in [
+        "-o packed.out.gz --dev packed.in.gz",
         "-o store/raw.txt --teacher model --unlabelled store",
         "-o more.out --dev more.in",
         "-o v.txt --set vectors.path=v.txt",

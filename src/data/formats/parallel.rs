@@ -63,7 +63,8 @@ fn open(path: &Path, options: &ReadOptions) -> Result<Lines<'static>> {
     Ok(Lines::open(path, options.encoding.as_deref())?.of_data())
 }
 
-fn tags_beside(path: &Path) -> Option<PathBuf> {
+/// The name that the tags of `X.in` or `X.in.gz` have.
+pub(crate) fn tags_beside(path: &Path) -> Option<PathBuf> {
     let name = path.to_str()?;
     let (name, packed) = name.strip_suffix(".gz").map_or((name, ""), |name| (name, ".gz"));
     Some(format!("{}.out{packed}", name.strip_suffix(".in")?).into())
