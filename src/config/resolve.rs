@@ -6,6 +6,13 @@ use super::{Config, DataProfile, automatic, keys};
 use crate::data::Task;
 use crate::{Error, Result};
 
+/// The presets that have changed since format version 1, with the values that they had then.
+const REVISED_PRESETS: [(&str, &str); 1] = [(
+    "chiu2016",
+    "tokens.rare_unknown_rate = 0.1
+     training = { sort_batches = 0, clip = 5.0 }",
+)];
+
 impl Config {
     /// A value for every key, for training a new model.
     pub(crate) fn resolve(&self, data: &DataProfile) -> Self {
@@ -52,18 +59,16 @@ impl Config {
         None
     }
 
-    /// These settings less those that `chiu2016` has changed since format version 1, so that the
-    /// command that began such a run still resumes it.
-    pub(crate) fn without_revised_preset_keys(&self) -> Self {
-        const REVISED: [&str; 3] =
-            ["tokens.rare_unknown_rate", "training.sort_batches", "training.clip"];
-
-        let preset = Self::preset("chiu2016").expect("it is a preset");
-        let mut config = self.clone();
-        if REVISED.iter().all(|&key| self.given.get(key) == preset.given.get(key)) {
-            config.given.retain(|key, _| !REVISED.contains(&key));
+    /// These settings, with the values that their preset had in format version 1.
+    pub(crate) fn as_of_version_1(&self) -> Self {
+        for (name, old_values) in REVISED_PRESETS {
+            let preset = Self::preset(name).expect("it is a preset");
+            let old = Self::from_toml(old_values).expect("they are settings");
+            if old.given.keys().all(|key| self.given.get(key) == preset.given.get(key)) {
+                return old.or(&self.given);
+            }
         }
-        config
+        self.clone()
     }
 
     /// These settings with a value for `distillation.swaps`, which is needed before the others.

@@ -103,8 +103,11 @@ fn a_revised_preset_does_not_conflict_with_its_first_version() {
     saved.set("training.sort_batches", 0).unwrap();
     saved.set("training.clip", 5).unwrap();
     assert!(given.first_conflict(&saved).is_some());
-    assert_eq!(given.without_revised_preset_keys().first_conflict(&saved), None);
+    assert_eq!(given.as_of_version_1().first_conflict(&saved), None);
 
+    let mut other_run = saved.clone();
+    other_run.set("training.clip", 2).unwrap();
+    assert!(given.as_of_version_1().first_conflict(&other_run).is_some());
     given.set("training.clip", 1).unwrap();
-    assert!(given.without_revised_preset_keys().first_conflict(&saved).is_some());
+    assert!(given.as_of_version_1().first_conflict(&saved).is_some());
 }

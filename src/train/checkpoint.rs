@@ -14,7 +14,7 @@ use super::schedule::optimizer;
 use crate::model::archive::{Archive, Kind};
 use crate::model::engine::State;
 use crate::model::{TensorSpec, Weights};
-use crate::output::with_suffix;
+use crate::output::{OutputKind, with_suffix};
 use crate::{Config, Corpus, Error, Model, Result};
 
 const KIND: Kind = Kind { name: "bilstm-crf checkpoint", version: 2 };
@@ -157,11 +157,7 @@ impl SavedRun {
         for file in files {
             let saved = Self::read(file)?;
             let other_data = saved.origin.given.and_then(|theirs| theirs.difference(&data));
-            let conflict = match saved.is_version_1() {
-                true => given.without_revised_preset_keys().first_conflict(&saved.config),
-                false => given.first_conflict(&saved.config),
-            };
-            let difference = conflict.or(other_data.map(String::from));
+            let difference = saved.conflict_with(given).or(other_data.map(String::from));
             if let Some(difference) = difference {
                 refusal.get_or_insert(saved.refusal(&difference));
             } else if found.as_ref().is_none_or(|found| saved.rank() > found.rank()) {
@@ -194,6 +190,14 @@ impl SavedRun {
     /// Such a run took the tokens of its data as they came, and fitted fewer rules for raw text.
     pub fn is_version_1(&self) -> bool {
         self.origin.given.is_none()
+    }
+
+    /// The command that began a run resumes it, though its preset may have been revised since.
+    fn conflict_with(&self, given: &Config) -> Option<String> {
+        if self.is_version_1() && given.as_of_version_1().first_conflict(&self.config).is_none() {
+            return None;
+        }
+        given.first_conflict(&self.config)
     }
 
     /// A checkpoint that is known to fit the data comes before one of version 1, which may not.
@@ -270,7 +274,7 @@ fn names(path: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// Whether `file` holds a run, and not nothing or something that `--force` lets us replace.
 pub(super) fn holds_a_run(file: &Path) -> bool {
-    crate::OutputKind::Checkpoint.is_kind_of(file)
+    OutputKind::of(file) == Some(OutputKind::Checkpoint)
 }
 
 pub(super) fn existing_files(path: &Path) -> Vec<PathBuf> {
