@@ -2,7 +2,8 @@
 //!
 //! All scores of a path are divided by one number T, so the best path stays the best. T is fitted
 //! to what users read: it minimises the cross-entropy between the probability of each predicted
-//! span and whether that span is right.
+//! span and whether that span is right. A log-normal prior keeps it near the usual value where the
+//! spans are few, as they are in the held-out tenth of a small corpus.
 
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
@@ -22,8 +23,10 @@ const SEARCH_STEPS: usize = 14;
 /// The most tokens in the sample, and the most multiplications in one forward pass over it.
 const SAMPLE_TOKENS: usize = 100_000;
 const SAMPLE_WORK: usize = 200_000_000;
-/// With fewer predictions than this, a fit would be noise.
-const FEWEST_PREDICTIONS: usize = 20;
+/// The prior's median, and its standard deviation in ln T. On full dev sets, default models of two
+/// languages and of 200 to 36,000 sentences had temperatures from 1.5 to 2.8.
+const USUAL_TEMPERATURE: f64 = 1.9;
+const PRIOR_DEVIATION: f64 = 0.25;
 
 /// A sentence of the sample, with each predicted span and whether it is right.
 struct ScoredSentence {
@@ -32,16 +35,19 @@ struct ScoredSentence {
 }
 
 /// The temperature for `model`, by an even sample of sentences that it was not trained on.
-pub(super) fn fit_temperature(model: &Model, dev: &Examples) -> Result<f32> {
+pub(super) fn fit_temperature(model: &Model, dev: &Examples, is_student: bool) -> Result<f32> {
     let sample = score_sample(model, dev)?;
     let verdicts = || sample.iter().flat_map(|sentence| &sentence.spans).map(|&(_, right)| right);
-    if verdicts().count() < FEWEST_PREDICTIONS {
-        return Ok(1.0);
-    }
+
     // Platt's targets: n right answers show a probability of (n + 1) / (n + 2), and not of 1.
     let doubt = |verdict| 1.0 / (verdicts().filter(|&right| right == verdict).count() + 2) as f64;
     let targets = [doubt(false), 1.0 - doubt(true)];
-    let cost = |log_t: f64| cross_entropy(model, &sample, targets, log_t.exp() as f32);
+    // A student has learnt the doubts of a teacher that was calibrated.
+    let usual = if is_student { 1.0 } else { USUAL_TEMPERATURE };
+    let cost = |log_t: f64| {
+        let prior = ((log_t - usual.ln()) / PRIOR_DEVIATION).powi(2) / 2.0;
+        prior + cross_entropy(model, &sample, targets, log_t.exp() as f32)
+    };
     let temperature = minimum(TEMPERATURES.map(f64::ln), cost).exp();
     Ok(((temperature * 100.0).round() / 100.0) as f32)
 }

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use approx::assert_abs_diff_eq;
 use bilstm_crf::{Config, Corpus, Ending, Event, Tagger, Trainer, Training};
 
 use crate::folder::Folder;
@@ -33,6 +34,29 @@ fn a_small_corpus_is_trained_on_whole_and_calibrated_by_a_trial() {
     assert!(model.temperature() == trial.model.temperature() && model.temperature() != 1.0);
     let score = Tagger::new(trial.model).unwrap().evaluate(&trial.held_out).unwrap().scores.f1;
     assert_eq!(default.epochs.last().unwrap().dev_score, Some(score));
+}
+
+/// `赵` is a person in some sentences and a place in others, and nothing tells which.
+fn ambiguous(sentences: usize, seed: u64) -> Corpus {
+    read(&columns(sentences, seed, &[PEOPLE, ("LOC", &["苏州", "北京", "赵"])]))
+}
+
+#[test]
+fn a_dev_set_moves_the_temperature_only_as_far_as_its_evidence_goes() {
+    let model_with = |dev: &Corpus| {
+        let (training, _) = run("training.keep=last", &ambiguous(200, 1), Some(dev));
+        training.model.unwrap()
+    };
+    let no_entities = read("和 O\n。 O\n");
+    assert_abs_diff_eq!(model_with(&no_entities).temperature(), 1.9, epsilon = 0.011);
+    let few = model_with(&ambiguous(2, 2)).temperature();
+    assert!((1.5..2.4).contains(&few), "{few}");
+
+    let model = model_with(&ambiguous(1000, 2));
+    assert!((model.temperature() - 1.9).abs() > (few - 1.9).abs());
+    let (tagger, test) = (Tagger::new(model).unwrap(), ambiguous(1000, 3));
+    let evaluation = tagger.evaluate(&test).unwrap();
+    assert!(evaluation.calibration.error() < 0.03, "{}", evaluation.calibration.error());
 }
 
 #[test]
