@@ -32,6 +32,7 @@ pub(crate) use by_character::SplitWords;
 pub use corpus::Corpus;
 #[allow(unused_imports)]
 pub(crate) use derived::DerivedCorpus;
+pub(crate) use formats::tags_beside;
 pub use formats::{ColumnReader, Rows};
 pub(crate) use gold::Gold;
 pub use lines::Lines;

@@ -18,6 +18,10 @@ use crate::text::{Mask, TextRules, is_clitic, is_gap, is_unspaced};
 const MAX_UNREACHABLE: f64 = 0.01;
 /// The share of the tokens that raw text may give otherwise without a warning.
 const MAX_CUT_OTHERWISE: f64 = 0.2;
+const ACROSS_SENTENCES: &str = "reaches across the end of a sentence";
+/// Korean writes these with the word before them. Corpora in morphemes have them as tokens.
+const PARTICLES: [&str; 11] =
+    ["은", "는", "가", "을", "를", "의", "에", "에서", "에게", "으로", "로"];
 
 /// How many of the gold spans of a corpus a model could find in raw text.
 ///
@@ -83,7 +87,7 @@ impl Corpus {
                      shows: {example}; {}",
                     self.name(),
                     100.0 * faults.share(),
-                    self.remedy(rules)
+                    self.remedy(rules, example)
                 )
             });
         }
@@ -91,7 +95,7 @@ impl Corpus {
         Reachability { tokenizer, spans: spans.all, unreachable: spans.count, warning }
     }
 
-    fn remedy(&self, rules: &TextRules) -> String {
+    fn remedy(&self, rules: &TextRules, example: &str) -> String {
         let ready_tokens = "tag text that is already cut like this file, with --from conll";
         if self.has_unspaced_words() && self.types().len() > MAX_WORD_LABELS {
             format!("merge its labels to at most {MAX_WORD_LABELS}, or {ready_tokens}")
@@ -100,6 +104,10 @@ impl Corpus {
         } else if TokenStats::of(self).tokenizer() != rules.tokenizer() {
             let suited = TokenStats::of(self).tokenizer();
             format!("train a new model with --tokenizer {suited}, or {ready_tokens}")
+        } else if example.ends_with(ACROSS_SENTENCES) {
+            format!("give tag a sentence a line, with --split none, or {ready_tokens}")
+        } else if example.contains(is_hangul) {
+            format!("train on the original texts with --tokenizer char, or {ready_tokens}")
         } else {
             format!("train on the original texts with character spans, or {ready_tokens}")
         }
@@ -254,7 +262,7 @@ impl RawSentence {
     fn obstacle(&self, tokens: &Range<usize>, task: Task) -> Option<&'static str> {
         let next_end = self.sentence_ends.partition_point(|&end| end <= tokens.start);
         if self.sentence_ends[next_end] < tokens.end {
-            return Some("reaches across the end of a sentence");
+            return Some(ACROSS_SENTENCES);
         }
         let first = self.masks.partition_point(|&(t, _)| t < tokens.start);
         for &(t, mask) in self.masks[first..].iter().take_while(|&&(t, _)| t <= tokens.end) {
@@ -279,5 +287,9 @@ fn are_written_together(before: &str, token: &str) -> bool {
     before.ends_with(is_unspaced)
         || token.starts_with(is_unspaced)
         || matches!(before, "(" | "[")
-        || (after_word && (is_closing || is_clitic(token)))
+        || (after_word && (is_closing || is_clitic(token) || PARTICLES.contains(&token)))
+}
+
+fn is_hangul(c: char) -> bool {
+    ('가'..='힣').contains(&c)
 }

@@ -38,10 +38,11 @@ impl Model {
         Self::from_sources(config, rules, tags, corpus, sources)
     }
 
-    /// As [`untrained`](Self::untrained), with the teacher's tags, text rules and token vectors, and
-    /// with vocabularies that cover the unlabelled text too.
+    /// As [`untrained`](Self::untrained), with the teacher's tags and token vectors, and with
+    /// vocabularies that cover the unlabelled text too.
     pub(crate) fn student(
         mut config: Config,
+        rules: TextRules,
         corpus: &Corpus,
         student: Student,
     ) -> Result<(Self, Fitted)> {
@@ -68,7 +69,6 @@ impl Model {
             unlabelled: Some(&visit_unlabelled),
             teacher: Some(TeacherTable { features: &teacher.spec.features, embedding }),
         };
-        let rules = teacher.text_rules().clone();
         Self::from_sources(config, rules, teacher.spec.tags.clone(), corpus, sources)
     }
 

@@ -18,4 +18,4 @@ pub(crate) use rules::TextRules;
 pub(crate) use simplified::Simplified;
 pub(crate) use split::{is_chinese_closer, is_chinese_stop};
 pub(crate) use word_exceptions::{WordExceptions, address_length, is_elision, is_marked_name};
-pub(crate) use words::{WordRules, is_clitic, stem_before_clitic};
+pub(crate) use words::{WordRules, is_clitic, is_item_number, stem_before_clitic};

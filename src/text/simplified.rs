@@ -70,6 +70,13 @@ impl Simplified {
         self.0.is_empty()
     }
 
+    /// Adds the forms that [`fit`](Self::fit) gives for characters that have none yet.
+    pub fn extend(&mut self, known: &FxHashSet<char>) {
+        for (from, to) in Self::fit(known).0 {
+            self.0.entry(from).or_insert(to);
+        }
+    }
+
     /// Leaves these characters as they are from now on.
     pub fn keep(&mut self, known: &FxHashSet<char>) {
         self.0.retain(|from, _| !known.contains(from));

@@ -137,10 +137,13 @@ fn owns_next(word: &str, after: &str, first_in_line: bool, rules: &WordRules) ->
     }
     let Some(next) = after.trim_start().chars().next() else { return false };
     let is_initial = word.starts_with(char::is_uppercase) && word.chars().count() == 1;
-    let is_item_number =
-        first_in_line && word.len() <= 3 && word.bytes().all(|byte| byte.is_ascii_digit());
+    let starts_item = first_in_line && is_item_number(word);
     let is_before_number = next.is_ascii_digit() && BEFORE_NUMBERS.contains(&word);
-    is_initial || is_item_number || is_before_number || rules.is_abbreviation(word)
+    is_initial || starts_item || is_before_number || rules.is_abbreviation(word)
+}
+
+pub(crate) fn is_item_number(word: &str) -> bool {
+    (1..=3).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 pub(crate) fn is_clitic(text: &str) -> bool {

@@ -4,12 +4,16 @@ use super::distillation::Lessons;
 use super::events::{Epoch, Event};
 use crate::Model;
 use crate::config::settings::Training;
-use crate::data::{Corpus, Tokenizer, counted};
+use crate::data::{Corpus, Sentence, Tokenizer, counted, excerpt};
 use crate::features::Fitted;
 use crate::text::TextRules;
+use crate::transformer::Transformer;
 
 /// Tokens. A mean length above this is more likely a mistake than a style.
 const LONG_SENTENCE: usize = 500;
+/// The share of the tokens that a transformer may fail to read, judged on a sample of this size.
+const MAX_UNREAD: f64 = 0.2;
+const SAMPLE_TOKENS: usize = 5000;
 
 fn size(corpus: &Corpus) -> String {
     let sentences = counted(corpus.sentences().len(), "sentence");
@@ -52,6 +56,8 @@ pub(super) fn on_data(
         )));
     } else if let Some(warning) = train.reachability_with(rules).warning() {
         events.push(Event::Warning(warning.to_owned()));
+    } else if inherited && let Some(warning) = train.cut_warning(rules) {
+        events.push(Event::Warning(warning));
     }
     events
 }
@@ -63,7 +69,7 @@ fn needs_words(corpus: &Corpus, rules: &TextRules) -> bool {
 }
 
 pub(super) fn has_entities(corpus: &Corpus) -> bool {
-    corpus.sentences().iter().any(|sentence| !corpus.spans(sentence).is_empty())
+    corpus.type_counts().iter().any(|&count| count > 0)
 }
 
 pub(super) fn on_lessons(lessons: &Lessons) -> String {
@@ -79,7 +85,12 @@ pub(super) fn on_lessons(lessons: &Lessons) -> String {
 }
 
 /// The network that was built, and how it will be trained.
-pub(super) fn on_model(model: &Model, fitted: &Fitted, dev: Option<&Corpus>) -> Vec<Event> {
+pub(super) fn on_model(
+    model: &Model,
+    fitted: &Fitted,
+    train: &Corpus,
+    dev: Option<&Corpus>,
+) -> Vec<Event> {
     let settings = &model.spec.features.settings.training;
     let mut events = vec![Event::Note(model.to_string())];
     if let Some(vectors) = &fitted.vectors {
@@ -94,7 +105,28 @@ pub(super) fn on_model(model: &Model, fitted: &Fitted, dev: Option<&Corpus>) -> 
     if let Some(warning) = dev.and_then(|dev| model.tag_set().unseen_warning(dev)) {
         events.push(Event::Warning(warning));
     }
+    if let Some(transformer) = &model.spec.features.transformer {
+        events.extend(on_unread_tokens(transformer, train).map(Event::Warning));
+    }
     events
+}
+
+/// A warning if the transformer was not made for the script of `train`.
+fn on_unread_tokens(transformer: &Transformer, train: &Corpus) -> Option<String> {
+    let tokens = train.sentences().iter().flat_map(Sentence::tokens);
+    let stride = train.token_count().div_ceil(SAMPLE_TOKENS).max(1);
+    let sample = Vec::from_iter(tokens.step_by(stride).filter(|token| !token.trim().is_empty()));
+    let unread = Vec::from_iter(sample.iter().filter(|token| !transformer.can_read(token)));
+    let share = unread.len() as f64 / sample.len() as f64;
+    (share > MAX_UNREAD).then(|| {
+        format!(
+            "{}: the transformer has no pieces for {:.0}% of its tokens, such as {}; take one that \
+             was made for this language, or FacebookAI/xlm-roberta-base, which knows 100",
+            train.name(),
+            100.0 * share,
+            excerpt(unread[0])
+        )
+    })
 }
 
 pub(super) fn on_refit(all: &Corpus) -> String {

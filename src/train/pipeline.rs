@@ -1,5 +1,6 @@
 //! The steps from corpora to a model, in their order.
 
+use std::fs;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use crate::features::{Fitted, TokenVectors};
 use crate::model::{Student, Weights};
 use crate::text::TextRules;
 use crate::threads::Threads;
-use crate::transformer::{LayerRunner, download_missing};
+use crate::transformer::{LayerRunner, download_missing, locate};
 use crate::{Config, Device, Error, Model};
 
 pub(super) struct Pipeline<'a> {
@@ -82,10 +83,7 @@ impl<'a> Pipeline<'a> {
                  this run has ended"
             ))?;
         } else if self.setup.resume {
-            let mut note = format!("there is no {name} yet, so training starts from the beginning");
-            if self.setup.lessons_file().is_some_and(|file| file.exists()) {
-                note += "; what the teacher has labelled is reused";
-            }
+            let note = format!("there is no {name} yet, so training starts from the beginning");
             self.observer.note(note)?;
         }
         Ok(())
@@ -131,7 +129,7 @@ impl<'a> Pipeline<'a> {
         if let Some(dev) = &given_dev {
             first.check_corpus(dev)?;
         }
-        for event in notes::on_model(&first, &fitted, given_dev.as_deref()) {
+        for event in notes::on_model(&first, &fitted, &data.train, given_dev.as_deref()) {
             self.observer.report(event)?;
         }
         if data.vectors.is_none() {
@@ -185,7 +183,8 @@ impl<'a> Pipeline<'a> {
             Err(Error::Diverged(advice.clone()))?;
         }
         if let (Some(model), Some(dev)) = (&mut training.model, &dev) {
-            model.temperature = self.threads.run(|| fit_temperature(model, dev))?;
+            let is_student = plan.lessons.is_some();
+            model.temperature = self.threads.run(|| fit_temperature(model, dev, is_student))?;
         }
         if !split.held_out.is_empty() {
             training.held_out = Some(data.given.select(split.held_out.iter().copied()));
@@ -253,9 +252,17 @@ impl<'a> Pipeline<'a> {
         }
         let mut lessons = None;
         if let Some(teacher) = &setup.teacher {
+            // A mistyped path is not to wait for the teacher's work.
+            if settings.has_vectors() {
+                locate(&settings.vectors.path)?;
+            }
+            for path in &settings.gazetteers.paths {
+                fs::metadata(path).map_err(Error::io(path.as_ref()))?;
+            }
             let Self { threads, observer, .. } = self;
             let found =
                 distillation::label(teacher, setup, &mut config, &train, threads, observer)?;
+            rules.simplified_forms.extend(&found.characters);
             profile.has_teacher = true;
             profile.sentences += found.unlabelled_lengths().len();
             profile.tokens += found.unlabelled_lengths().sum::<usize>();
@@ -273,7 +280,8 @@ impl<'a> Pipeline<'a> {
             (Some(model), _) => model.grow(config, rules, train),
             (_, Some(lessons)) => {
                 let unlabelled = &mut lessons.unlabelled_sentences();
-                Model::student(config, train, Student { teacher: &lessons.teacher, unlabelled })
+                let student = Student { teacher: &lessons.teacher, unlabelled };
+                Model::student(config, rules, train, student)
             }
             _ => Model::untrained(config, rules, train),
         })?;

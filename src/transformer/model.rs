@@ -105,6 +105,12 @@ impl Transformer {
         (!ids.is_empty()).then(|| self.embeddings.mean_of_pieces(&ids))
     }
 
+    /// Whether it has pieces for this token that are more than its bytes, which RoBERTa has for all.
+    pub fn can_read(&self, token: &str) -> bool {
+        let pieces = self.cutter.known_pieces(token).len();
+        (1..=token.chars().count()).contains(&pieces)
+    }
+
     /// Hands `take` the vectors of all tokens in order, some rows at a time, on this thread.
     /// Neighbours with equal `documents` are of one document. With no `runner` the CPU is used.
     pub fn encode(

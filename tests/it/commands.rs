@@ -150,6 +150,16 @@ fn rank_puts_the_doubtful_first() {
 }
 
 #[test]
+fn check_takes_labels_a_letter_apart_for_a_typo_only_if_one_is_rare() {
+    let folder = Folder::new();
+    let common = "big B-ADJP\nvery B-ADVP\n\n".repeat(30);
+    folder.write("common.conll", &common);
+    folder.write("typo.conll", common + "red B-ADJO\n");
+    assert!(folder.output("check common.conll", "").contains("labels that look alike: 0"));
+    assert!(folder.output("check typo.conll", "").contains("\"ADJO\" (1) and \"ADJP\" (30)"));
+}
+
+#[test]
 fn check_lists_what_looks_wrong_and_convert_changes_the_scheme() {
     let folder = Folder::new();
     folder.write("a.conll", "赵 B-PER\n和 O\n李 B-PER\n\n去 O\n京 I-LOC\n\n赵 B-PERSON\n");

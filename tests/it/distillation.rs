@@ -67,6 +67,10 @@ fn a_folder_of_plain_gzipped_and_json_files_teaches_as_one_file_does_on_any_thre
     let records = lines[20..].iter().map(|line| format!("{{\"id\": 1, \"text\": \"{line}\"}}\n"));
     folder.write("texts/more/c.jsonl", String::from_iter(records));
     folder.write("texts/.hidden", b"\xff\x00");
+    if cfg!(unix) {
+        let made = std::process::Command::new("mkfifo").arg(folder.path("texts/pipe")).status();
+        assert!(made.unwrap().success());
+    }
 
     let bytes = |name, threads| {
         let trainer = student("training.epochs=2 distillation.swaps=2").threads(threads);
@@ -105,6 +109,58 @@ fn a_stopped_run_keeps_the_work_of_the_teacher() {
 }
 
 #[test]
+fn a_run_on_other_text_leaves_the_work_of_the_teacher() {
+    let folder = Folder::new();
+    folder.write("raw.txt", raw_text(30));
+    folder.write("other.txt", raw_text(5));
+    let runs_the_teacher = |name| {
+        let trainer = student("training.epochs=1").checkpoint(folder.path("run"));
+        let mut has_worked = false;
+        let training = trainer.unlabelled(folder.path(name)).fit(&few(), None, |event| {
+            has_worked |= matches!(event, Event::Work(_));
+            ControlFlow::Continue(())
+        });
+        assert_eq!(training.unwrap().ending, Ending::Finished);
+        has_worked
+    };
+    assert_eq!(["raw.txt", "other.txt", "raw.txt"].map(runs_the_teacher), [true, true, false]);
+}
+
+#[test]
+fn json_lines_are_known_by_their_content_and_labelled_files_get_a_warning() {
+    let folder = Folder::new();
+    let command = "train train.conll --config small.toml --teacher model -o fast --epochs 1 \
+                   --set distillation.swaps=0 --unlabelled";
+    let [_, log] = folder.run(&format!("{command} -"), "\n{\"text\": \"王明去了\"}\n", 0);
+    assert!(log.contains("labelled 4 tokens"), "{log}");
+    folder.write("array.json", "[{\"text\": \"王明去了\"}]");
+    folder.refuses(&format!("{command} array.json"), "", "each line of JSON");
+    let [_, log] = folder.run(&format!("{command} test.conll"), "", 0);
+    assert!(log.contains("test.conll: its name says conll"), "{log}");
+}
+
+#[test]
+fn a_student_reads_the_traditional_forms_of_its_raw_text() {
+    let folder = Folder::new();
+    folder.write("raw.txt", "王明去了东湾。\n".repeat(10));
+    let model = student("").unlabelled(folder.path("raw.txt")).train(&few(), None).unwrap();
+    let tagger = Tagger::new(model).unwrap();
+    assert_eq!(tagger.emissions("去了東灣").unwrap(), tagger.emissions("去了东湾").unwrap());
+}
+
+#[test]
+fn a_teacher_of_words_gets_a_warning_on_characters() {
+    let folder = Folder::new();
+    let english = read(&"Ada B-PER\nleft O\nOslo B-LOC\n\n".repeat(20));
+    let trainer = Trainer::new(small(Config::default(), "training.epochs=1"));
+    folder.write("english", fit(&trainer, &english, None).to_bytes());
+    let command = "train train.conll --config small.toml --teacher english -o fast --epochs 1 \
+                   --set distillation.swaps=0";
+    let [_, log] = folder.run(command, "", 0);
+    assert!(log.contains("warning: train.conll"), "{log}");
+}
+
+#[test]
 fn a_teacher_that_does_not_fit_is_refused() {
     let folder = Folder::new();
     folder.write("drinks.conll", columns(10, 1, &[PEOPLE, DRINKS]));
@@ -116,6 +172,7 @@ fn a_teacher_that_does_not_fit_is_refused() {
     refuses("drinks.conll", "it has DRINK, but the teacher knows only LOC, PER");
     refuses("parts.conll", "parts.conll");
     refuses("train.conll --tokenizer word", "a student takes its teacher's");
+    refuses("train.conll --vectors ./missing.vec", "missing.vec");
     refuses("train.conll --transformer bert", "a student has no transformer");
     refuses("train.conll --unlabelled empty.txt", "there is no text in it");
     refuses("train.conll --unlabelled missing.txt", "missing.txt");

@@ -8,6 +8,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::folder::Folder;
 use crate::support::*;
 
 /// Runs of words, each with its part of speech and its entity tag.
@@ -272,6 +273,46 @@ fn a_line_of_jiebas_keeps_its_word_whole() {
     assert_eq!(texts(&with_lines(&SEGMENTER, "oat milk").unwrap(), "oat milk"), ["oat milk"]);
     let refusal = with_lines(&ENTITIES, "苏州 LOC 2\n人工智能 3 n").unwrap_err().to_string();
     assert!(refusal.starts_with("words:2: this looks like a line of jieba's"), "{refusal}");
+}
+
+#[test]
+fn an_ordinal_stays_whole_if_the_data_has_it_within_a_sentence() {
+    let dates = read(&"Anna O\nkam O\nam O\n3. B-DATE\nMai I-DATE\n. O\n\n".repeat(40));
+    assert_eq!(dates.reachability(None).unreachable, 0);
+    assert_eq!(texts(&train(&dates, ""), "Anna kam am 3. Mai."), ["3. Mai"]);
+
+    let list = read(&"3. O\nAnna B-PER\nwon O\n\n".repeat(40));
+    let tagger = train(&list, "training.epochs=1");
+    let tagged = tagger.tag_with("Anna won 3. Anna", &TagOptions::default().tokens(true)).unwrap();
+    assert!(tagged.tokens.iter().map(|token| token.text).eq(["Anna", "won", "3", ".", "Anna"]));
+}
+
+#[test]
+fn the_remedy_for_spans_out_of_reach_fits_their_cause() {
+    let warning = |file: &str| read(file).reachability(None).warning().unwrap().to_owned();
+    let morphemes = warning("김철수 B-PER\n는 O\n어제 O\n서울 B-LOC\n에 O\n갔다 O\n");
+    assert!(
+        morphemes.contains("김철수는") && morphemes.contains("--tokenizer char"),
+        "{morphemes}"
+    );
+    let with_a_stop = warning("See O\nStop B-FILM\n! I-FILM\nLook I-FILM\ntonight O\n");
+    assert!(with_a_stop.contains("--split none"), "{with_a_stop}");
+}
+
+#[test]
+fn a_model_that_segments_and_labels_can_teach() {
+    let folder = Folder::new();
+    let text = words(150, 5, Task::Labels);
+    let lines = text.sentences().iter().map(|sentence| String::from_iter(sentence.tokens()) + "\n");
+    folder.write("raw.txt", String::from_iter(lines));
+    let teacher = train(&words(150, 1, Task::Labels), "training.epochs=20");
+    let config = small(Config::default(), "training.epochs=20");
+    let trainer = Trainer::new(config).teacher(teacher.model().clone());
+    let model = fit(&trainer.unlabelled(folder.path("raw.txt")), &words(3, 2, Task::Labels), None);
+    assert_eq!(model.config().get("distillation.swaps").as_deref(), Some("0"));
+    let (tagger, test) = (Tagger::new(model).unwrap(), words(40, 3, Task::Labels));
+    let scores = tagger.evaluate(&test).unwrap();
+    assert_eq!(scores.raw_text.unwrap().f1, 1.0);
 }
 
 #[test]

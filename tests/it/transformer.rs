@@ -154,6 +154,25 @@ fn vectors_come_from_a_folder_that_has_only_a_tokenizer_file() {
 }
 
 #[test]
+fn a_transformer_that_cannot_read_the_script_gets_a_warning() {
+    let thai = read(&"กิน O\nข้าว B-FOOD\n\n".repeat(4));
+    for family in ["bert", "roberta"] {
+        let folder = saved(family);
+        let is_warned = |corpus: &Corpus| {
+            let mut is_warned = false;
+            let trainer = Trainer::new(config(&folder, &format!("{ALONE} training.epochs=1")));
+            let training = trainer.fit(corpus, None, |event| {
+                is_warned |= matches!(event, Event::Warning(text) if text.contains("no pieces"));
+                ControlFlow::Continue(())
+            });
+            assert_eq!(training.unwrap().ending, Ending::Finished);
+            is_warned
+        };
+        assert!(is_warned(&thai) && !is_warned(&CORPUS), "{family}");
+    }
+}
+
+#[test]
 fn a_transformer_that_cannot_be_used_is_refused_before_training() {
     let refusal = |folder: &TempDir, settings: &str| {
         let training = Trainer::new(config(folder, settings)).fit(&CORPUS, None, |event| {

@@ -283,7 +283,9 @@ fn look_alike(a: &Label, b: &Label, are_spans: bool) -> bool {
     let is_abbreviation =
         are_spans && long.starts_with(short) && long.chars().all(char::is_alphabetic);
     let is_as_long = long.chars().count().abs_diff(short.chars().count()) <= 1;
-    is_abbreviation || (is_as_long && strsim::osa_distance(short, long) == 1)
+    let is_typo = is_as_long && strsim::osa_distance(short, long) == 1;
+    // Chunks such as `ADJP` and `ADVP` differ by a letter too, but a typo is much the rarer.
+    is_abbreviation || is_typo && a.count.min(b.count) <= (a.count.max(b.count) / 10).max(20)
 }
 
 fn shared_sentences<'a>(earlier: &'a Corpus, later: &'a Corpus) -> impl Iterator<Item = String> {

@@ -21,6 +21,7 @@ use std::path::Path;
 pub(super) use brat::read as read_brat;
 pub(super) use columns::read_predictions;
 pub use columns::{ColumnReader, Rows};
+pub(crate) use parallel::tags_beside;
 pub(super) use parallel::{read as read_parallel, tokens_beside};
 pub(super) use standoff::read_spans;
 

@@ -37,7 +37,7 @@ impl TextRules {
             let all = Masks { graphemes: true, runs: !by_word, emoji: true, line_breaks: true };
             rules.masks = masks::kept_by(corpus, all, corpus.task_as_read());
         }
-        rules.simplified_forms = Simplified::fit(&characters_of(corpus));
+        rules.simplified_forms = Simplified::fit(&corpus.characters());
         rules
     }
 
@@ -59,7 +59,7 @@ impl TextRules {
         let mut rules = self.clone();
         rules.masks = masks::kept_by(corpus, self.masks, corpus.task_as_read());
         rules.line_ends_sentence &= !has_line_breaks(corpus);
-        rules.simplified_forms.keep(&characters_of(corpus));
+        rules.simplified_forms.keep(&corpus.characters());
         rules
     }
 
@@ -97,15 +97,16 @@ fn has_line_breaks(corpus: &Corpus) -> bool {
     corpus.sentences().iter().any(|sentence| sentence.text().contains(is_line_break))
 }
 
-fn characters_of(corpus: &Corpus) -> FxHashSet<char> {
-    let mut characters = FxHashSet::default();
-    for sentence in corpus.sentences() {
-        characters.extend(sentence.text().chars().filter(|c| !c.is_ascii()));
-    }
-    characters
-}
-
 impl Corpus {
+    /// The characters of its text, beyond ASCII.
+    pub(crate) fn characters(&self) -> FxHashSet<char> {
+        let mut characters = FxHashSet::default();
+        for sentence in self.sentences() {
+            characters.extend(sentence.text().chars().filter(|c| !c.is_ascii()));
+        }
+        characters
+    }
+
     /// Whether it was made by [`by_character`](Self::by_character) from words with labels, so that
     /// its spans are those words and no token is outside.
     pub(crate) fn labels_words(&self) -> bool {

@@ -9,7 +9,7 @@ use crate::data::corpus::Corpus;
 use crate::data::sentence::Sentence;
 use crate::text::{WordExceptions, WordRules};
 use crate::text::{address_length, fold, is_clitic, is_elision, is_gap, is_marked_name};
-use crate::text::{is_unspaced, stem_before_clitic};
+use crate::text::{is_item_number, is_unspaced, stem_before_clitic};
 
 /// A longer token is not remembered.
 const MAX_TOKEN_BYTES: usize = 64;
@@ -85,6 +85,12 @@ fn is_address(token: &str) -> bool {
     token.contains("://") || token.starts_with("www.") || address_length(token) == Some(token.len())
 }
 
+/// The `3.` that starts an item of a list stays whole anyway, and says nothing of other places.
+fn tokens_after_item_number(sentence: &Sentence) -> impl Iterator<Item = &str> {
+    let first = sentence.tokens().next().and_then(|token| token.strip_suffix('.'));
+    sentence.tokens().skip(usize::from(first.is_some_and(is_item_number)))
+}
+
 /// The tokens that the tokenizer would not give, less those that the corpus has in pieces more often.
 fn whole_tokens(
     corpus: &Corpus,
@@ -92,14 +98,14 @@ fn whole_tokens(
     exceptions: &WordExceptions,
 ) -> BTreeSet<String> {
     let mut balances: FxHashMap<String, isize> = FxHashMap::default();
-    for token in tokens(corpus) {
+    for token in corpus.sentences().iter().flat_map(tokens_after_item_number) {
         let is_plain = token.chars().all(|c| c.is_alphanumeric() && !is_unspaced(c));
         if !is_plain && token.len() <= MAX_TOKEN_BYTES && !token.contains(is_gap) {
             *balances.entry(fold(token).into_owned()).or_default() += 1;
         }
     }
-    // The next word lets an abbreviation keep its full stop.
-    balances.retain(|token, _| exceptions.apply(&format!("{token} x"), rules).len() > 2);
+    // Amid words an abbreviation keeps its full stop, and an ordinal such as `3.` does not.
+    balances.retain(|token, _| exceptions.apply(&format!("x {token} x"), rules).len() > 3);
 
     let mut prefixes = FxHashSet::default();
     for token in balances.keys() {

@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use super::lessons::Lessons;
 use super::raw_text::RawText;
 use super::store::Store;
-use super::swaps::EntityPool;
+use super::swaps::SwapPool;
 use crate::crf::{Emissions, Workspace};
 use crate::data::{Corpus, Sentence, Span, Task, counted};
 use crate::threads::Threads;
@@ -20,8 +20,8 @@ const BLOCK_TOKENS: usize = 8192;
 /// Refuses a teacher that cannot teach what `corpus` shows.
 pub(in crate::train) fn check_teacher(teacher: &Model, corpus: &Corpus) -> crate::Result<()> {
     let refuse = |message: String| Err(Error::data(corpus.name(), None, message));
-    if corpus.task() != teacher.task() {
-        let (found, expected) = (corpus.task(), teacher.task());
+    if corpus.task_as_read() != teacher.task() {
+        let (found, expected) = (corpus.task_as_read(), teacher.task());
         return refuse(format!("its task is {found}, but the teacher's is {expected}"));
     }
     let known = teacher.tag_set().labels_of(corpus);
@@ -71,15 +71,20 @@ pub(in crate::train) fn label(
 ) -> Result<Lessons, Halt> {
     let encoding = setup.unlabelled_encoding.as_deref();
     let text = RawText::open(&setup.unlabelled, encoding, teacher.text_rules())?;
+    for warning in text.warnings() {
+        observer.warn(warning)?;
+    }
     let mut raw_tokens = 0;
+    let mut characters = train.characters();
     text.for_each_document(|sentences| {
         raw_tokens += token_count(&sentences);
+        characters.extend(sentences.iter().flat_map(|sentence| sentence.text().chars()));
         Ok(())
     })?;
     if let Some(path) = setup.unlabelled.first().filter(|_| raw_tokens == 0) {
         Err(Error::data(path.to_string_lossy(), None, "there is no text in it"))?;
     }
-    *config = config.with_swaps_for(train.task(), train.token_count(), raw_tokens);
+    *config = config.with_swaps_for(train.task_as_read(), train.token_count(), raw_tokens);
 
     let mut labeller = Labeller {
         tagger: Tagger::on(teacher.clone(), setup.device)?,
@@ -107,7 +112,7 @@ pub(in crate::train) fn label(
 
     let settings = config.settings();
     let mut swapped_tokens = 0;
-    if train.task() == Task::Spans && settings.distillation.swaps > 0 {
+    if train.task_as_read() == Task::Spans && settings.distillation.swaps > 0 {
         let sources = Sources::new(teacher, train, &labeller.store, stored_labelled)?;
         labeller.add_swapped(&sources, settings.distillation.swaps, settings.training.seed)?;
         swapped_tokens = labeller.phase.done;
@@ -120,7 +125,8 @@ pub(in crate::train) fn label(
     }
     let labelled = train.sentences().len();
     let store = labeller.store;
-    Ok(Lessons { teacher: teacher.clone(), store, labelled, stored_labelled, swapped_tokens })
+    let teacher = teacher.clone();
+    Ok(Lessons { teacher, store, labelled, stored_labelled, swapped_tokens, characters })
 }
 
 fn token_count(sentences: &[Sentence]) -> usize {
@@ -209,7 +215,7 @@ impl Labeller<'_, '_> {
                     Source::Labelled(sentence) => sentence.clone(),
                     Source::Stored(number) => self.store.read(number)?.sentence,
                 };
-                self.add(vec![sources.pool.swapped(&sentence, spans, &mut rng)])?;
+                self.add(vec![sources.pool.copy(&sentence, spans, &mut rng)])?;
             }
         }
         self.flush()
@@ -220,7 +226,7 @@ impl Labeller<'_, '_> {
 struct Sources<'a> {
     sentences: Vec<(Source<'a>, Vec<Span>)>,
     tokens: usize,
-    pool: EntityPool,
+    pool: SwapPool,
 }
 
 #[derive(Clone, Copy)]
@@ -237,7 +243,7 @@ impl<'a> Sources<'a> {
         stored_labelled: usize,
     ) -> crate::Result<Self> {
         let tag_set = teacher.tag_set();
-        let pool = EntityPool::new(tag_set.types().len());
+        let pool = SwapPool::new(tag_set.types().len());
         let mut sources = Self { sentences: Vec::new(), tokens: 0, pool };
         if stored_labelled == 0 {
             let labels = tag_set.labels_of(train);

@@ -1,6 +1,7 @@
 //! From what the teacher has labelled to the targets of a batch.
 
 use ndarray::{Array2, Zip};
+use rustc_hash::FxHashSet;
 
 use super::store::{Lesson, Store};
 use crate::crf::CrfParams;
@@ -18,6 +19,8 @@ pub(in crate::train) struct Lessons {
     pub(super) stored_labelled: usize,
     /// How many of the unlabelled tokens are in sentences that were made by swapping entities.
     pub swapped_tokens: usize,
+    /// Those of the labelled and the unlabelled text.
+    pub characters: FxHashSet<char>,
 }
 
 impl Lessons {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::data::{Format, Lines, Sentence};
@@ -29,11 +29,6 @@ struct TextFile {
     copy: Option<NamedTempFile>,
 }
 
-#[derive(Deserialize)]
-struct Record {
-    text: String,
-}
-
 impl<'a> RawText<'a> {
     /// A folder stands for all the files under it.
     pub fn open(
@@ -48,7 +43,16 @@ impl<'a> RawText<'a> {
         Ok(Self { files, encoding, rules })
     }
 
-    /// Calls `visit` with the sentences of each line, or of each record of a `.jsonl` file.
+    /// One for each file that seems to have labels or columns, which would be learnt as text.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.files.iter().filter_map(|TextFile { path, .. }| {
+            let format = Format::named_by(path).filter(|_| !is_named_as_json(path))?;
+            let name = path.display();
+            Some(format!("{name}: its name says {format}, but each line is read as raw text"))
+        })
+    }
+
+    /// Calls `visit` with the sentences of each line, or of each record of a file of JSON lines.
     pub fn for_each_document(
         &self,
         mut visit: impl FnMut(Vec<Sentence>) -> std::result::Result<(), Halt>,
@@ -58,15 +62,18 @@ impl<'a> RawText<'a> {
             let readable = copy.as_ref().map_or(path.as_path(), NamedTempFile::path);
             let file = File::open(readable).map_err(Error::io(path))?;
             let mut lines = Lines::new(file, &*name, self.encoding)?;
-            let has_records = Format::of(name.trim_end_matches(".gz")) == Format::Jsonl;
+            // Unless the name tells, the first line does.
+            let mut has_records = is_named_as_json(path).then_some(true);
             while let Some(line) = lines.next_line()? {
-                if !has_records {
+                if line.trim().is_empty() {
+                    continue;
+                }
+                if !*has_records.get_or_insert_with(|| text_of_record(line).is_some()) {
                     visit(self.cut(line))?;
-                } else if !line.trim().is_empty() {
-                    match serde_json::from_str::<Record>(line) {
-                        Ok(record) => visit(self.cut(&record.text))?,
-                        Err(_) => Err(lines.error("this is not a JSON object with a \"text\""))?,
-                    }
+                } else if let Some(text) = text_of_record(line) {
+                    visit(self.cut(&text))?;
+                } else {
+                    Err(lines.error("each line of JSON must be one object with a \"text\""))?;
                 }
             }
         }
@@ -83,6 +90,15 @@ impl<'a> RawText<'a> {
     }
 }
 
+fn is_named_as_json(path: &Path) -> bool {
+    matches!(Format::named_by(path), Some(Format::Jsonl | Format::LabelStudio))
+}
+
+fn text_of_record(line: &str) -> Option<String> {
+    let record: Value = serde_json::from_str(line).ok()?;
+    Some(record.get("text")?.as_str()?.to_owned())
+}
+
 fn add_files(path: &Path, files: &mut Vec<TextFile>) -> Result<()> {
     if !path.is_dir() {
         let is_pipe = path == Path::new("-") || is_stream(path);
@@ -94,21 +110,23 @@ fn add_files(path: &Path, files: &mut Vec<TextFile>) -> Result<()> {
     let mut entries = entries.map_err(Error::io(path))?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        // A run may keep its own files in the folder that it reads.
-        let is_ours = name.ends_with(".teacher")
-            || OutputKind::Model.is_kind_of(&entry.path())
-            || OutputKind::Checkpoint.is_kind_of(&entry.path());
-        if name.starts_with('.') || is_ours {
+        if entry.file_name().to_string_lossy().starts_with('.') {
             continue;
         }
+        let path = entry.path();
         // A link to a folder could lead in a circle.
         let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        if is_folder || entry.path().is_file() {
-            add_files(&entry.path(), files)?;
+        if is_folder || path.is_file() && !is_written_by_training(&path) {
+            add_files(&path, files)?;
         }
     }
     Ok(())
+}
+
+/// A run may keep its own files in the folder that it reads.
+fn is_written_by_training(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "teacher")
+        || OutputKind::of(file).is_some()
 }
 
 fn copy_of(pipe: &Path) -> io::Result<NamedTempFile> {

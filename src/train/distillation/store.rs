@@ -5,8 +5,8 @@
 //! sentence:  for each token, its length (u32) and UTF-8; then the emissions (f16, tokens × tags)
 //! ```
 //!
-//! The key is a checksum of the teacher and the block's text. A later run keeps the blocks for as
-//! long as its own have the same keys.
+//! The key is a checksum of the teacher and the block's text. A later run takes over the blocks that
+//! have its own keys, and adds the others at the end, so a run on the wrong text destroys nothing.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -15,6 +15,7 @@ use std::sync::Mutex;
 
 use half::f16;
 use ndarray::Array2;
+use rustc_hash::FxHashMap;
 
 use crate::data::Sentence;
 use crate::{Error, Result};
@@ -31,7 +32,9 @@ pub(super) struct Store {
     name: PathBuf,
     tags: usize,
     places: Vec<Place>,
-    /// Where the blocks of this run end.
+    /// Where each block of earlier runs starts, by its key.
+    earlier: FxHashMap<u32, u64>,
+    /// Where the last whole block ends.
     end: u64,
     /// Of the keys so far.
     checksum: crc32fast::Hasher,
@@ -54,8 +57,11 @@ impl Store {
             }
             None => tempfile::tempfile(),
         };
-        let file = Mutex::new(file.map_err(Error::io(&name))?);
-        Ok(Self { file, name, tags, places: Vec::new(), end: 0, checksum: Default::default() })
+        let mut file = file.map_err(Error::io(&name))?;
+        let (earlier, end) = find_blocks(&mut file).map_err(Error::io(&name))?;
+        let file = Mutex::new(file);
+        let checksum = crc32fast::Hasher::new();
+        Ok(Self { file, name, tags, places: Vec::new(), earlier, end, checksum })
     }
 
     pub fn len(&self) -> usize {
@@ -70,16 +76,17 @@ impl Store {
         self.checksum.clone().finalize()
     }
 
-    /// Takes over the next block of an earlier run, if that is whole and has this key.
+    /// Takes over an earlier run's block with this key, if there is one and it is undamaged.
     pub fn reuse(&mut self, key: u32, sentences: &[Sentence]) -> bool {
+        let Some(&start) = self.earlier.get(&key) else { return false };
         let length: usize = sentences.iter().map(|sentence| self.bytes_of(sentence)).sum();
-        let Ok(block) = self.read_at(self.end, HEADER_BYTES as usize + length) else {
+        let Ok(block) = self.read_at(start, HEADER_BYTES as usize + length) else {
             return false;
         };
         let (found, content) = block.split_at(HEADER_BYTES as usize);
         let is_same = found == header(key, content);
         if is_same {
-            self.register(key, sentences);
+            self.register(key, start, sentences);
         }
         is_same
     }
@@ -102,7 +109,8 @@ impl Store {
             file.write_all(&content)
         };
         write().map_err(Error::io(&self.name))?;
-        self.register(key, sentences);
+        self.register(key, self.end, sentences);
+        self.end += HEADER_BYTES + content.len() as u64;
         Ok(())
     }
 
@@ -114,13 +122,13 @@ impl Store {
         lesson.map_err(Error::io(&self.name))
     }
 
-    fn register(&mut self, key: u32, sentences: &[Sentence]) {
+    fn register(&mut self, key: u32, start: u64, sentences: &[Sentence]) {
         self.checksum.update(&key.to_le_bytes());
-        self.end += HEADER_BYTES;
+        let mut offset = start + HEADER_BYTES;
         for sentence in sentences {
             let bytes = self.bytes_of(sentence) as u32;
-            self.places.push(Place { offset: self.end, bytes, tokens: sentence.len() as u32 });
-            self.end += u64::from(bytes);
+            self.places.push(Place { offset, bytes, tokens: sentence.len() as u32 });
+            offset += u64::from(bytes);
         }
     }
 
@@ -135,6 +143,26 @@ impl Store {
         file.read_exact(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// The start of each whole block by its key, and the end of the last.
+fn find_blocks(file: &mut File) -> io::Result<(FxHashMap<u32, u64>, u64)> {
+    let size = file.metadata()?.len();
+    let mut starts = FxHashMap::default();
+    let mut start = 0;
+    while size - start >= HEADER_BYTES {
+        let mut header = [0; HEADER_BYTES as usize];
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(&mut header)?;
+        let [k0, k1, k2, k3, _, _, _, _, length @ ..] = header;
+        let length = u64::from_le_bytes(length);
+        if length == 0 || length > size - start - HEADER_BYTES {
+            break;
+        }
+        starts.insert(u32::from_le_bytes([k0, k1, k2, k3]), start);
+        start += HEADER_BYTES + length;
+    }
+    Ok((starts, start))
 }
 
 fn header(key: u32, content: &[u8]) -> Vec<u8> {
