@@ -7,11 +7,19 @@ use crate::data::Task;
 use crate::{Error, Result};
 
 /// The presets that have changed since format version 1, with the values that they had then.
-const REVISED_PRESETS: [(&str, &str); 1] = [(
-    "chiu2016",
-    "tokens.rare_unknown_rate = 0.1
-     training = { sort_batches = 0, clip = 5.0 }",
-)];
+const REVISED_PRESETS: [(&str, &str); 2] = [
+    (
+        "chiu2016",
+        "tokens.rare_unknown_rate = 0.1
+         encoder.input_dropout = 0.0
+         training = { sort_batches = 0, clip = 5.0, average = 0 }",
+    ),
+    (
+        "ncrfpp",
+        "tokens.rare_unknown_rate = 0.0
+         training.average = 0",
+    ),
+];
 
 impl Config {
     /// A value for every key, for training a new model.
@@ -63,8 +71,10 @@ impl Config {
     pub(crate) fn as_of_version_1(&self) -> Self {
         for (name, old_values) in REVISED_PRESETS {
             let preset = Self::preset(name).expect("it is a preset");
-            let old = Self::from_toml(old_values).expect("they are settings");
-            if old.given.keys().all(|key| self.given.get(key) == preset.given.get(key)) {
+            if preset.given.keys().all(|key| self.given.contains_key(key)) {
+                let mut old = Self::from_toml(old_values).expect("they are settings");
+                // A value that is not the preset's is the user's own.
+                old.given.retain(|key, _| self.given.get(key) == preset.given.get(key));
                 return old.or(&self.given);
             }
         }

@@ -102,6 +102,8 @@ fn a_revised_preset_does_not_conflict_with_its_first_version() {
     saved.set("tokens.rare_unknown_rate", 0.1).unwrap();
     saved.set("training.sort_batches", 0).unwrap();
     saved.set("training.clip", 5).unwrap();
+    saved.set("training.average", 0).unwrap();
+    saved.set("encoder.input_dropout", 0).unwrap();
     assert!(given.first_conflict(&saved).is_some());
     assert_eq!(given.as_of_version_1().first_conflict(&saved), None);
 
@@ -110,4 +112,10 @@ fn a_revised_preset_does_not_conflict_with_its_first_version() {
     assert!(given.as_of_version_1().first_conflict(&other_run).is_some());
     given.set("training.clip", 1).unwrap();
     assert!(given.as_of_version_1().first_conflict(&saved).is_some());
+    saved.set("training.clip", 1).unwrap();
+    assert_eq!(given.as_of_version_1().first_conflict(&saved), None);
+
+    let old = Config::preset("ncrfpp").unwrap().as_of_version_1().settings();
+    assert_eq!((old.tokens.rare_unknown_rate, old.training.average), (0.0, 0));
+    assert_eq!((old.encoder.input_dropout, old.training.clip), (0.5, 0.0));
 }
