@@ -147,8 +147,8 @@ fn words(data: &DataProfile) -> Table {
 
 /// A transformer's vectors leave the network little to learn, so a narrow one does for few labels.
 fn over_transformer(data: &DataProfile) -> Table {
-    // Otherwise raw text would get a context that training never had.
-    let context = data.has_documents;
+    // A context that training never had gained a point in English, and lost one in Chinese.
+    let context = data.has_documents || data.tokenizer == Tokenizer::Word;
     let is_few = data.sentences < FEW_SENTENCES;
     let hidden = if is_few { 64 } else { 128 };
     let rate = if is_few { 0.005 } else { 0.003 };

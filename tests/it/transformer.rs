@@ -114,6 +114,21 @@ fn a_result_depends_on_its_own_document_alone() {
 }
 
 #[test]
+fn without_documents_to_learn_from_only_a_model_of_words_reads_context() {
+    let transformer = saved("bert");
+    let context = |file: &str, tokenizer: &str| {
+        let config = config(&transformer, &format!("training.epochs=1 text.tokenizer={tokenizer}"));
+        let model = fit(&Trainer::new(config), &read(file), None);
+        model.config().get("transformer.context").unwrap()
+    };
+    let documents = "-DOCSTART- O\n\na B-PER\nt O\n\nt O\na B-PER\n\n".repeat(10);
+    let sentences = documents.replace("-DOCSTART- O\n\n", "");
+    assert_eq!(context(&sentences, "word"), "true");
+    assert_eq!(context(&sentences, "char"), "false");
+    assert_eq!(context(&documents, "char"), "true");
+}
+
+#[test]
 fn threads_and_resuming_leave_the_bytes_as_they_are() {
     let transformer = saved("bert");
     let trainer = Trainer::new(config(&transformer, "training.epochs=3"));
