@@ -44,7 +44,7 @@ class Run:
     settings: tuple[str, ...] = ()
     seed: int = 1
     transformer: str = ""
-    # The transformer of a teacher, which learns from the same sentences first.
+    # The transformer of a teacher, which learns from the same sentences and vectors first.
     taught_by: str = ""
     with_dev: bool = True
 
@@ -58,7 +58,7 @@ class Run:
 
     @property
     def teacher(self) -> "Run":
-        return Run(self.corpus, seed=self.seed, transformer=self.taught_by)
+        return Run(self.corpus, self.vectors, seed=self.seed, transformer=self.taught_by)
 
     @property
     def cost(self) -> float:
@@ -99,6 +99,9 @@ def over_transformers() -> Iterator[Row]:
     for corpus, (test, transformer) in ENCODED.items():
         run = Run(corpus, transformer=transformer)
         yield Row(f"transformer-{corpus}", test, f"`{transformer}`", run, seeds=3)
+        if transformer == ROBERTA:
+            model, run = f"`{transformer}`, GloVe", replace(run, vectors="glove")
+            yield Row(f"transformer-{corpus}-glove", test, model, run, seeds=3)
     run = Run("pd-800", transformer=CHINESE_BERT, settings=("transformer.precision=f32",))
     yield Row("transformer-pd-800-f32", FEW, f"`{CHINESE_BERT}` in `f32`", run, seeds=3)
 

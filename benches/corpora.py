@@ -3,6 +3,7 @@
 docs/benchmarks.md gives the layout of the folder.
 """
 
+import json
 import random
 import re
 import subprocess
@@ -34,10 +35,20 @@ class Splits(NamedTuple):
     test: Path
 
 
+def read_documents(path: Path) -> list[list[Sentence]]:
+    """A file of columns, divided at each `-DOCSTART-`."""
+    documents: list[list[Sentence]] = [[]]
+    for block in re.split(r"\n\s*\n", path.read_text("utf-8").strip()):
+        rows = [line.split() for line in block.split("\n")]
+        if rows[0][0] == "-DOCSTART-":
+            documents.append([])
+        else:
+            documents[-1].append([(row[0], row[-1]) for row in rows])
+    return documents
+
+
 def read_columns(path: Path) -> list[Sentence]:
-    blocks = re.split(r"\n\s*\n", path.read_text("utf-8").strip())
-    rows = [[line.split() for line in block.split("\n")] for block in blocks]
-    return [[(r[0], r[-1]) for r in block] for block in rows if block[0][0] != "-DOCSTART-"]
+    return [sentence for document in read_documents(path) for sentence in document]
 
 
 def columns(sentences: Iterable[Sentence]) -> str:
@@ -122,15 +133,23 @@ class Corpora:
                 return self._weakened(name)
 
     def unlabelled(self, name: str) -> Path | None:
-        """The rest of the training text that a sample was taken from, with a sentence a line."""
+        """The rest of the training text that a sample was taken from, with a sentence a line.
+
+        An article of CoNLL-2003 is one record, so that a teacher reads it whole.
+        """
         if name not in SAMPLES:
             return None
         whole, _ = SAMPLES[name]
         taken = {tuple(sentence) for sentence in read_columns(self._sample(name).train)}
         space = "" if whole == "pd" else " "
-        rest = (s for s in read_columns(self.splits(whole).train) if tuple(s) not in taken)
-        lines = (space.join(token for token, _ in sentence) + "\n" for sentence in rest)
-        return write(self.made / f"{name}-unlabelled.txt", "".join(lines))
+        texts = []
+        for document in read_documents(self.splits(whole).train):
+            rest = (sentence for sentence in document if tuple(sentence) not in taken)
+            texts.append("".join(space.join(token for token, _ in s) + "\n" for s in rest))
+        if whole == "pd":
+            return write(self.made / f"{name}-unlabelled.txt", "".join(texts))
+        records = (json.dumps({"text": text}) + "\n" for text in texts if text)
+        return write(self.made / f"{name}-unlabelled.jsonl", "".join(records))
 
     def vectors(self, name: str) -> Path:
         return self._find({"glove": "glove/glove.6B.100d*", "bert": "bert-base-chinese"}[name])
