@@ -160,6 +160,8 @@ fn over_transformer(data: &DataProfile) -> Table {
     // A word's first piece hides the rest of its spelling. A character is a whole piece.
     picks.extend(flatten(match data.tokenizer {
         Tokenizer::Word => toml! { tokens = { size = 32 } },
+        // Bigrams and sparse features remember how this corpus cuts each word.
+        Tokenizer::Char if data.task == Task::Segmentation => toml! { tokens = { size = 32 } },
         Tokenizer::Char => toml! {
             tokens = { size = 0 }
             bigrams = { size = 0 }

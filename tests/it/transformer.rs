@@ -129,6 +129,18 @@ fn without_documents_to_learn_from_only_a_model_of_words_reads_context() {
 }
 
 #[test]
+fn by_character_only_segmentation_keeps_other_inputs() {
+    let transformer = saved("bert");
+    let bigram_size = |file: &str| {
+        let config = config(&transformer, "training.epochs=1 text.tokenizer=char");
+        let model = fit(&Trainer::new(config), &read(&file.repeat(10)), None);
+        model.config().get("bigrams.size").unwrap()
+    };
+    assert_eq!(bigram_size("北 B\n京 E\n好 S\n\n"), "32");
+    assert_eq!(bigram_size("北 B-LOC\n京 I-LOC\n好 O\n\n"), "0");
+}
+
+#[test]
 fn threads_and_resuming_leave_the_bytes_as_they_are() {
     let transformer = saved("bert");
     let trainer = Trainer::new(config(&transformer, "training.epochs=3"));
