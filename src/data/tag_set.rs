@@ -52,10 +52,21 @@ impl TagSet {
     /// Refuses a corpus of another task.
     pub fn check_task(&self, corpus: &Corpus) -> Result<()> {
         let found = if self.labels_words() { corpus.task_as_read() } else { corpus.task() };
-        if found == self.task() {
-            return Ok(());
+        if found != self.task() {
+            let message = format!("its task is {found}, but the model's is {}", self.task());
+            return Err(refusal(corpus, message));
         }
-        Err(refusal(corpus, format!("its task is {found}, but the model's is {}", self.task())))
+        let is_own_tag = |name: &&String| self.names.contains(name) && !self.types().contains(name);
+        if self.labels_words()
+            && let Some(tag) = corpus.types().iter().find(is_own_tag)
+        {
+            let message = format!(
+                "it has tags of characters, such as {tag:?}, but the model labels words; \
+                 give a file with a label for each word"
+            );
+            return Err(refusal(corpus, message));
+        }
+        Ok(())
     }
 
     /// Whether its tokens are characters, and its spans are words with their labels.

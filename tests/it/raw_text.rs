@@ -148,6 +148,17 @@ fn labels_learnt_from_words_segment_and_label_raw_text() {
 }
 
 #[test]
+fn a_model_that_labels_words_refuses_a_file_split_into_characters() {
+    let mut file = Vec::new();
+    let characters = words(5, 2, Task::Labels).by_character();
+    characters.write(&mut file, "conll".parse().unwrap(), None).unwrap();
+    let options = LABELS.model().test_options(ReadOptions::default());
+    let characters = Corpus::from_reader(&file[..], "split.conll", &options).unwrap();
+    let message = LABELS.evaluate(&characters).err().unwrap().to_string();
+    assert!(message.contains("tags of characters, such as \"B-"), "{message}");
+}
+
+#[test]
 fn ready_words_get_one_tag_each_however_they_are_cut() {
     let odd = Sentence::from_tokens(["林", "岚在青", "a b", "\u{200b}", "溪镇😀", "1", "2"]);
     let long = Sentence::from_tokens(["青溪", "镇开", "店"].repeat(1500));
