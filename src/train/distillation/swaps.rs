@@ -6,6 +6,7 @@
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use rustc_hash::FxHashSet;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::data::{Sentence, Span};
 
@@ -24,6 +25,7 @@ type Entity = Vec<Box<str>>;
 pub(super) struct SwapPool {
     /// The distinct entities of each type, so that a rare name is drawn as often as a common one.
     by_type: Vec<Vec<Entity>>,
+    /// With composed accents, so that a name counts once however its file stores it.
     seen: FxHashSet<(usize, Entity)>,
     tokens: Vec<Box<str>>,
 }
@@ -37,7 +39,8 @@ impl SwapPool {
         for span in spans {
             let entities = &mut self.by_type[span.label];
             let entity: Entity = (span.start..span.end).map(|i| sentence.token(i).into()).collect();
-            if entities.len() < MAX_ENTITIES && self.seen.insert((span.label, entity.clone())) {
+            let composed = entity.iter().map(|token| token.nfc().collect()).collect();
+            if entities.len() < MAX_ENTITIES && self.seen.insert((span.label, composed)) {
                 entities.push(entity);
             }
         }
@@ -113,6 +116,15 @@ mod tests {
         let found = BTreeSet::from_iter((0..100).map(draw));
         let names = ["Ada Chen", "Ada King", "Bo Chen", "Bo King"];
         assert_eq!(Vec::from_iter(found), names.map(|name| format!("{name} left New York")));
+    }
+
+    #[test]
+    fn a_name_counts_once_however_its_accents_are_stored() {
+        let mut pool = SwapPool::new(1);
+        for name in ["Z\u{fc}rich", "Zu\u{308}rich", "Zurich"] {
+            pool.add(&Sentence::from_tokens([name]), &[span(0, 1, 0)]);
+        }
+        assert_eq!(pool.by_type[0].concat(), ["Z\u{fc}rich", "Zurich"].map(Box::from));
     }
 
     #[test]
