@@ -158,15 +158,16 @@ fn over_transformer(data: &DataProfile) -> Table {
         training = { rate = rate }
     });
     // A word's first piece hides the rest of its spelling. A character is a whole piece.
-    picks.extend(flatten(match data.tokenizer {
-        Tokenizer::Word => toml! { tokens = { size = 32 } },
-        // Bigrams and sparse features remember how this corpus cuts each word.
-        Tokenizer::Char if data.task == Task::Segmentation => toml! { tokens = { size = 32 } },
-        Tokenizer::Char => toml! {
+    // In segmentation, bigrams and sparse features remember how this corpus cuts each word.
+    let keeps_other_inputs = data.tokenizer == Tokenizer::Word || data.task == Task::Segmentation;
+    picks.extend(flatten(if keeps_other_inputs {
+        toml! { tokens = { size = 32 } }
+    } else {
+        toml! {
             tokens = { size = 0 }
             bigrams = { size = 0 }
             sparse = { context = false, spelling = false }
-        },
+        }
     }));
     picks
 }

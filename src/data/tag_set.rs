@@ -49,7 +49,7 @@ impl TagSet {
         self.stored.clone().grow(corpus)
     }
 
-    /// Refuses a corpus of another task.
+    /// Refuses a corpus of another task, or with tags of characters where the model labels words.
     pub fn check_task(&self, corpus: &Corpus) -> Result<()> {
         let found = if self.labels_words() { corpus.task_as_read() } else { corpus.task() };
         if found != self.task() {

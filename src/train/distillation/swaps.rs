@@ -38,9 +38,12 @@ impl SwapPool {
     pub fn add(&mut self, sentence: &Sentence, spans: &[Span]) {
         for span in spans {
             let entities = &mut self.by_type[span.label];
+            if entities.len() >= MAX_ENTITIES {
+                continue;
+            }
             let entity: Entity = (span.start..span.end).map(|i| sentence.token(i).into()).collect();
             let composed = entity.iter().map(|token| token.nfc().collect()).collect();
-            if entities.len() < MAX_ENTITIES && self.seen.insert((span.label, composed)) {
+            if self.seen.insert((span.label, composed)) {
                 entities.push(entity);
             }
         }
