@@ -36,6 +36,8 @@ extern crate self as bilstm_crf;
 
 #[doc(hidden)]
 pub mod bench;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod config;
 mod crf;
 mod crf_layer;
@@ -45,10 +47,11 @@ mod device;
 mod error;
 mod eval;
 mod features;
+mod io;
 mod math;
 mod model;
 mod nn;
-mod output;
+
 pub mod reference;
 mod tagger;
 mod text;
@@ -67,11 +70,11 @@ pub use device::Device;
 pub use error::{Error, Hint, Result};
 pub use eval::{Bin, Calibration, Confusion, Difference, ErrorCounts, Interval, Intervals};
 pub use eval::{Matching, Outcome, Scores, TypeScores};
+pub use io::output::OutputKind;
 pub use math::Float;
 pub use model::Model;
 /// The version of `ndarray` whose arrays [`Crf`] takes.
 pub use ndarray;
-pub use output::OutputKind;
 pub use tagger::{Entity, Entry, Input, Reading, Recall, TagOptions, Tagged, Tagger, Token};
 pub use tagger::{Evaluation, RawTextScore, Review};
 pub use train::{CrossValidation, Ending, Epoch, Event, Progress, Trainer, Training, Trial, Work};

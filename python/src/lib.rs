@@ -46,7 +46,7 @@ mod _native {
 /// Runs a command line as the binary would, and gives its exit status.
 #[pyfunction]
 fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
-    let status = py.detach(|| bilstm_crf_command::run(arguments));
+    let status = py.detach(|| bilstm_crf::cli::run(arguments));
     // Rust does this when `main` returns, and minds no failure either.
     let _ = io::stdout().flush();
     status

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::events::Epoch;
 use super::schedule::optimizer;
+use crate::io::output::{OutputKind, with_suffix};
 use crate::model::archive::{Archive, Kind};
 use crate::model::engine::State;
 use crate::model::{TensorSpec, Weights};
-use crate::output::{OutputKind, with_suffix};
 use crate::{Config, Corpus, Error, Model, Result};
 
 const KIND: Kind = Kind { name: "bilstm-crf checkpoint", version: 2 };

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::data::Corpus;
-use crate::output::with_suffix;
+use crate::io::output::with_suffix;
 use crate::{Config, Device, Error, Model, Result};
 
 /// The longest sentence to train on: all its activations are held at once.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::data::{Format, Lines, Sentence};
-use crate::output::{OutputKind, is_stream};
+use crate::io::output::{OutputKind, is_stream};
 use crate::text::TextRules;
 use crate::train::observer::Halt;
 use crate::{Error, Result};

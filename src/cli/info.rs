@@ -1,0 +1,33 @@
+//! `info`: what a model is, as a file of settings.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crate::Model;
+use anyhow::Result;
+
+use crate::cli::terminal;
+
+/// Describe a model, and print the settings that train it again.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The model file
+    model: PathBuf,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  bilstm-crf info news.model
+  bilstm-crf info news.model > news.toml
+  bilstm-crf train train.conll --config news.toml -o again.model";
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let model = Model::load(&arguments.model)?;
+    let tags = model.labels().join(" ");
+    let temperature = model.temperature();
+    let outline = format!("{model}\ntags:    {tags}\nscores:  at a temperature of {temperature}");
+    let comments: String = outline.lines().map(|line| format!("# {line}\n")).collect();
+    let text = format!("{comments}\n{}", model.config().to_toml());
+    Ok(io::stdout().write_all(terminal::plain(&text).as_bytes())?)
+}

@@ -1,0 +1,202 @@
+//! `rank`: what to label next, and which labels to look at again.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use crate::{Corpus, Format, Model, ReadOptions, Sentence, TagOptions, Tagger};
+use anyhow::{Context, Result};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::value::RawValue;
+
+use crate::cli::json::{self, Spans};
+use crate::cli::options::{Computing, Reading, read_corpus};
+use crate::cli::tag::{Content, Item, Layout, pipeline};
+
+/// List sentences, the most doubtful first, as JSON lines.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The model file
+    model: PathBuf,
+
+    /// For entropy, text with a sentence a line, or records in a .jsonl file; for loss, a labelled
+    /// file
+    data: PathBuf,
+
+    /// What makes a sentence doubtful
+    #[arg(long)]
+    by: Measure,
+
+    /// Print only so many
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    computing: Computing,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Measure {
+    /// The model is unsure of it, so its labels would teach the most
+    Entropy,
+    /// Its gold tags are unlikely, so they may be wrong
+    Loss,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  bilstm-crf rank news.model unlabelled.txt --by entropy --top 200 > next.jsonl
+  bilstm-crf rank news.model unlabelled.jsonl --by entropy --top 200 > next.jsonl
+  bilstm-crf rank news.model train.conll --by loss --top 20";
+
+/// The fields of a record, each with its value as JSON.
+type Fields<'a> = Vec<(&'a str, &'a RawValue)>;
+
+struct Row<'a> {
+    /// Those of its record, such as an id.
+    fields: Fields<'a>,
+    line: usize,
+    measure: Measure,
+    value: f64,
+    text: &'a str,
+    gold: Option<Spans<'a>>,
+    predicted: Spans<'a>,
+    /// What the predictions are called: entities or tokens.
+    predicted_name: &'static str,
+}
+
+impl Serialize for Row<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let measure = match self.measure {
+            Measure::Entropy => "entropy",
+            Measure::Loss => "loss",
+        };
+        let mut row = serializer.serialize_map(None)?;
+        for &(key, value) in &self.fields {
+            let is_replaced = ["line", measure, "text", self.predicted_name].contains(&key)
+                || (key == "gold" && self.gold.is_some());
+            // A record that is still to be labelled may have this, and it would hide the guesses.
+            let is_empty_label = key == "label" && value.get() == "[]";
+            if !is_replaced && !is_empty_label {
+                row.serialize_entry(key, value)?;
+            }
+        }
+        row.serialize_entry("line", &self.line)?;
+        row.serialize_entry(measure, &json::rounded(self.value))?;
+        row.serialize_entry("text", self.text)?;
+        if let Some(gold) = &self.gold {
+            row.serialize_entry("gold", gold)?;
+        }
+        row.serialize_entry(self.predicted_name, &self.predicted)?;
+        row.end()
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    arguments.computing.start_threads()?;
+    let tagger = Tagger::on(Model::load(&arguments.model)?, arguments.computing.device)?;
+    let mut output = BufWriter::new(io::stdout().lock());
+    let top = arguments.top.unwrap_or(usize::MAX);
+    let mut options = arguments.reading.options();
+    options.keep_fields = true;
+    match arguments.by {
+        Measure::Entropy => {
+            for (_, row) in by_entropy(tagger, &arguments, &options, top)? {
+                output.write_all(&row)?;
+            }
+        }
+        Measure::Loss => {
+            let corpus = read_corpus(&arguments.data, &tagger.model().test_options(options))?;
+            write_by_loss(&tagger, &corpus, top, &mut output)?;
+        }
+    }
+    Ok(output.flush()?)
+}
+
+fn write_by_loss(
+    tagger: &Tagger,
+    corpus: &Corpus,
+    top: usize,
+    output: &mut impl Write,
+) -> Result<()> {
+    for review in tagger.rank_by_loss(corpus)?.iter().take(top) {
+        let row = Row {
+            fields: fields_of_sentence(&corpus.sentences()[review.index])?,
+            line: review.line,
+            measure: Measure::Loss,
+            value: review.loss,
+            text: review.text,
+            gold: Some(Spans(&review.gold)),
+            predicted: Spans(&review.predicted),
+            predicted_name: json::Found::name(tagger.model().task()),
+        };
+        json::write_line(output, &row)?;
+    }
+    Ok(())
+}
+
+/// The `top` rows as they are to be printed, each after its entropy.
+fn by_entropy(
+    tagger: Tagger,
+    arguments: &Arguments,
+    options: &ReadOptions,
+    top: usize,
+) -> Result<Vec<(f64, Vec<u8>)>> {
+    let format = options.format.or_else(|| Format::named_by(&arguments.data));
+    let layout = format.map_or(Layout::Text, Layout::Labelled);
+    let (name, items) = layout.open(&arguments.data, options, tagger.model())?;
+    let measure = move |items: Vec<Item>| with_entropies(&tagger, &name, &items);
+    let keep_top = |rows: &mut Vec<(f64, Vec<u8>)>| {
+        rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+        rows.truncate(top);
+    };
+    let mut rows = Vec::new();
+    pipeline::run(items, pipeline::batch_bytes(arguments.computing.device), measure, |more| {
+        rows.extend(more?);
+        if rows.len() / 2 > top {
+            keep_top(&mut rows);
+        }
+        Ok(())
+    })?;
+    keep_top(&mut rows);
+    Ok(rows)
+}
+
+/// The entropy and the row of each item that has tokens. They are from the file called `name`.
+fn with_entropies(tagger: &Tagger, name: &str, items: &[Item]) -> Result<Vec<(f64, Vec<u8>)>> {
+    let options = TagOptions::default().entropy(true);
+    let mut rows = Vec::new();
+    for (item, tagged) in items.iter().zip(tagger.tag_many(items.iter().map(Item::input), &options))
+    {
+        let tagged = tagged.with_context(|| format!("{name}:{}", item.line))?;
+        let Some(entropy) = tagged.entropy.filter(|_| tagged.token_count > 0) else { continue };
+        let row = Row {
+            fields: fields_of_item(item)?,
+            line: item.line,
+            measure: Measure::Entropy,
+            value: entropy,
+            text: tagged.text,
+            gold: None,
+            predicted: Spans(&tagged.entities),
+            predicted_name: json::Found::name(tagger.model().task()),
+        };
+        let mut bytes = Vec::new();
+        json::write_line(&mut bytes, &row)?;
+        rows.push((entropy, bytes));
+    }
+    Ok(rows)
+}
+
+fn fields_of_item(item: &Item) -> Result<Fields<'_>> {
+    match &item.content {
+        Content::Tokens(sentence, _) => fields_of_sentence(sentence),
+        _ => Ok(item.fields().iter().map(|(key, value)| (key.as_str(), &**value)).collect()),
+    }
+}
+
+fn fields_of_sentence(sentence: &Sentence) -> Result<Fields<'_>> {
+    let fields = sentence.fields().iter();
+    fields.map(|(key, value)| Ok((key.as_str(), serde_json::from_str(value)?))).collect()
+}

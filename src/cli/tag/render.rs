@@ -1,0 +1,232 @@
+//! A tagged item in each of the output's styles.
+
+use std::io::Write;
+
+use crate::{Model, Rows, Tagged, Task, Token};
+use anyhow::Result;
+use clap::builder::styling::AnsiColor::{Blue, Cyan, Green, Magenta, Red, Yellow};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::source::{Content, Item};
+use crate::cli::json::{self, Found, Spans};
+use crate::cli::report::highlight;
+use crate::cli::terminal::plain;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Style {
+    /// A JSON object for each line of the input
+    #[value(alias = "json")]
+    Jsonl,
+    /// A token a line, with its tag last
+    Conll,
+    /// One page, with the entities highlighted
+    Html,
+    /// For reading: entities in brackets, word/LABEL pairs, or words with spaces between them
+    Text,
+    /// The text, with each entity replaced by its type, as in [PER]
+    Masked,
+}
+
+pub struct Renderer {
+    pub style: Style,
+    pub model: Model,
+    pub to_terminal: bool,
+    pub marginals: bool,
+}
+
+impl Renderer {
+    pub fn write(&self, item: &Item, tagged: &Tagged, out: &mut Vec<u8>) -> Result<()> {
+        let is_filler =
+            matches!(&item.content, Content::Tokens(sentence, _) if sentence.is_empty());
+        match self.style {
+            Style::Conll => match &item.content {
+                Content::Tokens(_, Some(rows)) => self.write_plain(&with_tags(rows, tagged), out),
+                _ => self.write_plain(&as_columns(tagged), out),
+            },
+            _ if is_filler => {}
+            Style::Jsonl => json::write_line(out, &Line { renderer: self, item, tagged })?,
+            Style::Html => highlight::write_paragraph(tagged, &self.model, out)?,
+            Style::Text => self.text(tagged, out)?,
+            Style::Masked => self.write_plain(&(tagged.masked() + "\n"), out),
+        }
+        Ok(())
+    }
+
+    /// What stands for an item that cannot be tagged. Only JSON keeps its text, which elsewhere
+    /// would pass for one with no entities.
+    pub fn write_failure(&self, item: &Item, error: &str, out: &mut Vec<u8>) -> Result<()> {
+        match self.style {
+            Style::Jsonl => json::write_line(out, &Failure { renderer: self, item, error })?,
+            Style::Text | Style::Masked => out.push(b'\n'),
+            Style::Conll | Style::Html => {}
+        }
+        Ok(())
+    }
+
+    fn write_plain(&self, text: &str, out: &mut Vec<u8>) {
+        let text = if self.to_terminal { plain(text) } else { text.into() };
+        out.extend_from_slice(text.as_bytes());
+    }
+
+    /// Whether a record's field of this name is written anew.
+    fn replaces(&self, key: &str, has_nbest: bool) -> bool {
+        key == Found::name(self.model.task())
+            || (key == "nbest" && has_nbest)
+            || (key == "marginals" && self.marginals)
+    }
+
+    fn text(&self, tagged: &Tagged, out: &mut Vec<u8>) -> Result<()> {
+        let mut done = 0;
+        for entity in &tagged.entities {
+            let before = plain(&tagged.text[done..entity.range.start]);
+            let space = if before.is_empty() && done > 0 { " " } else { "" };
+            let text = plain(entity.text);
+            let label = plain(entity.label);
+            let kind = self.model.types().iter().position(|kind| kind == entity.label).unwrap_or(0);
+            let colour = [Green, Blue, Magenta, Yellow, Cyan, Red][kind % 6].on_default();
+            match self.model.task() {
+                Task::Segmentation => write!(out, "{before}{space}{text}")?,
+                Task::Labels => write!(out, "{before}{space}{text}{colour}/{label}{colour:#}")?,
+                _ => write!(out, "{before}{colour}[{text} {label}]{colour:#}")?,
+            }
+            done = entity.range.end;
+        }
+        Ok(writeln!(out, "{}", plain(&tagged.text[done..]))?)
+    }
+}
+
+/// The rows of a column file as they were written, each with its tag as one more field.
+fn with_tags(rows: &Rows, tagged: &Tagged) -> String {
+    let separator = |row: &str| if row.contains(' ') && !row.contains('\t') { " " } else { "\t" };
+    let mut text = String::new();
+    for skipped in rows.skipped() {
+        text += skipped;
+        // This marker is a row to other programs, which expect as many fields in each.
+        if skipped.trim_start().starts_with("-DOCSTART-") {
+            text.extend([separator(skipped), "O"]);
+        }
+        text.push('\n');
+    }
+    for (i, token) in tagged.tokens.iter().enumerate() {
+        text.extend([rows.row(i), separator(rows.row(i)), &token.tag, "\n"]);
+    }
+    if !rows.is_empty() {
+        text.push('\n');
+    }
+    text
+}
+
+/// A token a line, with an empty line after each sentence.
+fn as_columns(tagged: &Tagged) -> String {
+    let mut text = String::new();
+    for sentence in tagged.tokens.chunk_by(|a, b| a.sentence == b.sentence) {
+        for token in sentence {
+            // A pinned word may hold any white space, which would end its field or its row.
+            if token.text.trim().is_empty() {
+                text.push(' ');
+            } else {
+                text.extend(token.text.chars().map(|c| if c.is_control() { ' ' } else { c }));
+            }
+            text.extend(["\t", &token.tag, "\n"]);
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// The JSON of an item that cannot be tagged: its own fields, and the cause.
+struct Failure<'a> {
+    renderer: &'a Renderer,
+    item: &'a Item,
+    error: &'a str,
+}
+
+impl Serialize for Failure<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        match &self.item.content {
+            Content::Text(text) => map.serialize_entry("text", text)?,
+            Content::Tokens(sentence, _) => map.serialize_entry("text", sentence.text())?,
+            Content::Record(_, fields) | Content::Bad(_, fields) => {
+                for (key, value) in fields {
+                    if key != "error" && !self.renderer.replaces(key, false) {
+                        map.serialize_entry(key, value)?;
+                    }
+                }
+            }
+        }
+        map.serialize_entry("error", self.error)?;
+        map.end()
+    }
+}
+
+/// The JSON of an item: its own fields, less those that are written anew, and then the results.
+struct Line<'a> {
+    renderer: &'a Renderer,
+    item: &'a Item,
+    tagged: &'a Tagged<'a>,
+}
+
+#[derive(serde::Serialize)]
+struct Reading<'a> {
+    probability: f64,
+    #[serde(flatten)]
+    found: Found<'a>,
+}
+
+impl Serialize for Line<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { renderer, item, tagged } = self;
+        let model = &renderer.model;
+        let has_nbest = !tagged.nbest.is_empty();
+        let mut map = serializer.serialize_map(None)?;
+        if let Content::Record(_, fields) = &item.content {
+            for (key, value) in fields.iter().filter(|(key, _)| !renderer.replaces(key, has_nbest))
+            {
+                map.serialize_entry(key, value)?;
+            }
+        } else {
+            map.serialize_entry("text", tagged.text)?;
+        }
+        map.serialize_entry(Found::name(model.task()), &Spans(&tagged.entities))?;
+        if has_nbest {
+            let readings = tagged.nbest.iter().map(|reading| Reading {
+                probability: json::rounded(reading.probability),
+                found: Found::new(model.task(), &reading.entities),
+            });
+            map.serialize_entry("nbest", &Vec::from_iter(readings))?;
+        }
+        if renderer.marginals {
+            let tokens = tagged.tokens.iter().map(|token| Marginals::new(token, model.labels()));
+            map.serialize_entry("marginals", &Vec::from_iter(tokens))?;
+        }
+        map.end()
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Marginals<'a> {
+    start: usize,
+    end: usize,
+    text: &'a str,
+    #[serde(serialize_with = "by_tag")]
+    tags: (&'a [String], &'a [f32]),
+}
+
+impl<'a> Marginals<'a> {
+    fn new(token: &'a Token, tags: &'a [String]) -> Self {
+        Self {
+            start: token.chars.start,
+            end: token.chars.end,
+            text: token.text,
+            tags: (tags, &token.marginals),
+        }
+    }
+}
+
+fn by_tag<S: Serializer>(
+    (tags, values): &(&[String], &[f32]),
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(tags.iter().zip(*values))
+}

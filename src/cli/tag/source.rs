@@ -1,0 +1,229 @@
+//! What there is to tag, an item at a time.
+
+use std::iter;
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::{ColumnReader, Error, Format, Input, Lines, Model, Paragraphs};
+use crate::{ReadOptions, Rows, Sentence};
+use anyhow::{Result, anyhow, bail};
+use serde_json::value::RawValue;
+
+use super::record::{self, Fields, Record};
+use crate::cli::options::read_corpus;
+
+/// A longer document is read in parts of this size, so that memory stays bounded.
+const MAX_DOCUMENT_BYTES: usize = 64 << 20;
+
+/// The layout of the input.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// A document a line.
+    Text,
+    Paragraphs,
+    /// Its labels are not used, and columns and JSON lines need none.
+    Labelled(Format),
+}
+
+/// A document or a sentence, and the line where it starts.
+pub struct Item {
+    pub line: usize,
+    pub content: Content,
+    /// The number of its document, if it may share that with its neighbours.
+    document: Option<usize>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a file has one kind, and few are held at once")]
+pub enum Content {
+    Text(String),
+    Record(Record, Fields),
+    Tokens(Sentence, Option<Rows>),
+    /// A line that cannot be tagged: why, and any fields that it has.
+    Bad(String, Fields),
+}
+
+/// Each comes with its size in bytes.
+pub type Items = Box<dyn Iterator<Item = Result<(Item, usize)>> + Send>;
+
+type Unsized = Box<dyn Iterator<Item = Result<Item>> + Send>;
+
+impl FromStr for Layout {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_lowercase().as_str() {
+            "text" | "txt" => Ok(Self::Text),
+            "paragraphs" => Ok(Self::Paragraphs),
+            _ => name
+                .parse()
+                .map(Self::Labelled)
+                .map_err(|error| anyhow!("{error}, text, paragraphs")),
+        }
+    }
+}
+
+impl Layout {
+    /// The name of the input, and its items. A bad line is an error.
+    pub fn open(
+        self,
+        path: &Path,
+        options: &ReadOptions,
+        model: &Model,
+    ) -> Result<(String, Items)> {
+        let (name, items) = self.open_with_bad_lines(path, options, model)?;
+        let file = name.clone();
+        let checked = items.map(move |item| {
+            let (item, size) = item?;
+            if let Content::Bad(message, _) = &item.content {
+                bail!("{file}:{}: {message}", item.line);
+            }
+            Ok((item, size))
+        });
+        Ok((name, Box::new(checked)))
+    }
+
+    /// The same, but a bad line of text or JSON is an item too.
+    pub fn open_with_bad_lines(
+        self,
+        path: &Path,
+        options: &ReadOptions,
+        model: &Model,
+    ) -> Result<(String, Items)> {
+        let lines = || Lines::open(path, options.encoding.as_deref());
+        let items = match self {
+            Self::Text => by_line(lines()?, Content::Text),
+            Self::Labelled(Format::Jsonl | Format::Doccano) => by_line(lines()?, json_content),
+            Self::Paragraphs => paragraphs(lines()?),
+            Self::Labelled(Format::Conll) => {
+                let reader = ColumnReader::new(lines()?).token_column(options.token_column.clone());
+                columns(reader, model.columns())
+            }
+            Self::Labelled(format) => {
+                let options = model.test_options(options.clone().format(format));
+                let sentences = read_corpus(path, &options)?.sentences().to_vec();
+                Box::new(sentences.into_iter().map(|sentence| {
+                    let document = Some(sentence.document());
+                    Ok(Item {
+                        line: sentence.line(),
+                        content: Content::Tokens(sentence, None),
+                        document,
+                    })
+                }))
+            }
+        };
+        let is_piped = path == Path::new("-");
+        let name = if is_piped { "standard input".into() } else { path.display().to_string() };
+        Ok((name, Box::new(items.map(|item| item.map(Item::with_size)))))
+    }
+}
+
+fn by_line(lines: Lines<'static>, content_of: fn(String) -> Content) -> Unsized {
+    Box::new(lines.skipping_bad_lines().zip(1..).map(move |(text, line)| {
+        let content = match text {
+            Ok(text) => content_of(text),
+            Err(Error::Data { message, .. }) => Content::Bad(message, Fields::new()),
+            Err(error) => return Err(error.into()),
+        };
+        Ok(Item { line, content, document: None })
+    }))
+}
+
+/// An empty line stands for an empty text.
+fn json_content(line: String) -> Content {
+    if line.trim().is_empty() {
+        return Content::Text(String::new());
+    }
+    let fields = match record::fields(&line) {
+        Ok(fields) => fields,
+        Err(error) => return Content::Bad(error.to_string(), Fields::new()),
+    };
+    match Record::new(&fields) {
+        Ok(record) => Content::Record(record, fields),
+        Err(error) => Content::Bad(error.to_string(), fields),
+    }
+}
+
+fn paragraphs(lines: Lines<'static>) -> Unsized {
+    let mut paragraphs = Paragraphs::new(lines.skipping_bad_lines());
+    Box::new(iter::from_fn(move || {
+        let (line, content) = match paragraphs.next()? {
+            Ok(text) => (paragraphs.line(), Content::Text(text)),
+            Err(Error::Data { line: Some(line), message, .. }) => {
+                (line, Content::Bad(message, Fields::new()))
+            }
+            Err(error) => return Some(Err(error.into())),
+        };
+        Some(Ok(Item { line, content, document: None }))
+    }))
+}
+
+/// The sentences of a column file. Until a document is marked, each is one by itself.
+fn columns(reader: ColumnReader<'static>, extra_columns: usize) -> Unsized {
+    let mut document = None;
+    Box::new(reader.map(move |rows| {
+        let rows = rows?;
+        if rows.starts_document() {
+            document = Some(document.map_or(0, |last| last + 1));
+        }
+        let sentence = rows.sentence(extra_columns);
+        Ok(Item { line: sentence.line(), content: Content::Tokens(sentence, Some(rows)), document })
+    }))
+}
+
+/// Gathers the items of each document, with their size. Unless `together`, each item is alone, and
+/// so none waits for the next.
+pub fn documents(items: Items, together: bool) -> impl Iterator<Item = Result<(Vec<Item>, usize)>> {
+    let mut items = items.peekable();
+    iter::from_fn(move || {
+        let (first, mut size) = match items.next()? {
+            Ok(first) => first,
+            Err(error) => return Some(Err(error)),
+        };
+        let number = first.document;
+        let mut document = vec![first];
+        while together && number.is_some() && size < MAX_DOCUMENT_BYTES {
+            let belongs = |next: &Result<(Item, usize)>| {
+                next.as_ref().is_ok_and(|(item, _)| item.document == number)
+            };
+            let Some(Ok((item, own_size))) = items.next_if(belongs) else { break };
+            document.push(item);
+            size += own_size;
+        }
+        Some(Ok((document, size)))
+    })
+}
+
+impl Item {
+    pub fn input(&self) -> Input<'_> {
+        match &self.content {
+            Content::Text(text) => text.into(),
+            Content::Tokens(sentence, _) => sentence.into(),
+            Content::Record(Record { text, pinned }, _) => {
+                let mut input = Input::from(text);
+                for (chars, label) in pinned {
+                    input = input.pin_chars(chars.clone(), label);
+                }
+                input
+            }
+            Content::Bad(..) => "".into(),
+        }
+    }
+
+    /// None unless it is a record.
+    pub fn fields(&self) -> &[(String, Box<RawValue>)] {
+        match &self.content {
+            Content::Record(_, fields) | Content::Bad(_, fields) => fields,
+            Content::Text(_) | Content::Tokens(..) => &[],
+        }
+    }
+
+    /// Even an empty item takes some memory.
+    fn with_size(self) -> (Self, usize) {
+        let size = match &self.content {
+            Content::Text(text) => text.len(),
+            Content::Tokens(sentence, _) => sentence.text().len(),
+            _ => self.fields().iter().map(|(_, value)| value.get().len()).sum(),
+        };
+        (self, size + 8)
+    }
+}

@@ -1,0 +1,3 @@
+//! Opening text, writing files safely, and downloading.
+
+pub(crate) mod output;
