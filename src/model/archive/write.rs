@@ -7,7 +7,8 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{Archive, MAX_HEADER_BYTES};
-use crate::{Result, output};
+use crate::Result;
+use crate::io::output;
 
 impl Archive<'_> {
     pub fn write(&self, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
