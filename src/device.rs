@@ -51,7 +51,7 @@ impl FromStr for Device {
         match lowercase.as_str() {
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda),
-            _ => Err(Error::Config(format!(
+            _ => Err(Error::config(format!(
                 "unknown device {name:?}: use cpu or cuda, or cuda:1 for the second of several GPUs"
             ))),
         }

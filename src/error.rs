@@ -4,6 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use crate::message::{Message, message};
+
 /// The result of anything in this crate that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -29,7 +31,7 @@ pub enum Error {
         /// The line, counted from 1, if one line is at fault.
         line: Option<usize>,
         /// The cause and, where there is one, the cure.
-        message: String,
+        message: Message,
     },
     /// A model or checkpoint file is cut, altered, foreign or too new.
     #[error("{}: {message}", path.display())]
@@ -38,14 +40,14 @@ pub enum Error {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
-        message: String,
+        message: Message,
     },
     /// A setting is unknown, out of range or at odds with another.
     #[error("{0}")]
-    Config(String),
+    Config(Message),
     /// An argument has the wrong shape or value.
     #[error("{0}")]
-    Input(String),
+    Input(Message),
     /// No tag sequence meets the constraints.
     #[error("{0}")]
     NoPath(String),
@@ -55,6 +57,9 @@ pub enum Error {
     /// Training met a loss that is not finite before it had a model to keep.
     #[error("{0}")]
     Diverged(String),
+    /// The caller asked the work to stop.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 impl Error {
@@ -71,15 +76,34 @@ impl Error {
     /// assert_eq!((hint.flag, hint.value.as_deref()), ("encoding", Some("gb18030")));
     /// ```
     pub fn hints(&self) -> Vec<Hint> {
+        Hint::all_in(&self.to_string())
+    }
+
+    /// The text that `Display` gives, with the options that it advises as data.
+    pub fn message(&self) -> Message {
         match self {
-            Self::Io { .. } => Vec::new(),
-            Self::Data { message, .. } | Self::Model { message, .. } => Hint::all_in(message),
-            Self::Config(message)
-            | Self::Input(message)
-            | Self::NoPath(message)
-            | Self::Device(message)
-            | Self::Diverged(message) => Hint::all_in(message),
+            Self::Data { message, .. }
+            | Self::Model { message, .. }
+            | Self::Config(message)
+            | Self::Input(message) => {
+                let whole = self.to_string();
+                message![&whole[..whole.len() - message.len()], message.clone()]
+            }
+            other => other.to_string().into(),
         }
+    }
+
+    pub(crate) fn config(message: impl Into<Message>) -> Self {
+        Self::Config(message.into())
+    }
+
+    pub(crate) fn input(message: impl Into<Message>) -> Self {
+        Self::Input(message.into())
+    }
+
+    /// A fault in a model or a checkpoint.
+    pub(crate) fn model(path: impl Into<PathBuf>, message: impl Into<Message>) -> Self {
+        Self::Model { path: path.into(), message: message.into() }
     }
 
     /// For `map_err`: names the file that an I/O error is about.
@@ -91,7 +115,7 @@ impl Error {
     pub(crate) fn data(
         file: impl Into<String>,
         line: impl Into<Option<usize>>,
-        message: impl Into<String>,
+        message: impl Into<Message>,
     ) -> Self {
         Self::Data { file: file.into(), line: line.into(), message: message.into() }
     }

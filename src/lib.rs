@@ -39,6 +39,7 @@ pub mod bench;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod config;
+mod control;
 mod crf;
 mod crf_layer;
 mod cuda;
@@ -49,6 +50,7 @@ mod eval;
 mod features;
 mod io;
 mod math;
+mod message;
 mod model;
 mod nn;
 
@@ -60,6 +62,7 @@ mod train;
 mod transformer;
 
 pub use config::Config;
+pub use control::{Epoch, Event, Progress, Work};
 pub use crf::{Gold, Path};
 pub use crf_layer::{Crf, Gradients, Teacher};
 #[doc(hidden)]
@@ -72,13 +75,14 @@ pub use eval::{Bin, Calibration, Confusion, Difference, ErrorCounts, Interval, I
 pub use eval::{Matching, Outcome, Scores, TypeScores};
 pub use io::output::OutputKind;
 pub use math::Float;
+pub use message::{Advice, Message};
 pub use model::Model;
 /// The version of `ndarray` whose arrays [`Crf`] takes.
 pub use ndarray;
 pub use tagger::{Entity, Entry, Input, Reading, Recall, TagOptions, Tagged, Tagger, Token};
 pub use tagger::{Evaluation, RawTextScore, Review};
-pub use train::{CrossValidation, Ending, Epoch, Event, Progress, Trainer, Training, Trial, Work};
-pub use transformer::{Preparation, TransformerProbe};
+pub use train::{CrossValidation, Ending, Trainer, Training, Trial};
+pub use transformer::TransformerProbe;
 
 /// Compiles the README's example.
 #[cfg(doctest)]

@@ -15,7 +15,7 @@ pub(crate) struct Threads(Option<Arc<ThreadPool>>);
 
 impl Threads {
     pub fn new(count: usize) -> Result<Self> {
-        let refuse = |cause| Error::Config(format!("cannot start {count} threads: {cause}"));
+        let refuse = |cause| Error::config(format!("cannot start {count} threads: {cause}"));
         if !(1..=MAX_THREADS).contains(&count) {
             return Err(refuse(format!("the count must be from 1 to {MAX_THREADS}")));
         }

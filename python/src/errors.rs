@@ -18,7 +18,9 @@ pub fn raise(error: Error) -> PyErr {
             }
             None => std::io::Error::new(cause.kind(), message).into(),
         },
-        Error::Device(_) | Error::Diverged(_) => PyRuntimeError::new_err(message),
+        Error::Device(_) | Error::Diverged(_) | Error::Interrupted => {
+            PyRuntimeError::new_err(message)
+        }
         _ => PyValueError::new_err(message),
     }
 }

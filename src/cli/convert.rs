@@ -71,9 +71,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if arguments.meaning.tokenizer == Some(Tokenizer::Char) {
         corpus = corpus.by_character();
     }
-    let mut options = WriteOptions::default();
-    options.scheme = arguments.scheme;
-    options.as_predictions = arguments.as_predictions;
+    let options =
+        WriteOptions { scheme: arguments.scheme, as_predictions: arguments.as_predictions };
     // All of it or none: a format may refuse the last sentence.
     let mut bytes = Vec::new();
     corpus.write_with(&mut bytes, arguments.to, &options)?;

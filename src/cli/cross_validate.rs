@@ -85,7 +85,7 @@ fn cross_validate(
     let found = trainer.cross_validate(corpus, folds, |event| {
         match event {
             Event::Note(note) if !note.starts_with("fold ") => {}
-            Event::Warning(warning) if !shown.insert(warning.clone()) => {}
+            Event::Warning(warning) if !shown.insert(warning.to_string()) => {}
             Event::Epoch(_) => {}
             _ => display.show(event),
         }

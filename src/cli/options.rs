@@ -70,20 +70,21 @@ pub struct Reading {
 
 impl Reading {
     pub fn options(&self) -> ReadOptions {
-        let mut options = ReadOptions::default();
-        options.format = self.from;
-        options.encoding.clone_from(&self.encoding);
-        options.tag_column.clone_from(&self.tag_column);
-        options.token_column.clone_from(&self.token_column);
-        options.tags_file.clone_from(&self.tags);
-        options.tag_names = trimmed(&self.tag_names);
-        options.rename.clone_from(&self.rename);
-        options.skip_bad = self.skip_bad;
-        options.offsets = self.offsets;
-        options.overlaps = self.overlaps;
-        options.labels = trimmed(&self.labels);
-        options.alternatives = self.alternatives;
-        options
+        ReadOptions {
+            format: self.from,
+            encoding: self.encoding.clone(),
+            tag_column: self.tag_column.clone(),
+            token_column: self.token_column.clone(),
+            tags_file: self.tags.clone(),
+            tag_names: trimmed(&self.tag_names),
+            rename: self.rename.clone(),
+            skip_bad: self.skip_bad,
+            offsets: self.offsets,
+            overlaps: self.overlaps,
+            labels: trimmed(&self.labels),
+            alternatives: self.alternatives,
+            ..ReadOptions::default()
+        }
     }
 }
 

@@ -73,7 +73,6 @@ impl Display {
             Event::Work(Work { description, fraction, .. }) => {
                 self.show_work(description, *fraction)
             }
-            _ => {}
         }
     }
 

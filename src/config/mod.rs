@@ -66,7 +66,7 @@ impl Config {
             Some(found) => Self::from_toml(PRESET_FILES[found]),
             None => {
                 let choices = PRESET_NAMES.join(", ");
-                Err(Error::Config(format!("unknown preset {name:?}; the choices are {choices}")))
+                Err(Error::config(format!("unknown preset {name:?}; the choices are {choices}")))
             }
         }
     }
@@ -87,11 +87,11 @@ impl Config {
             .read_to_string(&mut text)
             .map_err(Error::io(path))?;
         let config = if text.len() as u64 == MAX_BYTES {
-            Err(Error::Config("a configuration must be smaller than 1 MB".into()))
+            Err(Error::config("a configuration must be smaller than 1 MB"))
         } else {
             Self::from_toml(&text)
         };
-        config.map_err(|error| Error::Config(format!("{}: {error}", path.display())))
+        config.map_err(|error| Error::config(format!("{}: {error}", path.display())))
     }
 
     /// Reads settings written in TOML.
@@ -104,7 +104,7 @@ impl Config {
             let before =
                 &text.as_bytes()[..error.span().map_or(0, |span| span.start.min(text.len()))];
             let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-            Error::Config(format!("line {line} is not TOML: {}", error.message()))
+            Error::config(format!("line {line} is not TOML: {}", error.message()))
         })?;
         let mut config = Self::default();
         for (key, value) in keys::flatten(table) {
@@ -120,7 +120,7 @@ impl Config {
     /// If the key is unknown, or the value has the wrong type or is out of range.
     pub fn set(&mut self, key: &str, value: impl Display) -> Result<()> {
         let key = keys::canonical(key.trim());
-        let value = keys::parse(key, value.to_string().trim()).map_err(Error::Config)?;
+        let value = keys::parse(key, value.to_string().trim()).map_err(Error::config)?;
         self.insert(key, value)
     }
 
@@ -147,12 +147,12 @@ impl Config {
     }
 
     fn insert(&mut self, key: &str, value: Value) -> Result<()> {
-        let value = keys::check(key, value).map_err(Error::Config)?;
+        let value = keys::check(key, value).map_err(Error::config)?;
         if value.is_str() {
             let alone = Self { given: Table::from_iter([(key.to_owned(), value.clone())]) };
             alone
                 .try_settings()
-                .map_err(|error| Error::Config(format!("{key}: {}", error.message())))?;
+                .map_err(|error| Error::config(format!("{key}: {}", error.message())))?;
         }
         self.given.insert(key.into(), value);
         Ok(())

@@ -37,7 +37,7 @@ impl Config {
         config.given.retain(|key, value| !keys::is_automatic(key, value));
         for (key, value) in &config.given {
             if !keys::may_change(key) && *value != old.given[key] {
-                return Err(Error::Config(cannot_change(key, &old.given[key], value)));
+                return Err(Error::config(cannot_change(key, &old.given[key], value)));
             }
         }
         let mut inherited = old.clone();

@@ -34,7 +34,7 @@ pub enum Gold<'a> {
 
 pub(crate) fn check_count(what: &str, expected: usize, found: usize) -> Result<()> {
     if expected != found {
-        return Err(Error::Input(format!("expected {expected} {what}, but found {found}")));
+        return Err(Error::input(format!("expected {expected} {what}, but found {found}")));
     }
     Ok(())
 }
@@ -68,7 +68,7 @@ fn check_scores<F: Float>(emissions: &[ArrayView2<F>]) -> Result<()> {
     for (sentence, rows) in emissions.iter().enumerate() {
         for ((token, _), &score) in rows.indexed_iter() {
             if !is_score(score) {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "an emission of token {token} of sentence {sentence} is NaN or plus infinity"
                 )));
             }
@@ -83,7 +83,7 @@ pub(crate) fn pack_gold(packing: &Packing, gold: &[Gold], tags: usize) -> Result
     let mut allowed = Array2::default((packing.rows(), tags));
     for (rank, &i) in packing.order().iter().enumerate() {
         if let Err(fault) = gold[i].check(packing.lengths()[rank], tags) {
-            return Err(Error::Input(format!("the gold of sentence {i} {fault}")));
+            return Err(Error::input(format!("the gold of sentence {i} {fault}")));
         }
         for (t, row) in packing.rows_of(rank).enumerate() {
             match gold[i] {

@@ -100,7 +100,7 @@ impl<F: Float> Crf<F> {
         let tags = start.len();
         Self::check_tags(tags)?;
         if transitions.dim() != (tags, tags) || end.len() != tags {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "for {tags} start scores, expected {tags} end scores and transitions of shape \
                  [{tags}, {tags}], but found {} and {:?}",
                 end.len(),
@@ -109,9 +109,7 @@ impl<F: Float> Crf<F> {
         }
         let params = CrfParams::new(transitions, start, end);
         if !params.valid {
-            return Err(Error::Input(
-                "a transition, start or end score is NaN or plus infinity".into(),
-            ));
+            return Err(Error::input("a transition, start or end score is NaN or plus infinity"));
         }
         Ok(Self { params, device: Device::Cpu })
     }
@@ -130,7 +128,7 @@ impl<F: Float> Crf<F> {
     fn check_tags(tags: usize) -> Result<()> {
         if !(1..=Self::MAX_TAGS).contains(&tags) {
             let message = format!("expected from 1 to {} tags, but found {tags}", Self::MAX_TAGS);
-            return Err(Error::Input(message));
+            return Err(Error::input(message));
         }
         Ok(())
     }
@@ -300,7 +298,7 @@ impl<F: Float> Crf<F> {
         count: usize,
     ) -> Result<Vec<Vec<(Path, f64)>>> {
         if !(1..=MAX_NBEST).contains(&count) {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "n-best is {count}, but must be from 1 to {MAX_NBEST}"
             )));
         }

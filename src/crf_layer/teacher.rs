@@ -68,7 +68,7 @@ impl<'a, F: Float> Teacher<'a, F> {
     /// Refuses a teacher that does not fit the student's tags and sentences.
     fn check(&self, tags: usize, student: &[ArrayView2<F>]) -> Result<()> {
         if !(self.temperature > 0.0 && self.temperature.is_finite()) {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "the temperature is {}, but must be a finite number above 0",
                 self.temperature
             )));
@@ -77,7 +77,7 @@ impl<'a, F: Float> Teacher<'a, F> {
         inputs::check_count("sentences from the teacher", student.len(), self.emissions.len())?;
         for (i, (student, teacher)) in student.iter().zip(&self.emissions).enumerate() {
             if student.dim() != teacher.dim() {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "the teacher's emissions of sentence {i} should have the shape {:?}, but have \
                      {:?}",
                     student.shape(),
@@ -137,7 +137,7 @@ impl<F: Float> Crf<F> {
         let Batch { params, packing, emissions: student } = Batch::new(self.params(), emissions)?;
         teacher.check(self.tags(), emissions)?;
         let taught = inputs::pack(&packing, &teacher.emissions, self.tags())
-            .map_err(|error| Error::Input(format!("in the teacher, {error}")))?;
+            .map_err(|error| Error::input(format!("in the teacher, {error}")))?;
         let allowed = match &teacher.gold {
             Some(gold) => Some(inputs::pack_gold(&packing, gold, self.tags())?),
             None => None,
@@ -147,7 +147,7 @@ impl<F: Float> Crf<F> {
         let allowed = allowed.as_ref().map(|mask| mask.view());
         let teacher = PackedTeacher::new(teacher.crf.params(), taught.view(), allowed, temperature);
         if !teacher.is_valid() {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "the temperature {temperature:e} is so low that the teacher's scores overflow"
             )));
         }

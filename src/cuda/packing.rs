@@ -41,7 +41,7 @@ impl<'a> Packing<'a> {
 /// cuBLAS counts rows in an `i32`.
 pub(super) fn check_rows(rows: usize) -> Result<()> {
     if rows > i32::MAX as usize {
-        return Err(Error::Input(format!("a batch on the GPU holds at most {} tokens", i32::MAX)));
+        return Err(Error::input(format!("a batch on the GPU holds at most {} tokens", i32::MAX)));
     }
     Ok(())
 }

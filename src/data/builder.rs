@@ -70,7 +70,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn error(&self, line: impl Into<Option<usize>>, message: impl Into<String>) -> Error {
-        Error::data(&self.name, line, message)
+        Error::data(&self.name, line, message.into())
     }
 
     pub fn warn(&mut self, line: impl Into<Option<usize>>, message: impl Display) {

@@ -120,7 +120,7 @@ impl Corpus {
     pub fn join(parts: impl IntoIterator<Item = Self>) -> Result<Self> {
         let mut parts: Vec<Self> = parts.into_iter().collect();
         if parts.len() < 2 {
-            return parts.pop().ok_or_else(|| Error::Input("there is no corpus to join".into()));
+            return parts.pop().ok_or_else(|| Error::input("there is no corpus to join"));
         }
         let first = &parts[0];
         if let Some(other) = parts.iter().find(|part| part.task() != first.task()) {

@@ -53,7 +53,7 @@ impl Corpus {
             if !parts.is_empty() && options.tags_file.is_some() {
                 let message = "one file of tags cannot serve several files of tokens; name each \
                                pair X.in and X.out, and leave out --tags";
-                return Err(Error::Input(message.to_owned()));
+                return Err(Error::input(message));
             }
             if let [first] = &parts[..]
                 && options.rules.is_none()

@@ -151,7 +151,7 @@ impl<'a> Lines<'a> {
     }
 
     pub(crate) fn error_at(&self, line: usize, message: impl Into<String>) -> Error {
-        Error::data(&self.name, line, message)
+        Error::data(&self.name, line, message.into())
     }
 
     /// Whether the next line, or the end, can be had without waiting for input.
@@ -376,7 +376,7 @@ fn other_content(head: &[u8]) -> Option<&'static str> {
 
 fn find_encoding(name: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
-        Error::Config(format!(
+        Error::config(format!(
             "unknown encoding {name:?}; some names are utf-8, utf-16le, gb18030, big5, shift_jis, \
              euc-kr and windows-1252"
         ))

@@ -29,7 +29,7 @@ macro_rules! named {
             fn from_str(name: &str) -> crate::Result<Self> {
                 match name.to_lowercase().as_str() {
                     $($text $(| $alias)* => Ok(Self::$variant),)+
-                    _ => Err(crate::Error::Config(format!(
+                    _ => Err(crate::Error::config(format!(
                         "unknown {} {name:?}; the choices are {}", $what, [$($text),+].join(", ")
                     ))),
                 }

@@ -136,7 +136,7 @@ impl Scheme {
             }
             if tag.shape == Shape::TypeOnly || !self.roles().contains(&tag.role) {
                 let message = format!("{:?} is not a tag of the scheme {self}", name.as_ref());
-                return Err(Error::Input(message));
+                return Err(Error::input(message));
             }
             let label = written.iter().position(|other| other.kind == tag.kind).unwrap_or(0);
             known.push(Tag { role: tag.role, label });

@@ -64,7 +64,7 @@ pub(super) fn scorer_of<'a>(
 fn check_equal<T: PartialEq + Display>(what: &str, gold: T, predicted: T) -> Result<()> {
     if gold != predicted {
         let message = format!("{what} is {gold} in the gold but {predicted} as predicted");
-        return Err(Error::Input(message));
+        return Err(Error::input(message));
     }
     Ok(())
 }

@@ -66,14 +66,14 @@ impl Sample {
     /// This model's scores less the other's.
     pub(crate) fn difference_from(&self, other: &Self) -> Result<Difference> {
         if self.task != other.task {
-            return Err(Error::Input(format!(
+            return Err(Error::input(format!(
                 "the two models cannot be compared: the task of one is {}, and of the other {}",
                 self.task, other.task
             )));
         }
         if self.checksum != other.checksum {
             let message = "the two models cannot be compared: they were scored on different text";
-            return Err(Error::Input(message.into()));
+            return Err(Error::input(message));
         }
         let mut pairs = self.paired_with(other);
         for i in 0..self.unreachable.max(other.unreachable) {

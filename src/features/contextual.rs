@@ -1,7 +1,6 @@
 //! The transformer as an input: a vector for each token, which depends on the text around it.
 
 use std::borrow::Cow;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use ndarray::Array2;
@@ -10,9 +9,10 @@ use super::inputs::Features;
 use super::token_vectors::{MAX_BYTES_IN_MEMORY, TokenVectors, VectorStore};
 use crate::Result;
 use crate::config::Config;
+use crate::control::Control;
 use crate::data::{Corpus, Sentence, Tokenizer};
 use crate::threads::Threads;
-use crate::transformer::{LayerRunner, Observer, Preparation, Transformer};
+use crate::transformer::{LayerRunner, Transformer};
 
 impl Features {
     /// Reads the transformer that the settings name, if there is one, and records in `config` the
@@ -50,14 +50,14 @@ impl Features {
         corpus: &Corpus,
         runner: Option<&dyn LayerRunner>,
         threads: &Threads,
-        observe: Observer,
-    ) -> Result<Option<TokenVectors>> {
+        control: &mut Control,
+    ) -> Result<TokenVectors> {
         let sentences = Vec::from_iter(corpus.sentences());
         let documents: Vec<usize> = sentences.iter().map(|sentence| sentence.document()).collect();
-        self.encode(&sentences, &documents, runner, threads, observe)
+        self.encode(&sentences, &documents, runner, threads, control)
     }
 
-    /// Runs the transformer, if there is one; `None` if `observe` interrupts it. Neighbours with
+    /// Runs the transformer, if there is one. Neighbours with
     /// equal `documents` are each other's context. With no `runner` the CPU is used.
     pub fn encode(
         &self,
@@ -65,10 +65,10 @@ impl Features {
         documents: &[usize],
         runner: Option<&dyn LayerRunner>,
         threads: &Threads,
-        observe: Observer,
-    ) -> Result<Option<TokenVectors>> {
+        control: &mut Control,
+    ) -> Result<TokenVectors> {
         let Some(transformer) = &self.transformer else {
-            return Ok(Some(TokenVectors::default()));
+            return Ok(TokenVectors::default());
         };
         let simplified: Vec<Cow<Sentence>> =
             sentences.iter().map(|sentence| self.simplified(sentence)).collect();
@@ -81,11 +81,9 @@ impl Features {
         let keep = |rows: Array2<f32>| {
             store.append(&rows)?;
             tokens += rows.nrows();
-            Ok(observe(Preparation::Encoding { tokens, total }))
+            control.work("running the transformer", tokens as u64, total as u64)
         };
-        match transformer.encode(&sentences, documents, runner, threads, keep)? {
-            ControlFlow::Continue(()) => Ok(Some(TokenVectors::new(store, lengths))),
-            ControlFlow::Break(()) => Ok(None),
-        }
+        transformer.encode(&sentences, documents, runner, threads, keep)?;
+        Ok(TokenVectors::new(store, lengths))
     }
 }

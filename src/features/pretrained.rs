@@ -40,7 +40,7 @@ impl Pretrained {
             _ => size,
         };
         if size > own {
-            return Err(Error::Config(format!(
+            return Err(Error::config(format!(
                 "{} has vectors of size {own}, but the settings ask for {size}; ask for {own} or less",
                 path.display()
             )));

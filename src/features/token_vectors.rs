@@ -103,7 +103,7 @@ impl VectorStore {
         halves.convert_from_f32_slice(rows.as_standard_layout().as_slice().expect("in row order"));
         if !halves.iter().all(|half| half.is_finite()) {
             let message = "the transformer gives values that 16 bits cannot hold; is it damaged?";
-            return Err(Error::Config(message.into()));
+            return Err(Error::config(message));
         }
         match &mut self.storage {
             Storage::Memory(values) => values.extend(halves),

@@ -42,7 +42,7 @@ impl OutputKind {
         force: bool,
     ) -> Result<()> {
         let name = path.display().to_string();
-        let refuse = |cause: &str| Err(Error::Input(format!("cannot write {name}: {cause}")));
+        let refuse = |cause: &str| Err(Error::input(format!("cannot write {name}: {cause}")));
         if path.is_dir() || name.ends_with(std::path::is_separator) {
             return refuse("it is a folder; name a file in it");
         }

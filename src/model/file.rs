@@ -41,7 +41,7 @@ impl Model {
     /// If they are cut, altered, foreign or of a newer format.
     pub fn from_bytes(bytes: &[u8]) -> crate::Result<Self> {
         let model = Archive::read(bytes, Some(bytes.len() as u64), KIND).and_then(Self::decode);
-        model.map_err(|message| Error::Model { path: "model".into(), message })
+        model.map_err(|message| Error::model("model", message))
     }
 
     /// Writes the model as one safetensors file.

@@ -101,8 +101,8 @@ impl Model {
     ) -> Result<(Self, Fitted)> {
         let settings = config.settings();
         if settings.vectors.frozen && !settings.has_vectors() {
-            return Err(Error::Config(
-                "vectors.frozen is set, but there are no vectors: give them with --vectors".into(),
+            return Err(Error::config(
+                "vectors.frozen is set, but there are no vectors: give them with --vectors",
             ));
         }
         let gazetteers = settings.gazetteers.paths.iter().map(|path| Gazetteer::read(path, &rules));
@@ -136,13 +136,13 @@ impl Model {
         corpus: &Corpus,
     ) -> Result<Self> {
         let architecture =
-            Architecture::new(&features, token_size, &tags).map_err(Error::Config)?;
+            Architecture::new(&features, token_size, &tags).map_err(Error::config)?;
         architecture.check_memory(&features.settings.training, corpus)?;
         let weights = Weights::random(&architecture, features.settings.training.seed);
         let quantized = QuantizedWeights::new();
         let spec = ModelSpec { config, features, tags, architecture, quantized };
         spec.check_config(&weights)
-            .map_err(|fault| Error::Config(format!("the model cannot be built: {fault}")))?;
+            .map_err(|fault| Error::config(format!("the model cannot be built: {fault}")))?;
 
         let model = Self { spec: Arc::new(spec), weights: Arc::new(weights), temperature: 1.0 };
         if !model.fits_in_a_file() {

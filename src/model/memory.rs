@@ -38,7 +38,7 @@ impl Architecture {
         if can_allocate(bytes) {
             return Ok(());
         }
-        Err(Error::Config(format!(
+        Err(Error::config(format!(
             "training this network of {} parameters needs about {:.1} GB of memory, which is more \
              than there is; lower encoder.hidden, encoder.layers or training.batch_size, or raise \
              a min_count",

@@ -181,7 +181,7 @@ impl Model {
             self.check_columns(Some(sentence)).map_err(|message| Error::Data {
                 file: corpus.name().to_owned(),
                 line: Some(sentence.line()),
-                message,
+                message: message.into(),
             })
         })
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 
+use crate::control::Control;
 use crate::cuda::network::GpuNetwork;
 use crate::cuda::transformer::GpuEncoder;
 use crate::data::Sentence;
@@ -14,7 +15,7 @@ use crate::features::{Batch, TokenVectors, batch};
 use crate::math::Packing;
 use crate::model::{Model, ModelSpec, Network, Workspace};
 use crate::threads::Threads;
-use crate::transformer::{LayerRunner, Observer};
+use crate::transformer::LayerRunner;
 use crate::{Device, Result};
 
 /// A model's network, made ready on a device.
@@ -52,17 +53,17 @@ impl InferenceBackend {
         self.spec.features.transformer.is_some()
     }
 
-    /// Runs the transformer, if there is one; `None` if `observe` interrupts it. Neighbours with
+    /// Runs the transformer, if there is one. Neighbours with
     /// equal `documents` are each other's context.
     pub(crate) fn encode(
         &self,
         sentences: &[&Sentence],
         documents: &[usize],
         threads: &Threads,
-        observe: Observer,
-    ) -> Result<Option<TokenVectors>> {
+        control: &mut Control,
+    ) -> Result<TokenVectors> {
         let runner = self.gpu_encoder.as_ref().map(|encoder| encoder as &dyn LayerRunner);
-        self.spec.features.encode(sentences, documents, runner, threads, observe)
+        self.spec.features.encode(sentences, documents, runner, threads, control)
     }
 
     /// A row of tag scores for each token of `sentences`. Each of them is, by `parts`, some tokens

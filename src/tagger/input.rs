@@ -173,6 +173,6 @@ impl TagOptions {
         } else {
             return Ok(());
         };
-        Err(Error::Input(message))
+        Err(Error::input(message))
     }
 }

@@ -134,7 +134,7 @@ impl Tagger {
     pub fn with_dictionary(self, entries: impl IntoIterator<Item = Entry>) -> Result<Self> {
         let mut dictionary = Dictionary::new(self.model());
         for entry in entries {
-            dictionary.add(&entry, self.model()).map_err(Error::Input)?;
+            dictionary.add(&entry, self.model()).map_err(Error::input)?;
         }
         Ok(Self { dictionary: Some(Arc::new(dictionary)), ..self })
     }
@@ -318,6 +318,7 @@ impl Tagger {
 fn copy_of(error: &Error) -> Error {
     match error {
         Error::Input(message) => Error::Input(message.clone()),
+        Error::Interrupted => Error::Interrupted,
         other => Error::Device(other.to_string()),
     }
 }

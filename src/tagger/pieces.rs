@@ -11,6 +11,7 @@ use ndarray::{Array2, ArrayViewMut2, s};
 use super::constraints::{PIECE_TOKENS, span_across};
 use super::prepared::PreparedModel;
 use super::sentences::ConstrainedSentence;
+use crate::control::{Control, Event};
 use crate::crf::{Emissions, Workspace};
 use crate::data::{Role, Sentence};
 use crate::features::TokenVectors;
@@ -56,11 +57,10 @@ impl<'a> PieceReader<'a> {
     ) -> Result<Self> {
         let tokens: Vec<&Sentence> = sentences.iter().map(|sentence| &sentence.tokens).collect();
         let documents: Vec<usize> = sentences.iter().map(|sentence| sentence.document).collect();
-        let go_on = &mut |_| {
+        let go_on = &mut |_: &Event| {
             if is_set(interrupt) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let vectors = prepared.backend.encode(&tokens, &documents, threads, go_on)?;
-        let vectors = vectors.ok_or_else(interrupted)?;
+        let vectors = prepared.backend.encode(&tokens, &documents, threads, &mut Control(go_on))?;
         Ok(Self { prepared, sentences, vectors, threads, interrupt })
     }
 
@@ -130,7 +130,7 @@ impl<'a> PieceReader<'a> {
     /// The packed emissions of some windows: each the index of a sentence, and some of its tokens.
     fn emissions(&self, windows: &[(usize, Range<usize>)]) -> Result<(Packing, Array2<f32>)> {
         if is_set(self.interrupt) {
-            return Err(interrupted());
+            return Err(Error::Interrupted);
         }
         let part = |(index, tokens): &(usize, Range<usize>)| {
             part_of(&self.sentences[*index].tokens, tokens.clone())
@@ -166,10 +166,6 @@ impl<'a> PieceReader<'a> {
 
 fn is_set(flag: Option<&AtomicBool>) -> bool {
     flag.is_some_and(|flag| flag.load(Ordering::Relaxed))
-}
-
-fn interrupted() -> Error {
-    Error::Input("interrupted".into())
 }
 
 /// Some tokens of a sentence, with their extra columns.

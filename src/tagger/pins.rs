@@ -35,7 +35,7 @@ pub(super) fn resolve(
     for pin in pins {
         let bytes = pin.bytes(text, &offsets)?;
         let name = format!("{:?} ({})", pin.range, excerpt(&text[bytes.clone()]));
-        let refuse = |fault| Error::Input(format!("the pinned span {name} {fault}"));
+        let refuse = |fault| Error::input(format!("the pinned span {name} {fault}"));
         let label = Label::named(pin.label.trim(), set).map_err(refuse)?;
         let tokens = covered(text, bytes, tokens).map_err(refuse)?;
         let constraint = Constraint { tokens, label, weight: None };
@@ -62,7 +62,7 @@ impl Pin {
     /// Its bytes in `text`, whose code points start at `offsets`.
     fn bytes(&self, text: &str, offsets: &[usize]) -> Result<Range<usize>> {
         let Range { start, end } = self.range;
-        let refuse = |fault: &str| Error::Input(format!("the pinned span {start}..{end} {fault}"));
+        let refuse = |fault: &str| Error::input(format!("the pinned span {start}..{end} {fault}"));
         let (length, unit) = match self.unit {
             Unit::Bytes => (text.len(), "bytes"),
             Unit::Chars => (offsets.len() - 1, "code points"),

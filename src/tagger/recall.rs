@@ -45,12 +45,12 @@ impl Recall {
         if set.task() != Task::Spans {
             let task = set.task();
             let message = format!("a recall bonus is for entities, but the model's task is {task}");
-            return Err(Error::Input(message));
+            return Err(Error::input(message));
         }
         let mut by_type = vec![checked(self.all)?; set.types().len()];
         for (name, bonus) in &self.by_type {
             let Some(label) = set.find_type(name) else {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "the recall bonus is for the unknown type {}; the model has {}",
                     excerpt(name),
                     set.listed_types()
@@ -70,7 +70,7 @@ fn checked(bonus: f32) -> Result<f32> {
     if (-MAX_BONUS..=MAX_BONUS).contains(&bonus) {
         return Ok(bonus);
     }
-    Err(Error::Input(format!(
+    Err(Error::input(format!(
         "the recall bonus is {bonus:?}, but must be from -{MAX_BONUS} to {MAX_BONUS}"
     )))
 }
@@ -87,7 +87,7 @@ impl FromStr for Recall {
             // A bare number after a comma is most likely the end of one with a decimal comma.
             let is_misplaced = label.is_empty() && i > 0;
             let (Ok(bonus), false) = (number.trim().parse(), is_misplaced) else {
-                return Err(Error::Input(format!(
+                return Err(Error::input(format!(
                     "expected a bonus such as 1.5 or PER=2,LOC=1, but found {}",
                     excerpt(text)
                 )));

@@ -73,7 +73,7 @@ pub(super) fn cut(
         None => cut_raw_text(input.text(), model, options.split),
     };
     if !sentences.is_empty() {
-        model.check_columns(input.sentence).map_err(Error::Input)?;
+        model.check_columns(input.sentence).map_err(Error::input)?;
     }
     options.check(sentences.iter().map(|sentence| sentence.tokens.len()).sum())?;
 

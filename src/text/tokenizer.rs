@@ -43,7 +43,7 @@ impl FromStr for Tokenizer {
         match name.to_lowercase().as_str() {
             "char" => Ok(Self::Char),
             "word" => Ok(Self::Word),
-            _ => Err(Error::Config(format!(
+            _ => Err(Error::config(format!(
                 "unknown tokenizer {name:?}; the choices are char, word"
             ))),
         }

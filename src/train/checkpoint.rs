@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::events::Epoch;
 use super::schedule::optimizer;
+use crate::control::Epoch;
 use crate::io::output::{OutputKind, with_suffix};
 use crate::model::archive::{Archive, Kind};
 use crate::model::engine::State;
@@ -254,7 +254,7 @@ impl SavedRun {
 
     fn take_weights(&mut self, prefix: &str, first: &Model) -> Result<Weights> {
         let weights = self.archive.take_weights(prefix, &first.spec.architecture.tensors());
-        weights.map_err(|message| Error::Model { path: self.path.clone(), message })
+        weights.map_err(|message| Error::model(&self.path, message))
     }
 
     fn refusal(&self, difference: &str) -> Error {
@@ -262,7 +262,7 @@ impl SavedRun {
             "this checkpoint is of a run with {difference}; give the same data and settings, or \
              start afresh without --resume"
         );
-        Error::Model { path: self.path.clone(), message }
+        Error::model(&self.path, message)
     }
 }
 

@@ -4,12 +4,11 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::events::Ending;
-use super::observer::Halt;
 use super::pipeline::Pipeline;
 use super::prepared::Prepared;
+use super::training::Ending;
 use crate::data::{Corpus, counted};
-use crate::{Device, Error, Interval, Scores, Tagger};
+use crate::{Device, Error, Interval, Result, Scores, Tagger};
 
 const MAX_FOLDS: usize = 100;
 
@@ -34,19 +33,19 @@ pub(super) fn cross_validate(
     data: &mut Prepared,
     count: usize,
     device: Device,
-) -> Result<CrossValidation, Halt> {
+) -> Result<CrossValidation> {
     let corpus = data.given;
     let fold_of = assign_folds(corpus, count, pipeline.config.settings().training.seed)?;
     let mut folds = Vec::new();
     let mut margins = Vec::new();
     for fold in 0..count {
-        pipeline.observer.note(format!("fold {} of {count}", fold + 1))?;
+        pipeline.control.note(format!("fold {} of {count}", fold + 1))?;
         let (test, train): (Vec<usize>, Vec<usize>) =
             (0..fold_of.len()).partition(|&sentence| fold_of[sentence] == fold);
         let training = pipeline.fit(data, &train, None, true)?;
         let model = match (training.ending, training.model) {
             (Ending::Diverged(advice), _) => Err(Error::Diverged(advice))?,
-            (Ending::Interrupted, _) | (_, None) => Err(Halt::Interrupted)?,
+            (Ending::Interrupted, _) | (_, None) => Err(Error::Interrupted)?,
             (_, Some(model)) => model,
         };
         let tagger = Tagger::on(model, device)?;
@@ -69,7 +68,7 @@ pub(super) fn cross_validate(
 /// The fold of each sentence. A document stays whole, since its sentences share their names.
 fn assign_folds(corpus: &Corpus, count: usize, seed: u64) -> crate::Result<Vec<usize>> {
     if !(2..=MAX_FOLDS).contains(&count) {
-        return Err(Error::Config(format!("the folds must be from 2 to {MAX_FOLDS}, not {count}")));
+        return Err(Error::config(format!("the folds must be from 2 to {MAX_FOLDS}, not {count}")));
     }
     let mut documents = Vec::new();
     let mut start = 0;

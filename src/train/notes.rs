@@ -1,11 +1,12 @@
 //! What the user is told about a run.
 
 use super::distillation::Lessons;
-use super::events::{Epoch, Event};
 use crate::Model;
 use crate::config::settings::Training;
+use crate::control::{Epoch, Event};
 use crate::data::{Corpus, Sentence, Tokenizer, counted, excerpt};
 use crate::features::Fitted;
+use crate::message::Message;
 use crate::text::TextRules;
 use crate::transformer::Transformer;
 
@@ -38,26 +39,24 @@ pub(super) fn on_data(
         }
         None => format!("{}, held out at random as no dev set was given", size(held_out)),
     };
-    let mut events = vec![
-        Event::Note(format!("train:   {}", size(train))),
-        Event::Note(format!("dev:     {dev}")),
-    ];
+    let mut events =
+        vec![note(format!("train:   {}", size(train))), note(format!("dev:     {dev}"))];
 
     let name = train.name();
     let mean = train.token_count() / train.sentences().len();
     if mean > LONG_SENTENCE {
-        events.push(Event::Warning(format!(
+        events.push(warn(format!(
             "{name}: a sentence has {mean} tokens on average; are the breaks between them missing?"
         )));
     }
     if inherited && rules.tokenizer() == Tokenizer::Char && needs_words(given, rules) {
-        events.push(Event::Warning(format!(
+        events.push(warn(format!(
             "{name}: its tokens are words, but the model will cut text into characters"
         )));
     } else if let Some(warning) = train.reachability_with(rules).warning() {
-        events.push(Event::Warning(warning.to_owned()));
+        events.push(warn(warning.to_owned()));
     } else if inherited && let Some(warning) = train.cut_warning(rules) {
-        events.push(Event::Warning(warning));
+        events.push(warn(warning));
     }
     events
 }
@@ -92,21 +91,21 @@ pub(super) fn on_model(
     dev: Option<&Corpus>,
 ) -> Vec<Event> {
     let settings = &model.spec.features.settings.training;
-    let mut events = vec![Event::Note(model.to_string())];
+    let mut events = vec![note(model.to_string())];
     if let Some(vectors) = &fitted.vectors {
-        events.push(Event::Note(format!("vectors: {}", vectors.coverage)));
+        events.push(note(format!("vectors: {}", vectors.coverage)));
     }
-    events.push(Event::Note(format!(
+    events.push(note(format!(
         "plan:    {} in batches of {}, at a learning rate of {}",
         counted(settings.epochs, "epoch"),
         counted(settings.batch_size, "sentence"),
         settings.rate
     )));
     if let Some(warning) = dev.and_then(|dev| model.tag_set().unseen_warning(dev)) {
-        events.push(Event::Warning(warning));
+        events.push(warn(warning));
     }
     if let Some(transformer) = &model.spec.features.transformer {
-        events.extend(on_unread_tokens(transformer, train).map(Event::Warning));
+        events.extend(on_unread_tokens(transformer, train).map(warn));
     }
     events
 }
@@ -146,4 +145,12 @@ pub(super) fn on_a_score_of_zero(epochs: &[Epoch], settings: &Training) -> Optio
         counted(epochs.len(), "epoch"),
         settings.rate
     ))
+}
+
+fn note(text: impl Into<Message>) -> Event {
+    Event::Note(text.into())
+}
+
+fn warn(text: impl Into<Message>) -> Event {
+    Event::Warning(text.into())
 }

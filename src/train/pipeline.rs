@@ -10,14 +10,15 @@ use super::calibration::fit_temperature;
 use super::checkpoint::{self, CheckpointWriter, DataChecksums, FinishedTrial, Origin};
 use super::checkpoint::{SavedRun, Snapshot};
 use super::distillation::{self, Lessons};
-use super::events::{Ending, Event, Training, Trial};
 use super::notes;
-use super::observer::{Halt, Observer};
 use super::prepared::{Prepared, Split};
 use super::run::{Job, Outcome, Run};
 use super::setup::Setup;
+use super::training::{Ending, Training, Trial};
 use crate::config::DataProfile;
 use crate::config::settings::Keep;
+use crate::control::Control;
+use crate::control::Event;
 use crate::cuda::transformer::GpuEncoder;
 use crate::data::Corpus;
 use crate::features::{Fitted, TokenVectors};
@@ -25,12 +26,12 @@ use crate::model::{Student, Weights};
 use crate::text::TextRules;
 use crate::threads::Threads;
 use crate::transformer::{LayerRunner, download_missing, locate};
-use crate::{Config, Device, Error, Model};
+use crate::{Config, Device, Error, Model, Result};
 
 pub(super) struct Pipeline<'a> {
     setup: &'a Setup,
     pub threads: Threads,
-    pub observer: Observer<'a>,
+    pub control: Control<'a>,
     /// The user's settings, or those of the run that is resumed.
     pub config: Config,
     saved: Option<SavedRun>,
@@ -47,7 +48,7 @@ struct Plan {
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(setup: &'a Setup, observer: Observer<'a>) -> crate::Result<Self> {
+    pub fn new(setup: &'a Setup, control: Control<'a>) -> Result<Self> {
         let threads = match setup.threads {
             Some(count) => Threads::new(count)?,
             None => Threads::default(),
@@ -56,11 +57,11 @@ impl<'a> Pipeline<'a> {
         if let Some(teacher) = &setup.teacher {
             config = distillation::student_config(&config, teacher)?;
         }
-        Ok(Self { setup, threads, observer, config, saved: None, checkpoint: None })
+        Ok(Self { setup, threads, control, config, saved: None, checkpoint: None })
     }
 
     /// Chooses the file that the run is saved in, and reads it if the run is resumed.
-    pub fn open_checkpoint(&mut self, train: &Corpus, dev: Option<&Corpus>) -> Result<(), Halt> {
+    pub fn open_checkpoint(&mut self, train: &Corpus, dev: Option<&Corpus>) -> Result<()> {
         let Some(path) = &self.setup.checkpoint else { return Ok(()) };
         let given = DataChecksums::new(train, dev);
         if self.setup.resume {
@@ -78,13 +79,13 @@ impl<'a> Pipeline<'a> {
         if let Some(saved) = &self.saved {
             self.config = saved.config.clone();
         } else if is_beside_another {
-            self.observer.warn(format!(
+            self.control.warn(format!(
                 "starting afresh, though --resume would go on from {name}; that file stays until \
                  this run has ended"
             ))?;
         } else if self.setup.resume {
             let note = format!("there is no {name} yet, so training starts from the beginning");
-            self.observer.note(note)?;
+            self.control.note(note)?;
         }
         Ok(())
     }
@@ -115,7 +116,7 @@ impl<'a> Pipeline<'a> {
         sentences: &[usize],
         dev: Option<&Corpus>,
         only_scored: bool,
-    ) -> Result<Training, Halt> {
+    ) -> Result<Training> {
         let (plan, mut split) = self.plan(data, sentences, dev)?;
         let settings = plan.config.settings().training;
         let mut refits = settings.refit && !split.held_out.is_empty() && plan.lessons.is_none();
@@ -130,7 +131,7 @@ impl<'a> Pipeline<'a> {
             first.check_corpus(dev)?;
         }
         for event in notes::on_model(&first, &fitted, &data.train, given_dev.as_deref()) {
-            self.observer.report(event)?;
+            self.control.report(event)?;
         }
         if data.vectors.is_none() {
             data.vectors = Some(self.encode(&first, &data.train)?);
@@ -149,7 +150,7 @@ impl<'a> Pipeline<'a> {
         let mut trial = None;
         if let Some(saved) = &mut self.saved {
             saved.check_origin(&origin, &first)?;
-            self.observer.note(saved.note())?;
+            self.control.note(saved.note())?;
             trial = saved.take_trial(&first)?;
         }
 
@@ -174,7 +175,7 @@ impl<'a> Pipeline<'a> {
                 };
                 let start = snapshot(self.saved.take(), first)?;
                 let run = self.threads.run(|| Run::new(job, start))?;
-                let outcome = run.complete(&self.threads, |event| (self.observer.0)(&event))?;
+                let outcome = run.complete(&self.threads, |event| (self.control.0)(&event))?;
                 let Outcome { ending, epochs, weights } = outcome;
                 Training::new(weights.map(|weights| model_of(&spec, weights)), epochs, ending)
             }
@@ -197,7 +198,7 @@ impl<'a> Pipeline<'a> {
                 && let Some(advice) = notes::on_a_score_of_zero(&training.epochs, &settings)
             {
                 // The work is done, so there is nothing left to interrupt.
-                let _ = self.observer.warn(advice);
+                let _ = self.control.warn(advice);
             }
             if refits {
                 let all = data.select(sentences);
@@ -214,7 +215,7 @@ impl<'a> Pipeline<'a> {
         data: &Prepared,
         sentences: &[usize],
         dev: Option<&Corpus>,
-    ) -> Result<(Plan, Split), Halt> {
+    ) -> Result<(Plan, Split)> {
         let setup = self.setup;
         let all = data.select(sentences);
         let mut rules = match (&setup.init, &setup.teacher) {
@@ -241,15 +242,13 @@ impl<'a> Pipeline<'a> {
         let held_out = data.train.select(split.held_out.iter().copied());
         let inherited = setup.predecessor().is_some();
         for event in notes::on_data(data.given, &train, &held_out, dev, &rules, inherited) {
-            self.observer.report(event)?;
+            self.control.report(event)?;
         }
 
         if setup.init.is_some() {
             return Ok((Plan { config, rules, lessons: None }, split));
         }
-        if download_missing(&settings, &mut |step| self.observer.prepare(step))?.is_break() {
-            return Err(Halt::Interrupted);
-        }
+        download_missing(&settings, &mut self.control)?;
         let mut lessons = None;
         if let Some(teacher) = &setup.teacher {
             // A mistyped path is not to wait for the teacher's work.
@@ -259,20 +258,19 @@ impl<'a> Pipeline<'a> {
             for path in &settings.gazetteers.paths {
                 fs::metadata(path).map_err(Error::io(path.as_ref()))?;
             }
-            let Self { threads, observer, .. } = self;
-            let found =
-                distillation::label(teacher, setup, &mut config, &train, threads, observer)?;
+            let Self { threads, control, .. } = self;
+            let found = distillation::label(teacher, setup, &mut config, &train, threads, control)?;
             rules.simplified_forms.extend(&found.characters);
             profile.has_teacher = true;
             profile.sentences += found.unlabelled_lengths().len();
             profile.tokens += found.unlabelled_lengths().sum::<usize>();
-            self.observer.note(notes::on_lessons(&found))?;
+            self.control.note(notes::on_lessons(&found))?;
             lessons = Some(found);
         }
         Ok((Plan { config: config.resolve(&profile), rules, lessons }, split))
     }
 
-    fn first_model(&self, plan: &Plan, train: &Corpus) -> crate::Result<(Model, Fitted)> {
+    fn first_model(&self, plan: &Plan, train: &Corpus) -> Result<(Model, Fitted)> {
         let config = plan.config.clone();
         let rules = plan.rules.clone();
         let init = self.setup.init.as_ref();
@@ -289,7 +287,7 @@ impl<'a> Pipeline<'a> {
         Ok((first, fitted))
     }
 
-    fn encode(&mut self, model: &Model, corpus: &Corpus) -> Result<TokenVectors, Halt> {
+    fn encode(&mut self, model: &Model, corpus: &Corpus) -> Result<TokenVectors> {
         let features = &model.spec.features;
         let on_gpu = match &features.transformer {
             Some(transformer) if self.setup.device != Device::Cpu => {
@@ -298,9 +296,7 @@ impl<'a> Pipeline<'a> {
             _ => None,
         };
         let runner = on_gpu.as_ref().map(|encoder| encoder as &dyn LayerRunner);
-        let observe = &mut |step| self.observer.prepare(step);
-        let vectors = features.encode_corpus(corpus, runner, &self.threads, observe)?;
-        vectors.ok_or(Halt::Interrupted)
+        features.encode_corpus(corpus, runner, &self.threads, &mut self.control)
     }
 
     fn origin(&self, first: &Model, train: &Corpus, dev: Option<&Corpus>, plan: &Plan) -> Origin {
@@ -328,7 +324,7 @@ impl<'a> Pipeline<'a> {
         all: &Corpus,
         vectors: TokenVectors,
         origin: &Origin,
-    ) -> Result<(), Halt> {
+    ) -> Result<()> {
         let model = training.model.clone().expect("a run that ended well has a model");
         let trial = FinishedTrial { epochs: training.epochs.clone(), model };
         let (first, fitted) = self.first_model(plan, all)?;
@@ -351,11 +347,15 @@ impl<'a> Pipeline<'a> {
         let mut note = Some(notes::on_refit(all));
         let outcome = run.complete(&self.threads, |event| {
             if let Some(note) = note.take() {
-                (self.observer.0)(&Event::Note(note))?;
+                (self.control.0)(&Event::Note(note.into()))?;
             }
             match event {
                 Event::Progress(progress) => {
-                    self.observer.work("training on all sentences", progress.fraction)
+                    let description = "training on all sentences".into();
+                    (self.control.0)(&Event::Work(crate::Work {
+                        description,
+                        fraction: progress.fraction,
+                    }))
                 }
                 _ => ControlFlow::Continue(()),
             }
@@ -395,7 +395,7 @@ fn writer<'a>(
     Some(CheckpointWriter { path, origin, tensors: first.spec.architecture.tensors(), trial })
 }
 
-fn snapshot(saved: Option<SavedRun>, first: Model) -> crate::Result<Snapshot> {
+fn snapshot(saved: Option<SavedRun>, first: Model) -> Result<Snapshot> {
     match saved {
         Some(saved) => saved.into_snapshot(&first),
         None => Ok(Snapshot::start(first.weights)),

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 
 use super::batches::Examples;
 use super::checkpoint::{CheckpointWriter, Position, Snapshot};
-use super::events::{Ending, Epoch, Event, Progress};
 use super::schedule::{optimizer, step, step_seed};
+use super::training::Ending;
 use crate::config::settings::{self, Keep};
+use crate::control::{Epoch, Event, Progress};
 use crate::cuda::engine::GpuEngine;
 use crate::eval::score_paths;
 use crate::features::Batch;

@@ -45,7 +45,7 @@ impl Setup {
     }
 
     pub fn check(&self, train: &Corpus, dev: Option<&Corpus>) -> Result<()> {
-        let refuse = |message: &str| Err(Error::Config(message.into()));
+        let refuse = |message: &str| Err(Error::config(message));
         if self.resume && self.checkpoint.is_none() {
             return refuse("there is nothing to resume, as no checkpoint file is named");
         }

@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use super::cross_validation::{self, CrossValidation};
-use super::events::{Ending, Event, Training};
-use super::observer::{Halt, Observer};
 use super::pipeline::Pipeline;
 use super::setup::Setup;
+use super::training::{Ending, Training};
+use crate::control::Control;
+use crate::control::Event;
 use crate::{Config, Corpus, Device, Error, Model, ReadOptions, Result};
 
 /// Fits models to labelled sentences.
@@ -183,7 +184,7 @@ impl Trainer {
         mut observe: impl FnMut(&Event) -> ControlFlow<()>,
     ) -> Result<Training> {
         self.setup.check(train, dev)?;
-        let mut pipeline = Pipeline::new(&self.setup, Observer(&mut observe))?;
+        let mut pipeline = Pipeline::new(&self.setup, Control(&mut observe))?;
         let outcome = pipeline.open_checkpoint(train, dev).and_then(|()| {
             let mut data = pipeline.prepare(train);
             let sentences = Vec::from_iter(0..train.sentences().len());
@@ -191,12 +192,12 @@ impl Trainer {
         });
         match outcome {
             Ok(training) => Ok(training),
-            Err(Halt::Failed(error)) => Err(error),
-            Err(Halt::Interrupted) => {
+            Err(Error::Interrupted) => {
                 let mut training = Training::new(None, Vec::new(), Ending::Interrupted);
                 training.checkpoint = pipeline.written_checkpoint();
                 Ok(training)
             }
+            Err(error) => Err(error),
         }
     }
 
@@ -229,16 +230,16 @@ impl Trainer {
     ) -> Result<Option<CrossValidation>> {
         if self.setup.teacher.is_some() {
             let message = "cross-validation cannot take a teacher, which may have seen every fold";
-            return Err(Error::Config(message.into()));
+            return Err(Error::config(message));
         }
         let setup = Setup { checkpoint: None, resume: false, ..self.setup.clone() };
         setup.check(corpus, None)?;
-        let mut pipeline = Pipeline::new(&setup, Observer(&mut observe))?;
+        let mut pipeline = Pipeline::new(&setup, Control(&mut observe))?;
         let mut data = pipeline.prepare(corpus);
         match cross_validation::cross_validate(&mut pipeline, &mut data, folds, setup.device) {
             Ok(found) => Ok(Some(found)),
-            Err(Halt::Interrupted) => Ok(None),
-            Err(Halt::Failed(error)) => Err(error),
+            Err(Error::Interrupted) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 

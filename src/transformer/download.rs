@@ -8,7 +8,6 @@ use std::env;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
@@ -18,9 +17,9 @@ use ureq::{Agent, AgentBuilder, RedirectAuthHeaders, Request, Response};
 
 use super::folder::{CONFIG, read_config};
 use super::pieces::{TOKENIZER, TOKENIZER_CONFIG, VOCABULARY};
-use super::progress::{Observer, Preparation};
 use super::safetensors::{INDEX, WEIGHTS, weight_files};
 use super::tensors::Fault;
+use crate::control::Control;
 
 const HUB: &str = "https://huggingface.co";
 const BYTES_A_REPORT: u64 = 1 << 18;
@@ -34,8 +33,8 @@ pub(super) fn download(
     name: &str,
     repository: PathBuf,
     is_run: bool,
-    observe: Observer,
-) -> Result<ControlFlow<()>, Fault> {
+    control: &mut Control,
+) -> crate::Result<Result<(), Fault>> {
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let endpoint = variable("HF_ENDPOINT").unwrap_or(HUB.into());
     let saved_token = || fs::read_to_string(repository.parent()?.with_file_name("token")).ok();
@@ -52,7 +51,7 @@ pub(super) fn download(
     };
 
     let worker = thread::spawn(move || download.all_files(is_run));
-    let mut latest = Preparation::Downloading { file: CONFIG.into(), bytes: 0, total: 0 };
+    let mut latest = (CONFIG.to_owned(), 0, 0);
     let mut heard = Instant::now();
     loop {
         match receiver.recv_timeout(REPORT_EVERY) {
@@ -61,17 +60,15 @@ pub(super) fn download(
                 heard = Instant::now();
             }
             Err(RecvTimeoutError::Timeout) if heard.elapsed() > GIVE_UP_AFTER => {
-                return Err("the server has stopped answering; try again".into());
+                return Ok(Err("the server has stopped answering; try again".into()));
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
-        if observe(latest.clone()).is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
+        let (file, bytes, total) = &latest;
+        control.work(&format!("downloading {file}"), *bytes, *total)?;
     }
-    let result = worker.join().map_err(|_| "the server's answer cannot be understood")?;
-    result.map(ControlFlow::Continue)
+    Ok(worker.join().unwrap_or_else(|_| Err("the server's answer cannot be understood".into())))
 }
 
 struct Download {
@@ -79,7 +76,8 @@ struct Download {
     address: String,
     token: Option<String>,
     repository: PathBuf,
-    sender: Sender<Preparation>,
+    /// Takes the file, how many of its bytes have come, and its size.
+    sender: Sender<(String, u64, u64)>,
 }
 
 impl Download {
@@ -154,7 +152,7 @@ impl Download {
         output.seek(SeekFrom::End(0)).map_err(cannot_write)?;
         let mut body = response.into_reader();
         loop {
-            let progress = Preparation::Downloading { file: file.into(), bytes, total };
+            let progress = (file.into(), bytes, total);
             self.sender.send(progress).map_err(|_| "it was interrupted")?;
             match io::copy(&mut body.by_ref().take(BYTES_A_REPORT), &mut output).map_err(failed)? {
                 0 => break,

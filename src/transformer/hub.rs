@@ -2,17 +2,16 @@
 
 use std::env;
 use std::fs;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 #[cfg(feature = "download")]
 use super::download::download;
 use super::folder::CONFIG;
 use super::pieces::{TOKENIZER, VOCABULARY};
-use super::progress::Observer;
 use super::safetensors::weight_files;
 use super::tensors::Fault;
 use crate::config::Settings;
+use crate::control::Control;
 use crate::{Error, Result};
 
 /// The file or folder that a setting names: its own path, or a model's folder in the cache.
@@ -31,7 +30,7 @@ pub(crate) fn locate(path_or_name: &str) -> Result<PathBuf> {
 }
 
 /// Downloads the transformer and the vectors, if `settings` give names that the cache lacks.
-pub(crate) fn download_missing(settings: &Settings, observe: Observer) -> Result<ControlFlow<()>> {
+pub(crate) fn download_missing(settings: &Settings, control: &mut Control) -> Result<()> {
     for (name, is_run) in [(&settings.transformer.path, true), (&settings.vectors.path, false)] {
         if !is_name(name) || cached(name).is_some() {
             continue;
@@ -45,11 +44,9 @@ pub(crate) fn download_missing(settings: &Settings, observe: Observer) -> Result
             return Err(refusal("HF_HUB_OFFLINE is set, and the cache lacks it".into()));
         }
         let folder = repository(name).ok_or_else(|| refusal("set HF_HOME to a folder".into()))?;
-        if download(name, folder, is_run, observe).map_err(refusal)?.is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
+        download(name, folder, is_run, control)?.map_err(refusal)?;
     }
-    Ok(ControlFlow::Continue(()))
+    Ok(())
 }
 
 #[cfg(not(feature = "download"))]
@@ -57,9 +54,9 @@ fn download(
     _name: &str,
     _repository: PathBuf,
     _is_run: bool,
-    _observe: Observer,
-) -> std::result::Result<ControlFlow<()>, Fault> {
-    Err("this build lacks the Cargo feature `download`".into())
+    _control: &mut Control,
+) -> Result<std::result::Result<(), Fault>> {
+    Ok(Err("this build lacks the Cargo feature `download`".into()))
 }
 
 pub(super) fn fault_in(path: &Path, message: Fault) -> Error {

@@ -13,7 +13,6 @@ mod model;
 mod norm;
 mod pieces;
 mod probe;
-mod progress;
 #[cfg(all(test, feature = "transformer"))]
 mod random_folder;
 mod safetensors;
@@ -38,8 +37,6 @@ pub(crate) use model::Transformer;
 pub(crate) use pieces::{PieceCutter, VOCABULARY};
 #[doc(hidden)]
 pub use probe::TransformerProbe;
-pub(crate) use progress::Observer;
-pub use progress::Preparation;
 pub(crate) use safetensors::TensorFiles;
 pub(crate) use shape::Shape;
 pub(crate) use tensors::{TensorSource, Values};

@@ -1,7 +1,7 @@
 //! A pretrained transformer: sentences in, a vector for each token out.
 
 use std::fmt;
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use ndarray::{Array1, Array2, Axis};
 
@@ -37,7 +37,7 @@ impl Transformer {
         let mut folder = Folder::open(&path).map_err(in_folder)?;
         let shape = folder.shape;
         let layers = shape.pick_layers(settings.first_layer, settings.last_layer, by_character);
-        let (first_layer, last_layer) = layers.map_err(Error::Config)?.into_inner();
+        let (first_layer, last_layer) = layers.map_err(Error::config)?.into_inner();
         let cutter = PieceCutter::read(&path, shape.vocabulary).map_err(in_folder)?;
         let embeddings = Embeddings::read(&mut folder, &shape, precision).map_err(in_folder)?;
 
@@ -119,8 +119,8 @@ impl Transformer {
         documents: &[usize],
         runner: Option<&dyn LayerRunner>,
         threads: &Threads,
-        mut take: impl FnMut(Array2<f32>) -> Result<ControlFlow<()>>,
-    ) -> Result<ControlFlow<()>> {
+        mut take: impl FnMut(Array2<f32>) -> Result<()>,
+    ) -> Result<()> {
         let runner = runner.unwrap_or(&self.encoder);
         let sequence = PieceSequence::new(&self.cutter, sentences);
         let capacity = self.encoder.shape.positions - self.cutter.ends.len();
@@ -135,12 +135,10 @@ impl Transformer {
         while !rest.is_empty() {
             let (batch, others) = rest.split_at(windows_in_batch(rest, rows_at_once));
             let vectors = threads.run(|| self.encode_windows(&sequence, batch, runner))?;
-            if take(vectors)?.is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
+            take(vectors)?;
             rest = others;
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(())
     }
 
     fn encode_windows(

@@ -1,7 +1,5 @@
 //! The transformer alone, for comparing it with other implementations and for timing it.
 
-use std::ops::ControlFlow;
-
 use ndarray::{Array2, Axis, s};
 
 use super::encoder::LayerRunner;
@@ -39,7 +37,7 @@ impl TransformerProbe {
         if !fits || ids.iter().any(|&id| id as usize >= shape.vocabulary) {
             let message =
                 format!("expected 1 to {} ids below {}", shape.positions, shape.vocabulary);
-            return Err(Error::Input(message));
+            return Err(Error::input(message));
         }
         let lengths = [ids.len()];
         self.0.encoder.mean_of_layers(self.0.embeddings.forward(ids, &lengths), &lengths)
@@ -51,11 +49,11 @@ impl TransformerProbe {
         let mut all = Array2::zeros((0, self.0.size()));
         let take = |rows: Array2<f32>| {
             all.append(Axis(0), rows.view()).expect("the rows have one size");
-            Ok(ControlFlow::Continue(()))
+            Ok(())
         };
         let documents = Vec::from_iter(0..sentences.len());
         let threads = Threads::default();
-        _ = self.0.encode(&Vec::from_iter(&sentences), &documents, None, &threads, take)?;
+        self.0.encode(&Vec::from_iter(&sentences), &documents, None, &threads, take)?;
 
         let mut vectors = Vec::with_capacity(sentences.len());
         let mut start = 0;

@@ -1,5 +1,4 @@
 use std::fs;
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use approx::assert_abs_diff_eq;
@@ -113,11 +112,10 @@ fn vectors(
     let mut parts = vec![Array2::zeros((0, SIZE))];
     let keep = |rows| {
         parts.push(rows);
-        Ok(ControlFlow::Continue(()))
+        Ok(())
     };
     let threads = Threads::new(threads).unwrap();
-    let ending = transformer.encode(&Vec::from_iter(&sentences), documents, None, &threads, keep);
-    assert!(ending.unwrap().is_continue());
+    transformer.encode(&Vec::from_iter(&sentences), documents, None, &threads, keep).unwrap();
     concatenate(Axis(0), &Vec::from_iter(parts.iter().map(|part| part.view()))).unwrap()
 }
 

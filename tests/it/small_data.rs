@@ -13,7 +13,7 @@ fn run(settings: &str, train: &Corpus, dev: Option<&Corpus>) -> (Training, Vec<S
     let mut warnings = Vec::new();
     let training = Trainer::new(small(Config::default(), settings)).fit(train, dev, |event| {
         if let Event::Warning(text) = event {
-            warnings.push(text.clone());
+            warnings.push(text.to_string());
         }
         ControlFlow::Continue(())
     });

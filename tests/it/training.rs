@@ -250,7 +250,7 @@ fn one_epoch(trainer: impl Fn(Config) -> Trainer, text: &str) -> (Vec<String>, T
     let trainer = trainer(Config::from_toml("training.epochs = 1").unwrap());
     let training = trainer.fit(&read(text), None, |event| {
         if let Event::Warning(text) = event {
-            warnings.push(text.clone());
+            warnings.push(text.to_string());
         }
         ControlFlow::Continue(())
     });

@@ -121,7 +121,7 @@ fn by_line(lines: Lines<'static>, content_of: fn(String) -> Content) -> Unsized 
     Box::new(lines.skipping_bad_lines().zip(1..).map(move |(text, line)| {
         let content = match text {
             Ok(text) => content_of(text),
-            Err(Error::Data { message, .. }) => Content::Bad(message, Fields::new()),
+            Err(Error::Data { message, .. }) => Content::Bad(message.to_string(), Fields::new()),
             Err(error) => return Err(error.into()),
         };
         Ok(Item { line, content, document: None })
@@ -149,7 +149,7 @@ fn paragraphs(lines: Lines<'static>) -> Unsized {
         let (line, content) = match paragraphs.next()? {
             Ok(text) => (paragraphs.line(), Content::Text(text)),
             Err(Error::Data { line: Some(line), message, .. }) => {
-                (line, Content::Bad(message, Fields::new()))
+                (line, Content::Bad(message.to_string(), Fields::new()))
             }
             Err(error) => return Some(Err(error.into())),
         };

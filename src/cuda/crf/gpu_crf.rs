@@ -56,7 +56,7 @@ pub(crate) struct BestPaths<'s> {
 /// Says why a CRF of this size cannot run on the GPU, if it cannot.
 pub(crate) fn check_tags(tags: usize) -> Result<()> {
     if !(1..=MAX_TAGS).contains(&tags) {
-        return Err(Error::Input(format!(
+        return Err(Error::input(format!(
             "the cuda device takes up to {MAX_TAGS} tags, not {tags}"
         )));
     }

@@ -81,7 +81,7 @@ pub(super) fn write(
     if options.as_predictions && format != Format::LabelStudio {
         let message =
             format!("only label-studio tells predictions from annotations; {format} does not");
-        return Err(Error::Input(message));
+        return Err(Error::input(message));
     }
     let mut output = output::Output::new(corpus, format, options.scheme, writer)?;
     match format {
@@ -94,7 +94,7 @@ pub(super) fn write(
         Format::Doccano => json::write_for_doccano(&mut output),
         Format::LabelStudio => json::write_for_label_studio(&mut output, options.as_predictions),
         Format::Brat | Format::Parallel => {
-            Err(Error::Input(format!("the {format} format is only read, not written")))
+            Err(Error::input(format!("the {format} format is only read, not written")))
         }
     }?;
     output.finish()

@@ -26,7 +26,7 @@ impl Archive<'_> {
         let length = metadata.is_file().then_some(metadata.len());
         Self::read(file, length, kind)
             .and_then(decode)
-            .map_err(|message| Error::Model { path: path.into(), message })
+            .map_err(|message| Error::model(path, message))
     }
 
     /// Allocates no more than the `length` of the input, or without one twice what has arrived.

@@ -7,18 +7,18 @@ use super::lessons::Lessons;
 use super::raw_text::RawText;
 use super::store::Store;
 use super::swaps::SwapPool;
+use crate::control::Control;
 use crate::crf::{Emissions, Workspace};
 use crate::data::{Corpus, Sentence, Span, Task, counted};
 use crate::threads::Threads;
-use crate::train::observer::{Halt, Observer};
 use crate::train::setup::Setup;
-use crate::{Config, Error, Model, Tagger};
+use crate::{Config, Error, Model, Result, Tagger};
 
 /// About how many tokens the teacher labels at a time, and so the most that a stopped run loses.
 const BLOCK_TOKENS: usize = 8192;
 
 /// Refuses a teacher that cannot teach what `corpus` shows.
-pub(in crate::train) fn check_teacher(teacher: &Model, corpus: &Corpus) -> crate::Result<()> {
+pub(in crate::train) fn check_teacher(teacher: &Model, corpus: &Corpus) -> Result<()> {
     let refuse = |message: String| Err(Error::data(corpus.name(), None, message));
     if corpus.task_as_read() != teacher.task() {
         let (found, expected) = (corpus.task_as_read(), teacher.task());
@@ -45,10 +45,10 @@ pub(in crate::train) fn check_teacher(teacher: &Model, corpus: &Corpus) -> crate
 }
 
 /// `given`, with the settings that a student takes from its teacher.
-pub(in crate::train) fn student_config(given: &Config, teacher: &Model) -> crate::Result<Config> {
+pub(in crate::train) fn student_config(given: &Config, teacher: &Model) -> Result<Config> {
     let tokenizer = teacher.text_rules().tokenizer();
     if let Some(other) = given.tokenizer().filter(|&other| other != tokenizer) {
-        return Err(Error::Config(format!(
+        return Err(Error::config(format!(
             "the tokenizer is set to {other}, but a student takes its teacher's, which is {tokenizer}"
         )));
     }
@@ -67,12 +67,12 @@ pub(in crate::train) fn label(
     config: &mut Config,
     train: &Corpus,
     threads: &Threads,
-    observer: &mut Observer,
-) -> Result<Lessons, Halt> {
+    control: &mut Control,
+) -> Result<Lessons> {
     let encoding = setup.unlabelled_encoding.as_deref();
     let text = RawText::open(&setup.unlabelled, encoding, teacher.text_rules())?;
     for warning in text.warnings() {
-        observer.warn(warning)?;
+        control.warn(warning.as_str())?;
     }
     let mut raw_tokens = 0;
     let mut characters = train.characters();
@@ -91,7 +91,7 @@ pub(in crate::train) fn label(
         teacher_checksum: teacher.encode().checksum(),
         store: Store::open(setup.lessons_file().as_deref(), teacher.labels().len())?,
         threads,
-        observer,
+        control,
         block: Vec::new(),
         block_tokens: 0,
         phase: Phase::default(),
@@ -120,7 +120,7 @@ pub(in crate::train) fn label(
     if labeller.reused_tokens > 0 {
         let reused = counted(labeller.reused_tokens, "token");
         labeller
-            .observer
+            .control
             .note(format!("reused the teacher's labels of {reused} from a stopped run"))?;
     }
     let labelled = train.sentences().len();
@@ -139,7 +139,7 @@ struct Labeller<'a, 'o> {
     teacher_checksum: String,
     store: Store,
     threads: &'a Threads,
-    observer: &'a mut Observer<'o>,
+    control: &'a mut Control<'o>,
     block: Vec<Sentence>,
     block_tokens: usize,
     phase: Phase,
@@ -159,7 +159,7 @@ impl Labeller<'_, '_> {
         self.phase = Phase { description, done: 0, total };
     }
 
-    fn add(&mut self, document: Vec<Sentence>) -> Result<(), Halt> {
+    fn add(&mut self, document: Vec<Sentence>) -> Result<()> {
         let number = self.block.len();
         for sentence in document {
             self.block_tokens += sentence.len();
@@ -172,7 +172,7 @@ impl Labeller<'_, '_> {
         if self.block_tokens >= BLOCK_TOKENS { self.flush() } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> Result<(), Halt> {
+    fn flush(&mut self) -> Result<()> {
         let block = std::mem::take(&mut self.block);
         let tokens = std::mem::take(&mut self.block_tokens);
         if block.is_empty() {
@@ -186,11 +186,7 @@ impl Labeller<'_, '_> {
         }
         let emissions = self.threads.run(|| self.tagger.sentence_emissions(&block))?;
         self.store.append(key, &block, &emissions)?;
-        let fraction = (self.phase.done as f64 / self.phase.total as f64).min(1.0);
-        match self.observer.work(self.phase.description, fraction).is_break() {
-            true => Err(Halt::Interrupted),
-            false => Ok(()),
-        }
+        self.control.work(self.phase.description, self.phase.done as u64, self.phase.total as u64)
     }
 
     fn key(&self, block: &[Sentence]) -> u32 {
@@ -206,7 +202,7 @@ impl Labeller<'_, '_> {
         hasher.finalize()
     }
 
-    fn add_swapped(&mut self, sources: &Sources, copies: usize, seed: u64) -> Result<(), Halt> {
+    fn add_swapped(&mut self, sources: &Sources, copies: usize, seed: u64) -> Result<()> {
         self.begin("running the teacher on swapped entities", copies * sources.tokens);
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         for _ in 0..copies {
@@ -241,7 +237,7 @@ impl<'a> Sources<'a> {
         train: &'a Corpus,
         store: &Store,
         stored_labelled: usize,
-    ) -> crate::Result<Self> {
+    ) -> Result<Self> {
         let tag_set = teacher.tag_set();
         let pool = SwapPool::new(tag_set.types().len());
         let mut sources = Self { sentences: Vec::new(), tokens: 0, pool };

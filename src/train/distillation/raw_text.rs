@@ -10,7 +10,6 @@ use tempfile::NamedTempFile;
 use crate::data::{Format, Lines, Sentence};
 use crate::io::output::{OutputKind, is_stream};
 use crate::text::TextRules;
-use crate::train::observer::Halt;
 use crate::{Error, Result};
 
 /// Text with no full stops is cut into sentences of this many tokens.
@@ -55,8 +54,8 @@ impl<'a> RawText<'a> {
     /// Calls `visit` with the sentences of each line, or of each record of a file of JSON lines.
     pub fn for_each_document(
         &self,
-        mut visit: impl FnMut(Vec<Sentence>) -> std::result::Result<(), Halt>,
-    ) -> std::result::Result<(), Halt> {
+        mut visit: impl FnMut(Vec<Sentence>) -> Result<()>,
+    ) -> Result<()> {
         for TextFile { path, copy } in &self.files {
             let name = path.to_string_lossy();
             let readable = copy.as_ref().map_or(path.as_path(), NamedTempFile::path);

@@ -1,19 +1,47 @@
-//! What training reports as it goes, and at its end.
+//! The one way in which long work reports its progress, and is stopped.
 
-use std::path::PathBuf;
+use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Corpus, Model};
+use crate::error::{Error, Result};
+use crate::message::Message;
+
+/// Passes events to the caller, on the caller's thread. If the caller asks to stop, each method
+/// gives [`Error::Interrupted`], which `?` carries up to the entry point.
+pub(crate) struct Control<'a>(pub &'a mut dyn FnMut(&Event) -> ControlFlow<()>);
+
+impl Control<'_> {
+    pub fn report(&mut self, event: Event) -> Result<()> {
+        match (self.0)(&event) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => Err(Error::Interrupted),
+        }
+    }
+
+    pub fn note(&mut self, note: impl Into<Message>) -> Result<()> {
+        self.report(Event::Note(note.into()))
+    }
+
+    pub fn warn(&mut self, warning: impl Into<Message>) -> Result<()> {
+        self.report(Event::Warning(warning.into()))
+    }
+
+    /// Reports that `done` of `total` units are done. A `total` of 0 is not known yet.
+    pub fn work(&mut self, description: &str, done: u64, total: u64) -> Result<()> {
+        let fraction = done as f64 / total.max(done).max(1) as f64;
+        self.report(Event::Work(Work { description: description.into(), fraction }))
+    }
+}
 
 /// Something that a user may want to see.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
     /// A choice that was made, such as which inputs the model has.
-    Note(String),
+    Note(Message),
     /// Something that may be wrong with the data.
-    Warning(String),
+    Warning(Message),
     /// A few more batches are done.
     Progress(Progress),
     /// An epoch is done.
@@ -68,52 +96,4 @@ pub struct Epoch {
     /// Whether the dev set picks the epoch, and this one beat every earlier one. A tie does not.
     #[serde(default)]
     pub improved: bool,
-}
-
-/// The outcome of [`Trainer::fit`](crate::Trainer::fit).
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Training {
-    /// The model of the best epoch. It is missing only if the first epoch was interrupted.
-    pub model: Option<Model>,
-    /// Every finished epoch, those before a checkpoint included.
-    pub epochs: Vec<Epoch>,
-    /// Why it ended.
-    pub ending: Ending,
-    /// The sentences that served as the dev set, if none was given and the model has not seen them.
-    pub held_out: Option<Corpus>,
-    /// With `training.refit`, the first run, which gave the dev scores and the temperature.
-    pub trial: Option<Trial>,
-    /// The file that holds the run, if it was interrupted and can be resumed.
-    pub checkpoint: Option<PathBuf>,
-}
-
-impl Training {
-    pub(super) fn new(model: Option<Model>, epochs: Vec<Epoch>, ending: Ending) -> Self {
-        Self { model, epochs, ending, held_out: None, trial: None, checkpoint: None }
-    }
-}
-
-/// A model that was trained without some sentences, so that they could score it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Trial {
-    /// The model.
-    pub model: Model,
-    /// The sentences that it has not seen.
-    pub held_out: Corpus,
-}
-
-/// Why training ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Ending {
-    /// Every epoch is done.
-    Finished,
-    /// The dev set has not improved for `training.patience` epochs.
-    Stalled,
-    /// The callback asked for it.
-    Interrupted,
-    /// The loss has blown up. This holds advice for the user.
-    Diverged(String),
 }
