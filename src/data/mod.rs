@@ -17,9 +17,11 @@ mod paragraphs;
 mod partial;
 mod reachability;
 mod renaming;
+mod repeats;
 mod scheme;
 mod sentence;
 mod spelling;
+mod splits;
 mod tag_set;
 #[cfg(test)]
 mod tests;
