@@ -4,7 +4,9 @@ use toml::{Table, toml};
 
 use super::keys::flatten;
 use super::{Config, Settings};
-use crate::data::{Corpus, Task, Tokenizer};
+use crate::corpus::Corpus;
+use crate::tags::Task;
+use crate::text::Tokenizer;
 
 /// The keys that depend on the amount of data, and are picked afresh when a model is trained further.
 pub(super) const SCHEDULE: [&str; 5] = [

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use toml::{Table, Value};
 
-use crate::data::{Task, Tokenizer};
+use crate::tags::Task;
+use crate::text::Tokenizer;
 
 /// Every dotted key with its base value, whose type is the key's.
 pub(super) static BASE: LazyLock<Table> = LazyLock::new(|| {

@@ -17,7 +17,8 @@ use toml::{Table, Value};
 pub(crate) use automatic::DataProfile;
 pub(crate) use settings::Settings;
 
-use crate::data::{Task, Tokenizer};
+use crate::tags::Task;
+use crate::text::Tokenizer;
 use crate::{Error, Result};
 
 /// The settings that differ from the defaults. Those left out are picked to suit the data.

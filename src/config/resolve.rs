@@ -3,7 +3,7 @@
 use toml::{Table, Value};
 
 use super::{Config, DataProfile, automatic, keys};
-use crate::data::Task;
+use crate::tags::Task;
 use crate::{Error, Result};
 
 /// The presets that have changed since format version 1, with the values that they had then.

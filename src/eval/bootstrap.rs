@@ -14,7 +14,7 @@ use serde::{Serialize, Serializer};
 
 use super::counts::Counts;
 use super::scores::Scores;
-use crate::data::Task;
+use crate::tags::Task;
 
 /// With so many, another seed would move each end by about 1.5% of the interval's width.
 const RESAMPLES: u64 = 2000;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::bootstrap::Intervals;
 use super::scorer::{Matching, Scorer, tags_of};
 use super::scores::Scores;
-use crate::data::Corpus;
+use crate::corpus::Corpus;
 use crate::{Error, Result};
 
 impl Scores {

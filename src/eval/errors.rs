@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::calibration::Calibration;
 use super::outcome::{Outcome, Outcomes, overlapping};
-use crate::data::{Corpus, Span, TagSet};
+use crate::corpus::Corpus;
+use crate::tags::{Span, TagSet};
 
 /// The mistakes, by kind. The first three and the correct spans add up to the gold.
 ///

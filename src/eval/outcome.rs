@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::data::{Corpus, Sentence, Span};
+use crate::corpus::{Corpus, Sentence};
+use crate::tags::Span;
 
 /// What became of a gold span, or what a predicted one turned out to be.
 ///

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::bootstrap::{Intervals, difference};
 use super::counts::Counts;
-use crate::data::{Corpus, Task};
+use crate::corpus::Corpus;
+use crate::tags::Task;
 use crate::{Error, Result};
 
 /// One model's counts for each sentence of a corpus.

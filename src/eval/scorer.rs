@@ -6,7 +6,8 @@ use super::counts::Counts;
 use super::outcome::{GoldSpans, Outcome, Outcomes};
 use super::sample::Sample;
 use super::scores::{Scores, TypeScores};
-use crate::data::{Corpus, Scheme, Sentence, Span, Tag, TagSet, Task, find_type, spans_of};
+use crate::corpus::{Corpus, Sentence};
+use crate::tags::{Scheme, Span, Tag, TagSet, Task, find_type, spans_of};
 
 /// What to make of tags that break their scheme. [`Scores::compare`] has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

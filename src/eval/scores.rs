@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Task, counted, display_width, printable};
+use crate::tags::Task;
+use crate::wording::{counted, display_width, printable};
 
 /// How well predictions match the gold tags. Every rate is a fraction, and 0 where it would be 0/0.
 ///

@@ -10,7 +10,8 @@ use super::token_vectors::{MAX_BYTES_IN_MEMORY, TokenVectors, VectorStore};
 use crate::Result;
 use crate::config::Config;
 use crate::control::Control;
-use crate::data::{Corpus, Sentence, Tokenizer};
+use crate::corpus::{Corpus, Sentence};
+use crate::text::Tokenizer;
 use crate::threads::Threads;
 use crate::transformer::{LayerRunner, Transformer};
 

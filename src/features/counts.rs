@@ -8,7 +8,7 @@ use super::inputs::Features;
 use super::source::Source;
 use super::vocabulary::Key;
 use crate::Result;
-use crate::data::{Corpus, Sentence};
+use crate::corpus::{Corpus, Sentence};
 
 /// Of unlabelled text, so many distinct features are counted for each table, in about 70 MB.
 const MAX_COUNTED: usize = 3_500_000;

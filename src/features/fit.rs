@@ -7,7 +7,7 @@ use super::source::Source;
 use super::teacher::TeacherTable;
 use crate::Result;
 use crate::config::Settings;
-use crate::data::Corpus;
+use crate::corpus::Corpus;
 
 /// With unlabelled text, the token table takes at most so many of the most frequent tokens.
 const MAX_TOKENS: usize = 100_000;

@@ -8,7 +8,7 @@ use super::inputs::Features;
 use super::pretrained::Pretrained;
 use super::teacher::TeacherTable;
 use super::vocabulary::{Key, key};
-use crate::data::Tokenizer;
+use crate::text::Tokenizer;
 use crate::transformer::locate;
 use crate::{Error, Result};
 

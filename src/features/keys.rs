@@ -6,8 +6,8 @@ use super::inputs::Features;
 use super::source::Source;
 use super::spelling;
 use super::vocabulary::{Key, key, pair};
-use crate::data::{Sentence, Tokenizer};
-use crate::text::fold;
+use crate::corpus::Sentence;
+use crate::text::{Tokenizer, fold};
 
 /// What stands before and after a sentence.
 const EDGE: Key = 0;

@@ -8,7 +8,7 @@ use super::batch::{Batch, Words};
 use super::inputs::Features;
 use super::source::Source;
 use super::vocabulary::{Key, UNKNOWN, Vocabulary, key};
-use crate::data::Sentence;
+use crate::corpus::Sentence;
 use crate::math::Packing;
 use crate::nn::Lookup;
 

@@ -4,9 +4,10 @@ use super::counts::Counts;
 use super::vocabulary::pair;
 use super::*;
 use crate::Config;
-use crate::data::Role::{Begin, End, Inside, Outside, Single};
-use crate::data::{Corpus, ReadOptions, Sentence, Tokenizer};
-use crate::text::TextRules;
+use crate::corpus::{Corpus, Sentence};
+use crate::formats::ReadOptions;
+use crate::tags::Role::{Begin, End, Inside, Outside, Single};
+use crate::text::{TextRules, Tokenizer};
 
 /// One sentence. Spaces part its tokens.
 fn corpus(text: &str) -> Corpus {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::data::tags_beside;
+use crate::formats::tags_beside;
 use crate::{Error, Result};
 
 /// How the name of a file starts and ends while it is being written.

@@ -4,8 +4,8 @@ use super::ModelSpec;
 use super::architecture::Head;
 use super::archive::Fault;
 use crate::config::settings::InnerScheme;
-use crate::data::{Scheme, Task};
 use crate::nn::Weights;
+use crate::tags::{Scheme, Task};
 
 impl ModelSpec {
     /// Names the first setting that the rest of the model does not bear out.

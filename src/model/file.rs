@@ -11,9 +11,9 @@ use super::archive::{Archive, Fault, Kind};
 use super::quantize::is_quantizable;
 use super::{Architecture, Model, ModelSpec, transformer_file};
 use crate::config::Settings;
-use crate::data::TagSet;
 use crate::features::{Features, Source, Vocabulary, key};
 use crate::nn::{QuantizedMatrix, QuantizedWeights, TensorSpec};
+use crate::tags::TagSet;
 use crate::{Config, Error};
 
 const TEMPERATURES: RangeInclusive<f32> = 1e-3..=1e3;

@@ -7,9 +7,10 @@ use ndarray::s;
 use super::{Architecture, Model, ModelSpec, Weights};
 use crate::config::Settings;
 use crate::config::settings::InnerScheme;
-use crate::data::{Corpus, Scheme, Sentence, TagSet};
+use crate::corpus::{Corpus, Sentence};
 use crate::features::{Features, FitSources, Fitted, Gazetteer, TeacherTable};
 use crate::nn::QuantizedWeights;
+use crate::tags::{Scheme, TagSet};
 use crate::text::TextRules;
 use crate::{Config, Error, Result};
 

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use super::architecture::Architecture;
 use super::layer::values_per_token;
 use crate::config::settings::{OptimizerKind, Training};
-use crate::data::Corpus;
+use crate::corpus::Corpus;
 use crate::{Error, Result};
 
 /// A container's limit on Linux, under cgroups of version 2 and 1.

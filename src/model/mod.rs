@@ -40,12 +40,15 @@ pub(crate) use architecture::Architecture;
 pub(crate) use initial::Student;
 pub(crate) use network::{Network, Workspace};
 
+use crate::corpus::{Corpus, Sentence};
 use crate::crf::CrfParams;
-use crate::data::{Corpus, ReadOptions, Sentence, TagSet, Task, counted};
 use crate::features::Features;
+use crate::formats::ReadOptions;
 use crate::nn::QuantizedWeights;
 pub(crate) use crate::nn::{TensorSpec, Weights};
+use crate::tags::{TagSet, Task};
 use crate::text::TextRules;
+use crate::wording::counted;
 use crate::{Config, Error, Result};
 use architecture::Head;
 

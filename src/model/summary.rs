@@ -5,8 +5,9 @@ use std::fmt;
 use super::Model;
 use super::architecture::Table;
 use super::layer::describe_stack;
-use crate::data::{Task, counted, printable};
 use crate::features::Source;
+use crate::tags::Task;
+use crate::wording::{counted, printable};
 
 impl Model {
     fn describe_inputs(&self) -> Vec<String> {

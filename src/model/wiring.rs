@@ -5,8 +5,8 @@ use super::architecture::{
 };
 use crate::config::Settings;
 use crate::config::settings::{CharacterKind, Encoder, EncoderKind, HeadKind};
-use crate::data::TagSet;
 use crate::features::{Features, Source};
+use crate::tags::TagSet;
 
 const MAX_PARAMETERS: usize = 500_000_000;
 

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use ndarray::Array2;
 
 use crate::control::Control;
+use crate::corpus::Sentence;
 use crate::cuda::network::GpuNetwork;
 use crate::cuda::transformer::GpuEncoder;
-use crate::data::Sentence;
 use crate::features::{Batch, TokenVectors, batch};
 use crate::math::Packing;
 use crate::model::{Model, ModelSpec, Network, Workspace};

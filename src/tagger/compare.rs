@@ -11,8 +11,9 @@ use super::recall::Recall;
 use super::sentences::ConstrainedSentence;
 use super::{Tagger, masks};
 use crate::Result;
+use crate::corpus::{Corpus, SplitWords};
 use crate::crf::{Emissions, LossWorkspace, SentenceRows, Workspace};
-use crate::data::{Corpus, Gold, Span, SplitWords, Task};
+use crate::tags::{Gold, Span, Task};
 
 /// Whether a model by character is told where the words of a corpus start.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use ndarray::{ArrayViewMut1, ArrayViewMut2};
 
-use crate::data::{Role, Tag, TagSet, Task, excerpt};
+use crate::tags::{Role, Tag, TagSet, Task};
+use crate::wording::excerpt;
 
 /// The most tokens that are decoded together, and so the longest span that can be asked for.
 pub(super) const PIECE_TOKENS: usize = 4096;

@@ -8,7 +8,8 @@ use super::masks;
 use super::pieces::Piece;
 use super::prepared::PreparedModel;
 use crate::crf::{Emissions, Path, Posterior, Workspace};
-use crate::data::{Span, TagSet, counted, excerpt};
+use crate::tags::{Span, TagSet};
+use crate::wording::{counted, excerpt};
 use crate::{Error, Result};
 
 /// A span, by the tokens of its sentence, and its probability.

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use super::constraints::{Constraint, Label, PIECE_TOKENS};
 use super::phrase_table::{FoldedTokens, PhraseTable, Sense};
-use crate::data::excerpt;
 use crate::model::Model;
 use crate::text::Simplified;
+use crate::wording::excerpt;
 
 /// Far more than any emission, and far from what single precision can hold.
 const MAX_WEIGHT: f32 = 10_000.0;

@@ -7,9 +7,11 @@
 use super::constraints::Label;
 use super::dictionary::{Dictionary, Entry};
 use crate::Result;
-use crate::data::{Lines, TagSet, excerpt};
+use crate::formats::Lines;
 use crate::model::Model;
+use crate::tags::TagSet;
 use crate::text::is_unspaced;
+use crate::wording::excerpt;
 
 /// What a header calls the first column, and the second.
 const PHRASE_HEADINGS: [&str; 9] =

@@ -6,7 +6,7 @@ use super::Tagger;
 use super::compare::{Comparison, WordBoundaries};
 use super::review::{Judged, Review, by_falling_loss, without_scores};
 use crate::Result;
-use crate::data::Corpus;
+use crate::corpus::Corpus;
 use crate::eval::{
     Calibration, Confusion, Difference, ErrorAnalysis, ErrorCounts, Interval, Intervals, Outcomes,
     Sample, Scores,

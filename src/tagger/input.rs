@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::pins::{Pin, Unit};
-use crate::data::Sentence;
+use crate::corpus::Sentence;
 use crate::{Error, Result};
 
 /// The most that n-best may multiply an input by: readings times tokens.

@@ -9,8 +9,9 @@ use std::ops::Range;
 use ndarray::ArrayViewMut2;
 
 use super::constraints::{Constraint, forbid, span_across, touching};
-use crate::data::{Role, Scheme, Sentence, SplitWords, Tag, TagSet};
+use crate::corpus::{Sentence, SplitWords};
 use crate::model::Model;
+use crate::tags::{Role, Scheme, Tag, TagSet};
 use crate::text::Mask;
 
 /// The masks for a sentence in the model's own tokens. In raw text, white space also ends a word.

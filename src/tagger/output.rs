@@ -6,7 +6,8 @@ use super::decode::{Decoded, Scored};
 use super::input::TagOptions;
 use super::nbest::best_choices;
 use super::sentences::ConstrainedSentence;
-use crate::data::{Sentence, Span, TagSet, Task};
+use crate::corpus::Sentence;
+use crate::tags::{Span, TagSet, Task};
 
 /// The result for one input. It borrows from the input and from the tagger.
 ///

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::constraints::{Constraint, Label, PIECE_TOKENS};
-use crate::data::{TagSet, excerpt};
+use crate::tags::TagSet;
 use crate::text::is_gap;
+use crate::wording::excerpt;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::data::{Role, TagSet, Task, excerpt};
+use crate::tags::{Role, TagSet, Task};
+use crate::wording::excerpt;
 use crate::{Error, Result};
 
 const MAX_BONUS: f32 = 1000.0;

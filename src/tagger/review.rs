@@ -5,8 +5,9 @@ use super::compare::{Comparison, WordBoundaries};
 use super::decode::Scored;
 use super::output::{Entity, entities_in};
 use crate::Result;
-use crate::data::{Corpus, Span};
+use crate::corpus::Corpus;
 use crate::eval::{Outcome, Outcomes, Scorer};
+use crate::tags::Span;
 
 /// A labelled sentence beside what the model makes of it.
 ///

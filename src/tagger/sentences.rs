@@ -6,7 +6,7 @@ use super::constraints::{Constraint, Label, span_across, touching};
 use super::dictionary::Dictionary;
 use super::input::{Input, TagOptions};
 use super::{masks, pins};
-use crate::data::{Sentence, SplitWords};
+use crate::corpus::{Sentence, SplitWords};
 use crate::model::Model;
 use crate::text::Mask;
 use crate::{Error, Result};

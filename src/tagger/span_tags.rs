@@ -1,7 +1,7 @@
 //! The probability of a span, in terms of a model's tags.
 
 use crate::crf::Posterior;
-use crate::data::{Role, Span, TagSet};
+use crate::tags::{Role, Span, TagSet};
 
 /// For each type, the tags that can stand within a span of it.
 pub(crate) struct SpanTags(Vec<Vec<u32>>);

@@ -17,5 +17,6 @@ pub(crate) use masks::{Mask, Masks};
 pub(crate) use rules::TextRules;
 pub(crate) use simplified::Simplified;
 pub(crate) use split::{is_chinese_closer, is_chinese_stop};
+pub use tokenizer::Tokenizer;
 pub(crate) use word_exceptions::{WordExceptions, address_length, is_elision, is_marked_name};
 pub(crate) use words::{WordRules, is_clitic, is_item_number, stem_before_clitic};

@@ -8,9 +8,10 @@ use rand_chacha::ChaCha8Rng;
 
 use super::distillation::Lessons;
 use crate::Result;
-use crate::data::{Corpus, Gold, Sentence};
+use crate::corpus::{Corpus, Sentence};
 use crate::features::{Batch, TokenVectors, UNKNOWN, batch};
 use crate::model::ModelSpec;
+use crate::tags::Gold;
 
 /// The most sentences and tokens in a batch that is only scored.
 const SCORED_SENTENCES: usize = 64;

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use super::batches::Examples;
 use crate::Model;
 use crate::crf::{Emissions, Workspace};
-use crate::data::Span;
 use crate::eval::GoldSpans;
 use crate::tagger::{InferenceBackend, SpanTags};
+use crate::tags::Span;
 use crate::{Device, Result};
 
 /// The range that is searched.

@@ -7,7 +7,8 @@ use rand_chacha::ChaCha8Rng;
 use super::pipeline::Pipeline;
 use super::prepared::Prepared;
 use super::training::Ending;
-use crate::data::{Corpus, counted};
+use crate::corpus::Corpus;
+use crate::wording::counted;
 use crate::{Device, Error, Interval, Result, Scores, Tagger};
 
 const MAX_FOLDS: usize = 100;

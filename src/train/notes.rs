@@ -4,11 +4,12 @@ use super::distillation::Lessons;
 use crate::Model;
 use crate::config::settings::Training;
 use crate::control::{Epoch, Event};
-use crate::data::{Corpus, Sentence, Tokenizer, counted, excerpt};
+use crate::corpus::{Corpus, Sentence};
 use crate::features::Fitted;
 use crate::message::Message;
-use crate::text::TextRules;
+use crate::text::{TextRules, Tokenizer};
 use crate::transformer::Transformer;
+use crate::wording::{counted, excerpt};
 
 /// Tokens. A mean length above this is more likely a mistake than a style.
 const LONG_SENTENCE: usize = 500;

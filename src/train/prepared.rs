@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use crate::data::{Corpus, Tokenizer};
+use crate::corpus::Corpus;
 use crate::features::TokenVectors;
+use crate::text::Tokenizer;
 use crate::{Config, Model};
 
 pub(super) struct Prepared<'a> {

@@ -1,6 +1,7 @@
 //! How the data of a run is read.
 
-use crate::data::{Corpus, ReadOptions};
+use crate::corpus::Corpus;
+use crate::formats::ReadOptions;
 use crate::{Config, Model};
 
 impl Config {

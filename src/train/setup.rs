@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::data::Corpus;
+use crate::corpus::Corpus;
 use crate::io::output::with_suffix;
 use crate::{Config, Device, Error, Model, Result};
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::control::Epoch;
-use crate::data::Corpus;
+use crate::corpus::Corpus;
 use crate::model::Model;
 
 /// The outcome of [`Trainer::fit`](crate::Trainer::fit).

@@ -15,7 +15,7 @@ use super::smoothing::Sample;
 use super::tensors::{Fault, Tensor, TensorSource};
 use super::windows::{PieceSequence, Window};
 use crate::config::settings::{self, Precision};
-use crate::data::Sentence;
+use crate::corpus::Sentence;
 use crate::threads::Threads;
 use crate::{Error, Result};
 

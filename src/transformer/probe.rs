@@ -5,7 +5,7 @@ use ndarray::{Array2, Axis, s};
 use super::encoder::LayerRunner;
 use super::model::Transformer;
 use crate::config::settings::{self, Precision};
-use crate::data::Sentence;
+use crate::corpus::Sentence;
 use crate::threads::Threads;
 use crate::{Error, Result};
 

@@ -14,7 +14,7 @@ use super::samples::{RandomModel, saved, settings_for, tiny};
 use super::{Activation, LayerRunner, Transformer};
 use crate::Result;
 use crate::config::settings::{self, Precision};
-use crate::data::Sentence;
+use crate::corpus::Sentence;
 use crate::math::Isa;
 use crate::threads::Threads;
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::pieces::PieceCutter;
-use crate::data::Sentence;
+use crate::corpus::Sentence;
 
 /// The pieces of some sentences, one after another.
 #[derive(Default)]

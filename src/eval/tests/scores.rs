@@ -1,8 +1,8 @@
 use approx::assert_abs_diff_eq;
 
-use crate::data::Span;
 use crate::eval::Outcome::*;
 use crate::eval::{GoldSpans, Matching, Scorer, Scores};
+use crate::tags::Span;
 use crate::{Corpus, ReadOptions, Task};
 
 fn read(tags: &str, options: ReadOptions) -> Corpus {

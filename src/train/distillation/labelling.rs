@@ -8,10 +8,12 @@ use super::raw_text::RawText;
 use super::store::Store;
 use super::swaps::SwapPool;
 use crate::control::Control;
+use crate::corpus::{Corpus, Sentence};
 use crate::crf::{Emissions, Workspace};
-use crate::data::{Corpus, Sentence, Span, Task, counted};
+use crate::tags::{Span, Task};
 use crate::threads::Threads;
 use crate::train::setup::Setup;
+use crate::wording::counted;
 use crate::{Config, Error, Model, Result, Tagger};
 
 /// About how many tokens the teacher labels at a time, and so the most that a stopped run loses.

@@ -4,8 +4,8 @@ use ndarray::{Array2, Zip};
 use rustc_hash::FxHashSet;
 
 use super::store::{Lesson, Store};
+use crate::corpus::Sentence;
 use crate::crf::CrfParams;
-use crate::data::Sentence;
 use crate::features::Batch;
 use crate::model::ModelSpec;
 use crate::{Model, Result};

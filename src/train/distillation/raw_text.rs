@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::data::{Format, Lines, Sentence};
+use crate::corpus::Sentence;
+use crate::formats::{Format, Lines};
 use crate::io::output::{OutputKind, is_stream};
 use crate::text::TextRules;
 use crate::{Error, Result};

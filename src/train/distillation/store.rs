@@ -17,7 +17,7 @@ use half::f16;
 use ndarray::Array2;
 use rustc_hash::FxHashMap;
 
-use crate::data::Sentence;
+use crate::corpus::Sentence;
 use crate::{Error, Result};
 
 const HEADER_BYTES: u64 = 16;

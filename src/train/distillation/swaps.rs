@@ -8,7 +8,8 @@ use rand::seq::IndexedRandom;
 use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::data::{Sentence, Span};
+use crate::corpus::Sentence;
+use crate::tags::Span;
 
 /// The most entities of a type that are remembered.
 const MAX_ENTITIES: usize = 100_000;

@@ -1,0 +1,190 @@
+//! Sentences in words, split into their characters.
+//!
+//! Raw Chinese, Japanese or Thai has no spaces to find words by. So a corpus that comes in words is
+//! learnt by character: an entity keeps its bounds, and a word with a label becomes a span of that
+//! type, which gives a model that segments and labels in one pass.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::corpus::Corpus;
+use super::derived::DerivedCorpus;
+use super::partial;
+use super::sentence::Sentence;
+use super::text_rules::TokenStats;
+use crate::tags::{Role, Scheme, Shape, Span, Spelling, Tag, Task};
+use crate::text::tokenizer::Tokenizer;
+use crate::text::{TextRules, is_unspaced};
+
+/// Each label becomes four tags, and the CRF's time grows with the square of their number.
+pub(super) const MAX_WORD_LABELS: usize = 128;
+
+/// A sentence of words, as the characters that a model reads.
+pub(crate) struct SplitWords {
+    /// Its text has spaces only where running text would.
+    pub characters: Sentence,
+    /// The first character of each word, and then the number of characters.
+    pub starts: Vec<usize>,
+    /// The bytes of each character in the text of the words.
+    pub bytes: Vec<Range<usize>>,
+}
+
+impl SplitWords {
+    pub fn new(words: &Sentence, rules: &TextRules) -> Self {
+        let mut text = String::with_capacity(words.text().len());
+        let mut ranges = Vec::new();
+        let mut bytes = Vec::new();
+        let mut starts = Vec::with_capacity(words.len() + 1);
+        for (w, word) in words.tokens().enumerate() {
+            if w > 0 && needs_space(words, w) {
+                text.push(' ');
+            }
+            starts.push(ranges.len());
+            let mut parts = rules.tokens(word);
+            if parts.is_empty() {
+                parts.push(0..word.len());
+            }
+            let in_words = words.range(w).start;
+            for part in parts {
+                ranges.push(text.len() + part.start..text.len() + part.end);
+                bytes.push(in_words + part.start..in_words + part.end);
+            }
+            text.push_str(word);
+        }
+        starts.push(ranges.len());
+
+        let word_of_each =
+            || (0..words.len()).flat_map(|w| (starts[w]..starts[w + 1]).map(move |_| w));
+        let columns_of = |w| (0..words.columns()).map(move |c| words.column_as_written(c, w));
+        let characters = Sentence::from_ranges(&text, &ranges)
+            .with_columns(word_of_each().flat_map(columns_of))
+            .at_line(words.line())
+            .in_document(words.document());
+        Self { characters, starts, bytes }
+    }
+
+    /// The characters of these words.
+    pub fn characters_of(&self, words: Range<usize>) -> Range<usize> {
+        self.starts[words.start]..self.starts[words.end]
+    }
+
+    /// The words that these characters, one or more, touch.
+    pub fn words_of(&self, characters: Range<usize>) -> Range<usize> {
+        let first = self.starts.partition_point(|&start| start <= characters.start) - 1;
+        first..self.starts.partition_point(|&start| start < characters.end)
+    }
+}
+
+/// Whether running text has a space before word `w`: only between words of a spaced script.
+fn needs_space(words: &Sentence, w: usize) -> bool {
+    let is_spaced = |c: char| c.is_alphanumeric() && !is_unspaced(c);
+    let are_apart = words.range(w - 1).end < words.range(w).start;
+    are_apart && words.token(w - 1).ends_with(is_spaced) && words.token(w).starts_with(is_spaced)
+}
+
+impl Corpus {
+    /// Whether it is Chinese, Japanese or Thai in words, with at most 128 labels or types. Unless
+    /// its settings need words, a model learns such a corpus [by character](Self::by_character).
+    pub fn is_learnt_by_character(&self) -> bool {
+        self.has_unspaced_words() && self.types().len() <= MAX_WORD_LABELS
+    }
+
+    pub(super) fn has_unspaced_words(&self) -> bool {
+        self.task() != Task::Segmentation && TokenStats::of(self).has_unspaced_words()
+    }
+
+    /// The same sentences with each token split into its characters. Spans keep their bounds. If
+    /// each token has a label, each becomes a span of that type.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use bilstm_crf::{Corpus, ReadOptions};
+    ///
+    /// let words = Corpus::from_pairs([(["林岚", "在"], ["B-PER", "O"])], &ReadOptions::default())?;
+    /// let characters = words.by_character();
+    /// assert!(characters.tags(&characters.sentences()[0]).eq(["B-PER", "I-PER", "O"]));
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    #[must_use]
+    pub fn by_character(&self) -> Self {
+        let mut rules = TextRules::new(Tokenizer::Char);
+        rules.spaces = TokenStats::of(self).has_spaces();
+        if self.has_token_split_by(&rules) { self.split(rules) } else { self.clone() }
+    }
+
+    /// The corpus in the tokens of a model with these rules.
+    pub(crate) fn split_like(&self, rules: &TextRules) -> Cow<'_, Self> {
+        let needs_split = match self.task() {
+            Task::Labels => rules.labels_words,
+            Task::Spans => rules.splits_tokens() && self.has_token_split_by(rules),
+            Task::Segmentation => false,
+        };
+        if needs_split { Cow::Owned(self.split(rules.as_released())) } else { Cow::Borrowed(self) }
+    }
+
+    fn has_token_split_by(&self, rules: &TextRules) -> bool {
+        self.sentences().iter().flat_map(Sentence::tokens).any(|token| rules.splits(token))
+    }
+
+    fn split(&self, mut rules: TextRules) -> Self {
+        rules.labels_words = self.task_as_read() == Task::Labels;
+        let (task, spelling) = match self.task() {
+            Task::Labels => (Task::Spans, Spelling::new(Scheme::Bioes, Shape::Prefix('-'))),
+            task => (task, self.spelling()),
+        };
+        let mut derived = DerivedCorpus::new(self, task, spelling);
+        for sentence in self.sentences() {
+            let split = SplitWords::new(sentence, &rules);
+            if self.is_exact(sentence) {
+                let widen = |span: Span| {
+                    let Range { start, end } = split.characters_of(span.start..span.end);
+                    Span { start, end, ..span }
+                };
+                let spans: Vec<Span> = self.spans(sentence).into_iter().map(widen).collect();
+                derived.push_spans(split.characters, &spans);
+            } else {
+                let readings = self.readings_by_character(sentence, &split);
+                let tags = partial::in_scheme(&readings, spelling.scheme);
+                derived.push_tags(split.characters, tags.map(Option::unwrap_or_default));
+            }
+        }
+        let mut corpus = derived.finish();
+        corpus.rules = Some(rules);
+        corpus.unreachable.clone_from(&self.unreachable);
+        corpus.warnings.clone_from(&self.warnings);
+        corpus
+    }
+
+    /// For each character of a partly labelled sentence, the BIOES tags that it may have.
+    fn readings_by_character(
+        &self,
+        sentence: &Sentence,
+        split: &SplitWords,
+    ) -> Vec<Option<Vec<Tag>>> {
+        let mut characters = Vec::with_capacity(split.characters.len());
+        for (w, mut tags) in partial::readings(self, sentence).into_iter().enumerate() {
+            if tags.is_none() && self.task() == Task::Labels {
+                // Its label is unknown, but it is still one word.
+                let labels = 0..self.types().len();
+                tags = Some(labels.map(|label| Tag { role: Role::Single, label }).collect());
+            }
+            let length = split.characters_of(w..w + 1).len();
+            for i in 0..length {
+                let of_character = |tag: &Tag| tag_of_character(*tag, i, length);
+                characters.push(tags.as_ref().map(|tags| tags.iter().map(of_character).collect()));
+            }
+        }
+        characters
+    }
+}
+
+/// The BIOES tag of character `i` of a word that has `length` characters and the BIOES tag `word`.
+fn tag_of_character(word: Tag, i: usize, length: usize) -> Tag {
+    if word == Tag::OUTSIDE {
+        return word;
+    }
+    let is_first = i == 0 && !word.role.joins_left();
+    let is_last = i + 1 == length && !word.role.joins_right();
+    Tag { role: Role::at(is_first, is_last), ..word }
+}

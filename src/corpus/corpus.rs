@@ -1,0 +1,237 @@
+//! Labelled sentences.
+
+use std::sync::Arc;
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+use super::legend::Legend;
+use super::sentence::Sentence;
+use crate::formats::RowShape;
+use crate::tags::{Scheme, Span, Spelling, Tag, Task, spans_of};
+use crate::text::TextRules;
+
+/// Sentences with their tags, to train on or to test with.
+///
+/// # Example
+///
+/// ```
+/// use bilstm_crf::{Corpus, ReadOptions, Task};
+///
+/// let file = "Ada B-PER\nwrote O\n\nLondon B-LOC\n";
+/// let corpus = Corpus::from_reader(file.as_bytes(), "notes.conll", &ReadOptions::default())?;
+/// assert_eq!(corpus.task(), Task::Spans);
+/// assert_eq!(corpus.types(), ["LOC", "PER"]);
+/// # Ok::<(), bilstm_crf::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Corpus {
+    pub(crate) name: String,
+    pub(crate) sentences: Vec<Sentence>,
+    pub(crate) legend: Arc<Legend>,
+    pub(crate) rules: Option<TextRules>,
+    /// How its rows were laid out, if it was read from columns.
+    pub(crate) row_shape: Option<RowShape>,
+    pub(crate) unreachable: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Corpus {
+    /// Ties the sentences to the legend that their cells index.
+    pub(crate) fn set_legend(&mut self, mut legend: Legend) {
+        legend.checksum = legend.checksum_of_cells();
+        for sentence in &mut self.sentences {
+            sentence.legend_checksum = legend.checksum;
+        }
+        self.legend = Arc::new(legend);
+    }
+
+    /// The name of the file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The sentences, none of them empty.
+    pub fn sentences(&self) -> &[Sentence] {
+        &self.sentences
+    }
+
+    /// The tags of one of this corpus's own sentences, as they were written. A part that was
+    /// selected from a corpus shares its sentences.
+    ///
+    /// # Panics
+    ///
+    /// If the sentence has no tags, or is of another corpus.
+    pub fn tags(&self, sentence: &Sentence) -> impl ExactSizeIterator<Item = &str> {
+        assert!(
+            sentence.is_empty() || sentence.legend_checksum == self.legend.checksum,
+            "the sentence is not one of {}",
+            self.name
+        );
+        sentence.cells.iter().map(|&cell| self.legend.cells[cell as usize].text.as_str())
+    }
+
+    /// The number of tokens in all.
+    pub fn token_count(&self) -> usize {
+        self.sentences.iter().map(Sentence::len).sum()
+    }
+
+    /// What the tags stand for.
+    pub fn task(&self) -> Task {
+        self.legend.task
+    }
+
+    /// The scheme of the tags, unless each is a label of its own.
+    pub fn scheme(&self) -> Option<Scheme> {
+        (self.task() != Task::Labels).then_some(self.legend.spelling.scheme)
+    }
+
+    /// The entity types, or the labels, of the file that it was read from, sorted.
+    pub fn types(&self) -> &[String] {
+        &self.legend.types
+    }
+
+    /// For each of [`types`](Self::types), the number of its spans, words or labelled tokens.
+    pub fn type_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.types().len()];
+        for span in self.sentences.iter().flat_map(|sentence| self.spans(sentence)) {
+            counts[span.label] += 1;
+        }
+        counts
+    }
+
+    /// Whether some tag is unknown (`?`) or one of several (`B-PER|B-ORG`).
+    pub fn is_partial(&self) -> bool {
+        self.sentences.iter().any(|sentence| !self.is_exact(sentence))
+    }
+
+    /// What was repaired or assumed in reading it, as messages for the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The sentences at these indices, in that order. Panics if there is no such sentence.
+    #[must_use]
+    pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
+        Self {
+            name: self.name.clone(),
+            sentences: indices.into_iter().map(|i| self.sentences[i].clone()).collect(),
+            legend: Arc::clone(&self.legend),
+            rules: self.rules.clone(),
+            row_shape: self.row_shape,
+            unreachable: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Draws a fraction of the sentences at random, and returns the rest and those drawn. At least
+    /// one is drawn if one can be spared: the rest keeps a sentence, and an example of each type.
+    pub fn hold_out(&self, fraction: f64, seed: u64) -> (Self, Self) {
+        let drawn = self.hold_out_indices(fraction, seed);
+        let rest = (0..self.sentences.len()).filter(|i| drawn.binary_search(i).is_err());
+        (self.select(rest), self.select(drawn))
+    }
+
+    /// The indices of the sentences that [`hold_out`](Self::hold_out) draws, sorted.
+    pub(crate) fn hold_out_indices(&self, fraction: f64, seed: u64) -> Vec<usize> {
+        let count = self.sentences.len();
+        let share = (count as f64 * fraction).round() as usize;
+        let wanted = share.max(1).min(count.saturating_sub(1));
+        let mut order: Vec<usize> = (0..count).collect();
+        order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+
+        let mut examples_left = self.type_counts();
+        let mut drawn = Vec::with_capacity(wanted);
+        for i in order {
+            if drawn.len() == wanted {
+                break;
+            }
+            let spans = self.spans(&self.sentences[i]);
+            for span in &spans {
+                examples_left[span.label] -= 1;
+            }
+            if spans.iter().all(|span| examples_left[span.label] > 0) {
+                drawn.push(i);
+                continue;
+            }
+            for span in &spans {
+                examples_left[span.label] += 1;
+            }
+        }
+        drawn.sort_unstable();
+        drawn
+    }
+
+    /// A checksum of the tokens, extra columns and tags.
+    pub(crate) fn checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        let mut bytes = Vec::new();
+        for sentence in &self.sentences {
+            for (i, tag) in self.tags(sentence).enumerate() {
+                let columns = (0..sentence.columns()).map(|c| sentence.column(c, i));
+                for field in [sentence.token(i), tag].into_iter().chain(columns) {
+                    bytes.extend_from_slice(field.as_bytes());
+                    bytes.push(0xff);
+                }
+                bytes.push(self.tag(sentence, i).map_or(0xfd, |tag| tag.role as u8));
+            }
+            bytes.push(0xfe);
+            hasher.update(&bytes);
+            bytes.clear();
+        }
+        hasher.finalize()
+    }
+
+    /// The way that it writes its tags.
+    pub(crate) fn spelling(&self) -> Spelling {
+        self.legend.spelling
+    }
+
+    /// The tags that token `i` may have: one as a rule, and none listed if it is unknown.
+    pub(crate) fn allowed_tags(&self, sentence: &Sentence, i: usize) -> &[Tag] {
+        &self.legend.cell(sentence, i).tags
+    }
+
+    /// The tag of token `i`, if just one is given.
+    pub(crate) fn tag(&self, sentence: &Sentence, i: usize) -> Option<Tag> {
+        self.legend.cell(sentence, i).exact()
+    }
+
+    pub(crate) fn is_exact(&self, sentence: &Sentence) -> bool {
+        (0..sentence.len()).all(|i| self.tag(sentence, i).is_some())
+    }
+
+    /// The spans of a sentence, labelled by index into `types`. A token with no one tag is outside.
+    pub(crate) fn spans(&self, sentence: &Sentence) -> Vec<Span> {
+        spans_of((0..sentence.len()).map(|i| self.tag(sentence, i).unwrap_or(Tag::OUTSIDE)))
+    }
+
+    /// Whether partial labels leave it certain that `span` is right, or that it is wrong.
+    pub(crate) fn settles(&self, sentence: &Sentence, span: &Span) -> bool {
+        let margin = usize::from(self.task() != Task::Labels);
+        let start = span.start.saturating_sub(margin);
+        let end = sentence.len().min(span.end + margin);
+        (start..end).all(|i| self.tag(sentence, i).is_some())
+    }
+
+    /// The type of each span of the file that its tokens and sentences cannot express.
+    pub(crate) fn unreachable(&self) -> &[String] {
+        &self.unreachable
+    }
+
+    /// Each place where the tags break their scheme: its line, and what stands there.
+    pub fn illegal_sequences(&self) -> impl Iterator<Item = (usize, String)> {
+        self.sentences.iter().flat_map(move |sentence| {
+            let text = move |i: usize| self.legend.cell(sentence, i).text.escape_debug();
+            self.legend.illegal(sentence, self.legend.spelling.scheme).map(move |i| {
+                let message = match i {
+                    0 => format!("{} starts a sentence", text(0)),
+                    _ if i == sentence.len() => format!("{} ends a sentence", text(i - 1)),
+                    _ => format!("{} follows {}", text(i), text(i - 1)),
+                };
+                (sentence.line_of(i.min(sentence.len() - 1)), message)
+            })
+        })
+    }
+}

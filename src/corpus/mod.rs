@@ -1,0 +1,25 @@
+//! Labelled sentences in memory, and what is told from them. It knows of no file format.
+
+pub(crate) mod alignment;
+mod by_character;
+#[expect(clippy::module_inception, reason = "the other files import it, so it has its own")]
+mod corpus;
+mod derived;
+mod gold;
+pub(crate) mod legend;
+pub(crate) mod partial;
+mod reachability;
+mod repeats;
+pub(crate) mod sentence;
+mod splits;
+mod tag_set;
+#[cfg(test)]
+mod tests;
+mod text_rules;
+
+pub(crate) use by_character::SplitWords;
+pub use corpus::Corpus;
+#[allow(unused_imports)]
+pub(crate) use derived::DerivedCorpus;
+pub use reachability::Reachability;
+pub use sentence::Sentence;

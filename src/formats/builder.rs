@@ -1,0 +1,343 @@
+//! Gathers the sentences that a reader finds into a corpus.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::affix::Affix;
+use super::faults::Faults;
+use super::options::{ReadOptions, RowShape};
+use super::renaming::Renaming;
+use super::warnings;
+use crate::corpus::legend::{Cell, Legend};
+use crate::corpus::sentence::Strings;
+use crate::corpus::{Corpus, Sentence};
+use crate::error::{Error, Result};
+use crate::tags::{MAX_TAGS, Shape, Task, are_span_tags};
+use crate::text::TextRules;
+use crate::wording::counted;
+
+/// The most distinct cells, where each mix of alternatives counts as one.
+const MAX_CELLS: usize = 64 * MAX_TAGS;
+/// The most sentences or records of a file. Even the shortest takes 200 bytes of memory.
+const MAX_SENTENCES: usize = 5_000_000;
+/// The most tokens of a file. Each takes 12 bytes beside its text.
+const MAX_TOKENS: usize = 150_000_000;
+
+pub(super) struct Builder<'a> {
+    pub name: String,
+    pub options: &'a ReadOptions,
+    /// The task, if the user or the format settles it.
+    pub task: Option<Task>,
+    /// The rules that cut the texts, if the file did not come in tokens.
+    pub rules: Option<TextRules>,
+    pub row_shape: Option<RowShape>,
+    pub unreachable: Vec<String>,
+    pub warnings: Vec<String>,
+    pub faults: Faults,
+    pub renaming: Renaming<'a>,
+    /// Whether each sentence is added twice: with its gold tags, and then with predicted ones.
+    in_pairs: bool,
+    sentences: Vec<Sentence>,
+    tokens: usize,
+    /// The index of each sentence that a document is marked to start with.
+    document_starts: Vec<usize>,
+    cells: Vec<Cell>,
+    index: FxHashMap<String, u32>,
+    plain_cells: usize,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(name: &str, options: &'a ReadOptions) -> Self {
+        Self {
+            name: name.to_owned(),
+            options,
+            task: options.task,
+            rules: None,
+            row_shape: None,
+            unreachable: Vec::new(),
+            warnings: Vec::new(),
+            faults: Faults::default(),
+            renaming: Renaming::new(options),
+            in_pairs: false,
+            sentences: Vec::new(),
+            tokens: 0,
+            document_starts: Vec::new(),
+            cells: Vec::new(),
+            index: FxHashMap::default(),
+            plain_cells: 0,
+        }
+    }
+
+    pub fn error(&self, line: impl Into<Option<usize>>, message: impl Into<String>) -> Error {
+        Error::data(&self.name, line, message.into())
+    }
+
+    pub fn warn(&mut self, line: impl Into<Option<usize>>, message: impl Display) {
+        self.warnings.push(self.error(line, message.to_string()).to_string());
+    }
+
+    /// The number of sentences so far.
+    pub fn len(&self) -> usize {
+        self.sentences.len()
+    }
+
+    /// Refuses a file once it has this many sentences or records, and that is too many.
+    pub fn check_size(&self, count: usize, line: impl Into<Option<usize>>) -> Result<()> {
+        let limit = if count > MAX_SENTENCES {
+            counted(MAX_SENTENCES, "sentence")
+        } else if self.tokens > MAX_TOKENS {
+            counted(MAX_TOKENS, "token")
+        } else {
+            return Ok(());
+        };
+        let message = format!(
+            "the file has more than the limit of {limit}, since a corpus is held in memory; use a \
+             part of it"
+        );
+        Err(self.error(line, message))
+    }
+
+    /// Says that the next sentence opens a document. Without any such call, each is a document.
+    pub fn start_document(&mut self) {
+        if self.document_starts.last() != Some(&self.sentences.len()) {
+            self.document_starts.push(self.sentences.len());
+        }
+    }
+
+    /// Adds a sentence with a tag for each token, as the file has them. One with no tokens is left
+    /// out, and one that is at odds with its tags is a fault.
+    pub fn push<T: AsRef<str>>(
+        &mut self,
+        sentence: Sentence,
+        tags: impl IntoIterator<Item = T>,
+    ) -> Result<()> {
+        match self.checked(&sentence, tags) {
+            Some(tags) => self.push_renamed(sentence, tags.iter()),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds a sentence with its gold and its predicted tags, for [`Self::finish_pairs`].
+    pub fn push_pair<T: AsRef<str>>(
+        &mut self,
+        sentence: Sentence,
+        gold: impl IntoIterator<Item = T>,
+        predicted: impl IntoIterator<Item = T>,
+    ) -> Result<()> {
+        self.in_pairs = true;
+        let Some(gold) = self.checked(&sentence, gold) else { return Ok(()) };
+        let Some(predicted) = self.checked(&sentence, predicted) else { return Ok(()) };
+        self.push_renamed(sentence.clone(), gold.iter())?;
+        self.push_renamed(sentence, predicted.iter())
+    }
+
+    /// Adds a sentence with a tag for each token, which is not to be renamed again.
+    pub fn push_renamed<T: AsRef<str>>(
+        &mut self,
+        mut sentence: Sentence,
+        tags: impl IntoIterator<Item = T>,
+    ) -> Result<()> {
+        if sentence.is_empty() {
+            return Ok(());
+        }
+        self.tokens += sentence.len();
+        self.check_size(self.sentences.len() + 1, sentence.line())?;
+        let mut cells = Vec::with_capacity(sentence.len());
+        for (i, tag) in tags.into_iter().enumerate() {
+            cells.push(self.intern(tag.as_ref(), sentence.line_of(i))?);
+        }
+        sentence.cells = cells.into();
+        self.sentences.push(sentence);
+        Ok(())
+    }
+
+    /// The tags under their new names, unless the sentence has a fault.
+    fn checked<T: AsRef<str>>(
+        &mut self,
+        sentence: &Sentence,
+        written: impl IntoIterator<Item = T>,
+    ) -> Option<Strings> {
+        let mut tags = Strings::with_capacity(sentence.len());
+        for tag in written {
+            tags.push(tag.as_ref().trim());
+        }
+        let outcome = match first_fault(sentence, &tags) {
+            Some(fault) => Err(fault),
+            None => self.renaming.tags(tags).map_err(|(i, fault)| (sentence.line_of(i), fault)),
+        };
+        outcome.map_err(|(line, message)| self.faults.add(line, message)).ok()
+    }
+
+    fn intern(&mut self, text: &str, line: usize) -> Result<u32> {
+        if let Some(&id) = self.index.get(text) {
+            self.cells[id as usize].count += 1;
+            return Ok(id);
+        }
+        self.plain_cells += usize::from(!text.contains('|'));
+        if self.plain_cells > MAX_TAGS || self.cells.len() == MAX_CELLS {
+            let message = format!(
+                "with {text:?} there are more than {MAX_TAGS} different tags, which is the limit; \
+                 was a column of tokens taken for the tags?"
+            );
+            return Err(self.error(line, message));
+        }
+        let id = self.cells.len() as u32;
+        self.index.insert(text.to_owned(), id);
+        self.cells.push(Cell { text: text.into(), tags: Vec::new(), count: 1 });
+        Ok(id)
+    }
+
+    /// Refuses the file for its faults so far, unless the user wants them left out. `sound` is the
+    /// number of sentences or records that have none.
+    pub fn check_faults(&self, sound: usize) -> Result<()> {
+        match self.faults.refusal(sound, self.options.skip_bad) {
+            Some((line, message)) => Err(self.error(line, message)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn finish(self) -> Result<Corpus> {
+        let options = self.options;
+        let mut corpus = self.interpret()?;
+        corpus.warnings.extend(warnings::about_tags(&corpus, options));
+        Ok(corpus)
+    }
+
+    /// The corpora of the gold and of the predicted tags. Both are read by one legend, in the
+    /// scheme of the gold.
+    pub fn finish_pairs(self) -> Result<(Corpus, Corpus)> {
+        let options = self.options;
+        let mut both = self.interpret()?;
+        let scheme = both.legend.guess_scheme(both.sentences.iter().step_by(2));
+        Arc::make_mut(&mut both.legend).spelling.scheme = scheme;
+        let mut gold = both.select((0..both.sentences.len()).step_by(2));
+        let predicted = both.select((1..both.sentences.len()).step_by(2));
+        gold.warnings = both.warnings;
+        gold.warnings.extend(warnings::about_tags(&gold, options));
+        Ok((gold, predicted))
+    }
+
+    fn interpret(mut self) -> Result<Corpus> {
+        self.check_faults(self.sentences.len())?;
+        if self.sentences.is_empty() {
+            return Err(self.error(None, "there are no labelled sentences in it"));
+        }
+        self.number_documents();
+        if self.renaming.has_made_outside() {
+            self.task.get_or_insert(Task::Spans);
+        }
+        let legend = self.legend()?;
+        if let Some(affix) = Affix::of(self.sentences.iter().flat_map(Sentence::tokens)) {
+            self.sentences = self.sentences.iter().map(|sentence| affix.remove(sentence)).collect();
+            self.warn(None, affix.warning());
+        }
+        for old in self.renaming.unused() {
+            self.warn(None, format!("no tag or type is named {old:?}, so it is not renamed"));
+        }
+        if let Some((line, message)) = self.faults.warning() {
+            self.warn(line, message);
+        }
+        self.sentences.shrink_to_fit();
+        let mut corpus = Corpus {
+            name: self.name,
+            sentences: self.sentences,
+            legend: Arc::new(legend.clone()),
+            rules: self.rules,
+            row_shape: self.row_shape,
+            unreachable: self.unreachable,
+            warnings: self.warnings,
+        };
+        corpus.set_legend(legend);
+        Ok(corpus)
+    }
+
+    fn number_documents(&mut self) {
+        let step = if self.in_pairs { 2 } else { 1 };
+        let mut document = 0;
+        for (i, sentence) in self.sentences.iter_mut().enumerate().skip(1) {
+            let is_unmarked = self.document_starts.is_empty() && i % step == 0;
+            if is_unmarked || self.document_starts.binary_search(&i).is_ok() {
+                document += 1;
+            }
+            sentence.set_document(document);
+        }
+    }
+
+    /// What the tags mean. A sentence with a tag that has no place among the others is a fault.
+    fn legend(&mut self) -> Result<Legend> {
+        loop {
+            let legend = Legend::new(self.cells.clone(), &self.sentences, self.task, self.options);
+            self.refuse_swapped_columns(legend.as_ref().ok())?;
+            let misfits = match legend {
+                Ok(legend) => return Ok(legend),
+                Err(misfits) => misfits,
+            };
+            let is_misfit = |cell: &u32| misfits.cells.binary_search(cell).is_ok();
+            let mut kept = Vec::new();
+            for group in self.sentences.chunks(if self.in_pairs { 2 } else { 1 }) {
+                let found = group.iter().find_map(|sentence| {
+                    let i = sentence.cells.iter().position(is_misfit)?;
+                    Some((sentence.line_of(i), &self.cells[sentence.cells[i] as usize]))
+                });
+                match found {
+                    Some((line, cell)) => self.faults.add(line, misfits.describe(cell)),
+                    None => kept.extend_from_slice(group),
+                }
+            }
+            self.faults.advice = Some(misfits.advice);
+            self.check_faults(kept.len())?;
+            self.keep_only(kept)?;
+        }
+    }
+
+    /// Forgets the other sentences, with their tags and documents.
+    fn keep_only(&mut self, kept: Vec<Sentence>) -> Result<()> {
+        let cells = std::mem::take(&mut self.cells);
+        self.index.clear();
+        self.sentences.clear();
+        self.document_starts.clear();
+        self.plain_cells = 0;
+        self.tokens = 0;
+        for document in kept.chunk_by(|a, b| a.document() == b.document()) {
+            self.start_document();
+            for sentence in document {
+                let tags = sentence.cells.iter().map(|&cell| &cells[cell as usize].text);
+                self.push_renamed(sentence.clone().in_document(0), tags)?;
+            }
+        }
+        self.number_documents();
+        Ok(())
+    }
+
+    /// Catches swapped tokens and tags that are too few to pass the limit on tags.
+    fn refuse_swapped_columns(&self, legend: Option<&Legend>) -> Result<()> {
+        if self.in_pairs || !are_span_tags(self.sentences.iter().flat_map(Sentence::tokens)) {
+            return Ok(());
+        }
+        let message = if legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly) {
+            "the tokens look like tags, so a column of tokens was taken for the tags"
+        } else if self.row_shape.is_some() {
+            "the tokens look like tags; is the column of tokens missing?"
+        } else {
+            return Ok(());
+        };
+        Err(self.error(self.sentences[0].line(), message))
+    }
+}
+
+/// The line and the message of the first way in which a sentence and its tags are at odds.
+fn first_fault(sentence: &Sentence, tags: &Strings) -> Option<(usize, String)> {
+    if tags.len() != sentence.len() {
+        let token_count = counted(sentence.len(), "token");
+        let tag_count = counted(tags.len(), "tag");
+        return Some((sentence.line(), format!("the sentence has {token_count} but {tag_count}")));
+    }
+    if let Some(i) = tags.iter().position(str::is_empty) {
+        let message = "a tag is empty; write O for none, or ? if it is unknown";
+        return Some((sentence.line_of(i), message.to_owned()));
+    }
+    let i = (0..sentence.len()).find(|&i| sentence.range(i).is_empty())?;
+    Some((sentence.line_of(i), format!("token {} is empty", i + 1)))
+}

@@ -1,0 +1,138 @@
+//! What every writer needs: tags in the scheme that was asked for, and somewhere to put lines.
+
+use std::io::{BufWriter, Write};
+
+use serde_json::Number;
+
+use super::options::Format;
+use crate::corpus::legend::UNKNOWN;
+use crate::corpus::{Corpus, Sentence, partial};
+use crate::error::{Error, Result};
+use crate::tags::{Scheme, Shape, Spelling, Tag, Task};
+use crate::wording::excerpt;
+
+pub(super) struct Output<'a> {
+    pub corpus: &'a Corpus,
+    format: Format,
+    spelling: Spelling,
+    writer: BufWriter<&'a mut dyn Write>,
+}
+
+/// A span as a part of the text that is written for its sentence.
+pub(super) struct Entity<'a> {
+    pub start: usize,
+    pub end: usize,
+    pub label: &'a str,
+    pub text: &'a str,
+    pub score: Option<&'a Number>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(
+        corpus: &'a Corpus,
+        format: Format,
+        scheme: Option<Scheme>,
+        writer: &'a mut dyn Write,
+    ) -> Result<Self> {
+        let own = corpus.spelling();
+        let spelling = match (corpus.task(), scheme) {
+            (Task::Labels, None) => own,
+            (Task::Labels, Some(scheme)) => {
+                let message =
+                    format!("each token has a label of its own, so {scheme} cannot apply");
+                return Err(Error::data(corpus.name(), None, message));
+            }
+            (_, Some(scheme)) => own.in_scheme(scheme),
+            (_, None) if own.shape == Shape::TypeOnly => own.in_scheme(Scheme::Bio),
+            (_, None) => own.in_scheme(own.scheme),
+        };
+        Ok(Self { corpus, format, spelling, writer: BufWriter::new(writer) })
+    }
+
+    /// The cell of each token.
+    pub fn tags(&self, sentence: &Sentence) -> Vec<String> {
+        let Self { corpus, spelling, .. } = self;
+        let kind = |tag: &Tag| corpus.types().get(tag.label).map_or("", String::as_str);
+        let name = |tag: &Tag| spelling.write(tag.role, kind(tag));
+        let cell = |tags: &[Tag]| match tags {
+            [] => UNKNOWN.to_owned(),
+            _ => tags.iter().map(name).collect::<Vec<_>>().join("|"),
+        };
+        partial::tags_in_scheme(corpus, sentence, spelling.scheme)
+            .iter()
+            .map(|tags| cell(tags))
+            .collect()
+    }
+
+    /// The spans of a sentence, with offsets into [`text_of`] it, as `length` counts them.
+    pub fn entities(&self, sentence: &'a Sentence, length: fn(&str) -> usize) -> Vec<Entity<'a>> {
+        let (text, shift) = text_of(sentence);
+        let scores = sentence.source.as_ref().map_or(&[][..], |source| &source.scores);
+        let mut entities = Vec::new();
+        let mut last_byte = 0;
+        let mut last_offset = 0;
+        for span in self.corpus.spans(sentence) {
+            let bytes =
+                shift + sentence.range(span.start).start..shift + sentence.range(span.end - 1).end;
+            let start = last_offset + length(&text[last_byte..bytes.start]);
+            let end = start + length(&text[bytes.clone()]);
+            last_byte = bytes.end;
+            last_offset = end;
+            let scored = scores.binary_search_by_key(&span.start, |(token, _)| *token).ok();
+            entities.push(Entity {
+                start,
+                end,
+                label: &self.corpus.types()[span.label],
+                text: &text[bytes],
+                score: scored.map(|i| &scores[i].1),
+            });
+        }
+        entities
+    }
+
+    /// Refuses a corpus whose task is none of these.
+    pub fn require(&self, tasks: &[Task]) -> Result<()> {
+        let task = self.corpus.task();
+        if tasks.contains(&task) {
+            return Ok(());
+        }
+        let message =
+            format!("the {} format cannot hold {task}; conll, csv and jsonl can", self.format);
+        Err(Error::data(self.corpus.name(), None, message))
+    }
+
+    /// Refuses a corpus with partial labels.
+    pub fn require_exact(&self) -> Result<()> {
+        let Some(partial) = self.corpus.sentences().iter().find(|s| !self.corpus.is_exact(s))
+        else {
+            return Ok(());
+        };
+        let format = self.format;
+        let message =
+            format!("the {format} format cannot hold partial labels; conll and jsonl can");
+        Err(Error::data(self.corpus.name(), partial.line(), message))
+    }
+
+    /// The error for a field of token `i` that would not be read back as it is.
+    pub fn cannot_hold(&self, sentence: &Sentence, i: usize, field: &str) -> Error {
+        let message =
+            format!("the {} format cannot hold {}; jsonl can", self.format, excerpt(field));
+        Error::data(self.corpus.name(), sentence.line_of(i), message)
+    }
+
+    pub fn line(&mut self, text: &str) -> Result<()> {
+        writeln!(self.writer, "{text}").map_err(Error::io("output".as_ref()))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.writer.flush().map_err(Error::io("output".as_ref()))
+    }
+}
+
+/// The text that is written for a sentence, and the byte where the sentence's own starts in it.
+pub(super) fn text_of(sentence: &Sentence) -> (&str, usize) {
+    match sentence.source.as_ref().and_then(|source| source.whole_text.as_ref()) {
+        Some((text, start)) => (text, *start),
+        None => (sentence.text(), 0),
+    }
+}

@@ -1,0 +1,232 @@
+//! Lines of `word/pos` pairs, with the ids and brackets of People's Daily.
+
+use super::builder::Builder;
+use super::lines::Lines;
+use super::output::Output;
+use super::words::{self, Word};
+use crate::corpus::Sentence;
+use crate::error::Result;
+use crate::tags::{Task, is_span_tag};
+use crate::wording::excerpt;
+
+/// The parts of speech of People's Daily that are entities.
+const ENTITIES: [(&str, &str); 4] = [("nr", "PER"), ("ns", "LOC"), ("nt", "ORG"), ("t", "T")];
+
+/// One `word/pos`, as in `[中国/ns` or `银行/n]nt`.
+struct Pair<'a> {
+    opens: bool,
+    word: &'a str,
+    /// The word with any `[` before it.
+    written: &'a str,
+    pos: &'a str,
+    closes: Option<&'a str>,
+}
+
+/// What the tags of a file are.
+#[derive(Clone, Copy, PartialEq)]
+enum Convention {
+    /// Parts of speech, of which some are names: those of People's Daily.
+    PeoplesDaily,
+    /// Each entity is one piece, and `/o` marks the text between them, as in MSRA's corpus.
+    WholeEntities,
+    /// Tags such as `B-PER` and `O`, which are read as those of a column are.
+    SpanTags,
+    OtherLabels,
+}
+
+pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
+    // The task depends on the tags of the whole file.
+    let text = lines.into_text()?;
+    let separator = separator(&text).unwrap_or('/');
+    let convention = Convention::of(&text, separator);
+    match convention {
+        Convention::PeoplesDaily | Convention::WholeEntities => {
+            _ = builder.task.get_or_insert(Task::Spans)
+        }
+        Convention::OtherLabels => _ = builder.task.get_or_insert(Task::Labels),
+        Convention::SpanTags => {}
+    }
+    for (paragraph, line) in text.lines().zip(1..) {
+        let mut pairs =
+            match pairs(paragraph, separator).collect::<std::result::Result<Vec<_>, _>>() {
+                Ok(pairs) => pairs,
+                Err(field) => {
+                    let message = format!("expected a word/pos pair, but found {}", excerpt(field));
+                    builder.faults.add(line, message);
+                    continue;
+                }
+            };
+        // In other corpora, a bracket that opens no group is text.
+        if convention != Convention::PeoplesDaily && pairs.iter().all(|pair| pair.closes.is_none())
+        {
+            for pair in &mut pairs {
+                pair.word = pair.written;
+            }
+        }
+        let has_entities = builder.task == Some(Task::Spans) && convention != Convention::SpanTags;
+        let words = match convention {
+            Convention::WholeEntities if has_entities => pairs.iter().map(whole_entity).collect(),
+            _ if has_entities => entities(&pairs),
+            _ => {
+                pairs.iter().map(|pair| Word { text: pair.word.into(), label: pair.pos }).collect()
+            }
+        };
+        builder.start_document();
+        for words in words::sentences(&words) {
+            if has_entities {
+                words::push_entities(words, line, builder)?;
+            } else if builder.task == Some(Task::Segmentation) {
+                words::push_segmented(words, line, builder)?;
+            } else {
+                let sentence = Sentence::from_tokens(words.iter().map(|word| &word.text));
+                builder.push(sentence.at_line(line), words.iter().map(|word| word.label))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn write(output: &mut Output) -> Result<()> {
+    output.require(&[Task::Labels])?;
+    for sentence in output.corpus.sentences() {
+        let mut fields = Vec::with_capacity(sentence.len());
+        for (i, (token, tag)) in sentence.tokens().zip(output.tags(sentence)).enumerate() {
+            let field = format!("{token}/{tag}");
+            let read_back = pairs(&field, '/').map(|pair| pair.map(|pair| (pair.word, pair.pos)));
+            if !read_back.eq([Ok((token, &*tag))]) || field.contains(['\0', '\u{feff}']) {
+                return Err(output.cannot_hold(sentence, i, &field));
+            }
+            fields.push(field);
+        }
+        output.line(&fields.join(" "))?;
+    }
+    Ok(())
+}
+
+/// The pairs of a paragraph, or the field that is not one.
+fn pairs(
+    paragraph: &str,
+    separator: char,
+) -> impl Iterator<Item = std::result::Result<Pair<'_>, &str>> {
+    let fields = paragraph.split_whitespace().filter(|field| !is_paragraph_id(field));
+    fields.map(move |field| pair(field, separator).ok_or(field))
+}
+
+fn pair(field: &str, separator: char) -> Option<Pair<'_>> {
+    let (mut word, pos) = field.rsplit_once(separator)?;
+    // WikiNER has a part of speech between the two: `Ada|NNP|I-PER`.
+    if separator == '|'
+        && let Some((before, _)) = word.rsplit_once('|').filter(|(before, _)| !before.is_empty())
+    {
+        word = before;
+    }
+    let (pos, closes) = match pos.split_once(']') {
+        Some((pos, closes)) if !pos.is_empty() => (pos, Some(closes)),
+        _ => (pos, None),
+    };
+    let inner = word.strip_prefix('[').filter(|inner| !inner.is_empty());
+    let opens = inner.is_some();
+    let pair = Pair { opens, word: inner.unwrap_or(word), written: word, pos, closes };
+    (!word.is_empty() && !pos.is_empty()).then_some(pair)
+}
+
+/// What stands between the word and its tag in nearly all fields at the start of a text.
+pub(super) fn separator(text: &str) -> Option<char> {
+    let fields: Vec<&str> = text.split_whitespace().take(10_000).collect();
+    ['/', '|', '_'].into_iter().find(|&separator| {
+        let pairs = fields.iter().filter(|field| pair(field, separator).is_some()).count();
+        20 * pairs >= 19 * fields.len()
+    })
+}
+
+/// Whether it has the form of `19980101-01-001-002/m`.
+fn is_paragraph_id(field: &str) -> bool {
+    field.strip_suffix("/m").is_some_and(|id| {
+        id.split('-').map(str::len).eq([8, 2, 3, 3])
+            && id.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit())
+    })
+}
+
+impl Convention {
+    fn of(text: &str, separator: char) -> Self {
+        let mut words = 0;
+        let mut span_tags = 0;
+        let mut bytes = 0;
+        let mut outside_bytes = 0;
+        let mut has_names = false;
+        let mut has_other_tags = false;
+        for Pair { word, pos, .. } in pairs(text, separator).flatten() {
+            words += 1;
+            span_tags += usize::from(is_span_tag(pos));
+            bytes += word.len();
+            // People's Daily has this tag too, for its few onomatopoeic words.
+            if pos.eq_ignore_ascii_case("o") && !word.is_ascii() {
+                outside_bytes += word.len();
+            }
+            has_names |= matches!(pos, "nr" | "ns" | "nt") && !word.is_ascii();
+            has_other_tags |= !pos.eq_ignore_ascii_case("o") && entity_type(pos).is_none();
+        }
+        let is_mostly_outside = 2 * outside_bytes > bytes;
+        if (outside_bytes > 0 && !has_other_tags) || (has_names && is_mostly_outside) {
+            Self::WholeEntities
+        } else if has_names {
+            Self::PeoplesDaily
+        } else if 2 * span_tags > words {
+            Self::SpanTags
+        } else {
+            Self::OtherLabels
+        }
+    }
+}
+
+fn entity_type(pos: &str) -> Option<&'static str> {
+    ENTITIES.iter().find(|(known, _)| *known == pos).map(|&(_, kind)| kind)
+}
+
+fn whole_entity<'a>(pair: &Pair<'a>) -> Word<'a> {
+    let label = match pair.pos {
+        "o" | "O" => "",
+        pos => entity_type(pos).unwrap_or(pos),
+    };
+    Word { text: pair.word.into(), label }
+}
+
+/// The words of a paragraph with each entity as one, labelled by its type or not at all.
+fn entities<'a>(pairs: &[Pair<'a>]) -> Vec<Word<'a>> {
+    let mut words: Vec<Word> = Vec::with_capacity(pairs.len());
+    let mut opened = None;
+    for pair in pairs {
+        if pair.opens {
+            opened = Some(words.len());
+        }
+        words.push(Word { text: pair.word.into(), label: pair.pos });
+        if let Some(label) = pair.closes
+            && let Some(start) = opened.take()
+            && matches!(label, "nt" | "ns")
+        {
+            let text: String = words.drain(start..).map(|word| word.text).collect();
+            words.push(Word { text: text.into(), label });
+        }
+    }
+
+    // A surname joins the given name after it, and the parts of a time join each other.
+    let mut joined: Vec<Word> = Vec::with_capacity(words.len());
+    let mut after_surname = false;
+    for word in words {
+        let is_name = word.label == "nr";
+        match joined.last_mut() {
+            Some(last) if (is_name && after_surname) || (word.label, last.label) == ("t", "t") => {
+                last.text.to_mut().push_str(&word.text);
+                after_surname = false;
+            }
+            _ => {
+                after_surname = is_name && word.text.chars().count() <= 2;
+                joined.push(word);
+            }
+        }
+    }
+    for word in &mut joined {
+        word.label = entity_type(word.label).unwrap_or("");
+    }
+    joined
+}

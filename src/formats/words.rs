@@ -1,0 +1,100 @@
+//! From a line of words to sentences of characters, and the format that is just such lines.
+
+use std::borrow::Cow;
+
+use super::builder::Builder;
+use super::lines::Lines;
+use super::output::Output;
+use crate::corpus::Sentence;
+use crate::error::Result;
+use crate::tags::{Role, Span, Task};
+use crate::text::{is_chinese_closer, is_chinese_stop};
+
+pub(super) struct Word<'a> {
+    pub text: Cow<'a, str>,
+    pub label: &'a str,
+}
+
+/// Reads text with white space between its words.
+pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
+    if let Some(task) = builder.task.replace(Task::Segmentation)
+        && task != Task::Segmentation
+    {
+        return Err(builder.error(None, format!("segmented text has no {task}, only words")));
+    }
+    for number in 1.. {
+        let Some(line) = lines.next_line()? else { break };
+        let words: Vec<_> =
+            line.split_whitespace().map(|word| Word { text: word.into(), label: "" }).collect();
+        builder.start_document();
+        for words in sentences(&words) {
+            push_segmented(words, number, builder)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn write(output: &mut Output) -> Result<()> {
+    output.require(&[Task::Segmentation, Task::Labels])?;
+    output.require_exact()?;
+    for sentence in output.corpus.sentences() {
+        let is_unfit = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}');
+        if let Some(i) = sentence.tokens().position(|token| token.contains(is_unfit)) {
+            return Err(output.cannot_hold(sentence, i, sentence.token(i)));
+        }
+        let word = |span: Span| (span.start..span.end).map(|i| sentence.token(i)).collect();
+        let words: Vec<String> = output.corpus.spans(sentence).into_iter().map(word).collect();
+        output.line(&words.join(" "))?;
+    }
+    Ok(())
+}
+
+/// Adds words as a sentence of their characters.
+pub(super) fn push_words<'a>(
+    words: impl Iterator<Item = &'a str>,
+    line: usize,
+    builder: &mut Builder,
+) -> Result<()> {
+    let words: Vec<_> = words.map(|word| Word { text: word.into(), label: "" }).collect();
+    push_segmented(&words, line, builder)
+}
+
+/// A sentence ends after `。！？` and any closing quotes or brackets.
+pub(super) fn sentences<'a, 'w>(words: &'a [Word<'w>]) -> impl Iterator<Item = &'a [Word<'w>]> {
+    let mut stopped = false;
+    words.chunk_by(move |word, next| {
+        stopped |= is_chinese_stop(&word.text);
+        let ends = stopped && !is_chinese_stop(&next.text) && !is_chinese_closer(&next.text);
+        stopped &= !ends;
+        !ends
+    })
+}
+
+/// Adds the characters of `words`, tagged in BMES.
+pub(super) fn push_segmented(words: &[Word], line: usize, builder: &mut Builder) -> Result<()> {
+    let tags = roles(words).map(|(role, _)| ["B", "M", "E", "S"][role as usize]);
+    builder.push(characters(words).at_line(line), tags)
+}
+
+/// Adds the characters of `words`, where each word with a label is an entity, tagged in BIO.
+pub(super) fn push_entities(words: &[Word], line: usize, builder: &mut Builder) -> Result<()> {
+    let tags = roles(words).map(|(role, label)| match label {
+        "" => Cow::Borrowed("O"),
+        _ => format!("{}-{label}", if role.joins_left() { 'I' } else { 'B' }).into(),
+    });
+    builder.push(characters(words).at_line(line), tags)
+}
+
+fn characters(words: &[Word]) -> Sentence {
+    let text: String = words.iter().map(|word| &*word.text).collect();
+    let ranges: Vec<_> = text.char_indices().map(|(at, c)| at..at + c.len_utf8()).collect();
+    Sentence::from_ranges(&text, &ranges)
+}
+
+/// For each character, its role in its word and the label of that word.
+fn roles<'a>(words: &'a [Word]) -> impl Iterator<Item = (Role, &'a str)> {
+    words.iter().flat_map(|word| {
+        let length = word.text.chars().count();
+        (0..length).map(move |i| (Role::at(i == 0, i + 1 == length), word.label))
+    })
+}

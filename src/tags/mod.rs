@@ -1,0 +1,14 @@
+//! Tags: their schemes and spellings, and the numbered set that a model has. It knows of no text.
+
+mod gold;
+mod scheme;
+mod spelling;
+mod tag_set;
+mod task;
+
+pub(crate) use gold::Gold;
+pub use scheme::Scheme;
+pub(crate) use scheme::{Role, Span, Tag, spans_of};
+pub(crate) use spelling::{Shape, Spelling, Written, are_span_tags, is_span_tag};
+pub(crate) use tag_set::{MAX_TAGS, StoredTagSet, TagSet, find_type};
+pub use task::Task;
