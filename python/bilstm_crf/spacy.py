@@ -6,9 +6,12 @@ spaCy finds it by its entry point, so it need not be imported.
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from spacy.language import Language
+from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc, Span, SpanGroup
+from spacy.training import Example
 
 from . import _native
 from ._results import Tagged
@@ -80,6 +83,12 @@ class Component:
             for doc, tagged in zip(batch, results, strict=True):
                 self._annotate(doc, tagged)
                 yield doc
+
+    def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
+        """For `nlp.evaluate`: `ents_f` and its like for entities, or `tag_acc` for labels."""
+        if self.tagger.task == "labels":
+            return Scorer.score_token_attr(examples, "tag")
+        return get_ner_prf(examples) if self.tagger.task == "spans" else {}
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         return self.tagger._native.to_bytes()

@@ -21,6 +21,7 @@ from ._tagger import Tagger, TagOptions, as_tagger
 
 __all__ = ["tag"]
 
+_OUTPUT = "output"
 _FIELDS = [
     ("start", sql.IntegerType(), pa.int32()),
     ("end", sql.IntegerType(), pa.int32()),
@@ -55,6 +56,8 @@ def tag(
     points. The model is read here and sent to the cluster. Each worker loads it once, and tags on
     as many threads as `spark.task.cpus` gives its task.
     """
+    if frame.columns.count(column) > 1:
+        raise ValueError(f"several columns are called {column!r}; rename the one to tag")
     if column not in frame.columns or not isinstance(frame.schema[column].dataType, sql.StringType):
         raise ValueError(f"{column!r} is not a column of strings in {frame.schema.simpleString()}")
     if output in frame.columns:
@@ -66,9 +69,11 @@ def tag(
     pickled = pickle.dumps(tagger)
     key = hashlib.sha256(pickled).hexdigest()
     fetch = _send(frame.sparkSession, key, pickled)
-    work = partial(_tag_batches, fetch, key, frame.columns.index(column), output, options)
-    schema = sql.StructType([*frame.schema, sql.StructField(output, _SPARK_TYPE)])
-    return frame.mapInArrow(work, schema)
+    work = partial(_tag_batches, fetch, key, frame.columns.index(column), options)
+    # `mapInArrow` looks each column up by its name, which may have a dot or come twice.
+    numbered = frame.toDF(*(f"_{place}" for place in range(len(frame.columns))))
+    schema = sql.StructType([*numbered.schema, sql.StructField(_OUTPUT, _SPARK_TYPE)])
+    return numbered.mapInArrow(work, schema).toDF(*frame.columns, output)
 
 
 def _send(session: Any, key: str, pickled: bytes) -> Callable[[], bytes]:
@@ -97,7 +102,6 @@ def _tag_batches(
     fetch: Callable[[], bytes],
     key: str,
     column: int,
-    output: str,
     options: TagOptions,
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
@@ -109,7 +113,7 @@ def _tag_batches(
     tagger.threads = max(1, int(task.cpus())) if task else 1
     for batch in batches:
         rows = [_row(result) for result in tagger.tag(batch.column(column), **options)]
-        yield batch.append_column(output, pa.array(rows, _ARROW_TYPE))
+        yield batch.append_column(_OUTPUT, pa.array(rows, _ARROW_TYPE))
 
 
 def _row(result: Tagged | None) -> list[tuple[int, int, str, str, float]] | None:

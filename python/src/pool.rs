@@ -13,6 +13,10 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// How often a waiting caller looks for Ctrl-C.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+/// The most pools of one size. More calls than that at once share them.
+const MAX_POOLS: usize = 32;
+
+type Pools = Vec<Arc<ThreadPool>>;
 
 /// A flag that asks a job to stop.
 pub type Interrupt = Arc<AtomicBool>;
@@ -53,17 +57,22 @@ pub fn run_interruptibly<R: Send>(
     })
 }
 
-/// It is called with the GIL, so no fork can find the lock taken.
-fn pool(threads: usize) -> PyResult<&'static ThreadPool> {
-    static POOLS: Mutex<BTreeMap<(u32, usize), &ThreadPool>> = Mutex::new(BTreeMap::new());
+/// A pool that no other call is using, if there may be one more. It is called with the GIL, so no
+/// fork can find the lock taken.
+fn pool(threads: usize) -> PyResult<Arc<ThreadPool>> {
+    static POOLS: Mutex<BTreeMap<(u32, usize), Pools>> = Mutex::new(BTreeMap::new());
 
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = (std::process::id(), threads);
-    if let Some(pool) = pools.get(&key) {
-        return Ok(pool);
+    let mut all = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    let pools = all.entry((std::process::id(), threads)).or_default();
+    if let Some(least_used) = pools.iter().min_by_key(|pool| Arc::strong_count(pool))
+        && (Arc::strong_count(least_used) == 1 || pools.len() == MAX_POOLS)
+    {
+        return Ok(Arc::clone(least_used));
     }
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     let pool =
         pool.map_err(|cause| PyRuntimeError::new_err(format!("cannot start threads: {cause}")))?;
-    Ok(pools.entry(key).or_insert(Box::leak(Box::new(pool))))
+    let pool = Arc::new(pool);
+    pools.push(Arc::clone(&pool));
+    Ok(pool)
 }

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import spacy
+from spacy.training import Example
 
 import bilstm_crf
 
@@ -72,6 +73,13 @@ def test_entities_widen_to_spacys_tokens_and_never_overlap(model_file):
     assert [span.label_ for span in doc.spans["bilstm_crf"]] == ["PER", "LOC"]
 
 
+def test_a_pipeline_is_scored_by_its_entities(model_file):
+    nlp = pipeline(model_file)
+    gold = {"entities": [(0, 2, "PER"), (4, 6, "PER")]}
+    scores = nlp.evaluate([Example.from_dict(nlp.make_doc("王芳去了苏州。"), gold)])
+    assert (scores["ents_f"], scores["ents_per_type"]["PER"]["r"]) == (0.5, 0.5)
+
+
 def test_labels_become_tags(small):
     nlp = pipeline(None, "en")
     with pytest.raises(ValueError, match="has no model"):
@@ -79,3 +87,5 @@ def test_labels_become_tags(small):
     sentences = [(["Tea", "cools", "."], ["NOUN", "VERB", "PUNCT"])] * 100
     nlp.get_pipe("bilstm_crf").tagger = bilstm_crf.train(sentences, **small)
     assert [token.tag_ for token in nlp("Tea cools.")] == ["NOUN", "VERB", "PUNCT"]
+    example = Example.from_dict(nlp.make_doc("Tea cools."), {"tags": ["NOUN", "NOUN", "PUNCT"]})
+    assert nlp.evaluate([example])["tag_acc"] == pytest.approx(2 / 3)

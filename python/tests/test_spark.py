@@ -67,3 +67,13 @@ def test_a_wrong_column_is_refused_before_any_task(session, tagger):
         spark.tag(frame, tagger, "id")
     with pytest.raises(ValueError, match="already a column 'id'"):
         spark.tag(frame, tagger, output="id")
+
+
+def test_other_columns_may_have_any_names(session, tagger):
+    frame = session.createDataFrame([(1, 2, 3, "王芳去了苏州。")]).toDF("id", "id", "user.id", "a.text")
+    tagged = spark.tag(frame, tagger, "a.text", "a.entities")
+    assert tagged.columns == [*frame.columns, "a.entities"]
+    ((*kept, entities),) = tagged.collect()
+    assert (kept, [e.text for e in entities]) == ([1, 2, 3, "王芳去了苏州。"], ["王芳", "苏州"])
+    with pytest.raises(ValueError, match="several columns are called 'id'"):
+        spark.tag(frame, tagger, "id")
