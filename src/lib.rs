@@ -63,6 +63,7 @@ mod threads;
 mod train;
 mod transformer;
 mod wording;
+pub mod workflow;
 
 pub use config::Config;
 pub use control::{Epoch, Event, Progress, Work};

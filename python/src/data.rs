@@ -1,21 +1,16 @@
 //! Labelled data, from files or from memory.
 
+use std::ops::Deref;
 use std::path::PathBuf;
 
-use bilstm_crf::{Corpus, Format, Offsets, ReadOptions};
+use bilstm_crf::workflow::{Content, Data};
+use bilstm_crf::{Format, Offsets, ReadOptions};
 use pyo3::prelude::*;
 
 use crate::errors::parse;
 
 /// A start and an end, and a type.
 type Span = (usize, usize, String);
-
-enum Place {
-    Files(Vec<PathBuf>),
-    Pairs(Pairs),
-    /// JSON lines.
-    Records(Vec<u8>),
-}
 
 #[derive(FromPyObject)]
 enum Pairs {
@@ -43,23 +38,29 @@ struct Options {
 
 /// Data that is yet to be read.
 #[pyclass(frozen)]
-pub struct Source {
-    place: Place,
-    options: ReadOptions,
-}
+pub struct Source(pub Data);
 
 #[pymethods]
 impl Source {
     #[staticmethod]
     fn of_files(paths: Vec<PathBuf>, options: Options) -> PyResult<Self> {
-        Ok(Self { place: Place::Files(paths), options: options.parsed()? })
+        Ok(Self(Data::of_files(paths, options.parsed()?)))
     }
 
     /// `None` unless the examples are all texts with spans, or all tokens with tags.
     #[staticmethod]
     fn of_pairs(examples: &Bound<PyAny>, options: Options) -> PyResult<Option<Self>> {
-        let Ok(pairs) = examples.extract() else { return Ok(None) };
-        Ok(Some(Self { place: Place::Pairs(pairs), options: options.parsed()? }))
+        let with_ranges = |(text, spans): (String, Vec<Span>)| {
+            (text, spans.into_iter().map(|(start, end, label)| (start..end, label)).collect())
+        };
+        let content = match examples.extract() {
+            Ok(Pairs::TextsAndSpans(texts)) => {
+                Content::Spans(texts.into_iter().map(with_ranges).collect())
+            }
+            Ok(Pairs::TokensAndTags(sentences)) => Content::Tags(sentences),
+            Err(_) => return Ok(None),
+        };
+        Ok(Some(Self(Data { content, options: options.parsed()? })))
     }
 
     #[staticmethod]
@@ -67,39 +68,15 @@ impl Source {
         let mut options = options.parsed()?.format(Format::Jsonl);
         options.encoding = None;
         options.offsets.get_or_insert(Offsets::CodePoints);
-        Ok(Self { place: Place::Records(lines.to_owned()), options })
+        Ok(Self(Data { content: Content::Bytes("examples".into(), lines.to_owned()), options }))
     }
 }
 
-impl Source {
-    /// `adapt` fits the options to a model, or to other data.
-    pub fn read(
-        &self,
-        adapt: impl FnOnce(ReadOptions) -> ReadOptions,
-    ) -> bilstm_crf::Result<Corpus> {
-        let options = adapt(self.options.clone());
-        match &self.place {
-            Place::Files(paths) => Corpus::read_all(paths, &options),
-            Place::Records(lines) => Corpus::from_reader(&lines[..], "examples", &options),
-            Place::Pairs(Pairs::TokensAndTags(pairs)) => {
-                Corpus::from_pairs(pairs.iter().map(|(tokens, tags)| (tokens, tags)), &options)
-            }
-            Place::Pairs(Pairs::TextsAndSpans(pairs)) => {
-                let texts = pairs.iter().map(|(text, spans)| {
-                    (text, spans.iter().map(|(start, end, label)| (*start..*end, label)))
-                });
-                Corpus::from_spans(texts, &options)
-            }
-        }
-    }
+impl Deref for Source {
+    type Target = Data;
 
-    /// The files that it is read from.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let mut files = Vec::from_iter(self.options.tags_file.clone());
-        if let Place::Files(paths) = &self.place {
-            files.extend_from_slice(paths);
-        }
-        files
+    fn deref(&self) -> &Data {
+        &self.0
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bilstm_crf::{Device, Entry, Lines, Model};
+use bilstm_crf::{Device, Entry, Model};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
@@ -112,7 +112,7 @@ impl Tagger {
         bytes: &[u8],
         encoding: Option<&str>,
     ) -> PyResult<Self> {
-        py.detach(|| self.0.clone().with_dictionary_file(Lines::new(bytes, name, encoding)?))
+        py.detach(|| self.0.clone().with_dictionary_file(bytes, name, encoding))
             .map(Self)
             .map_err(raise)
     }

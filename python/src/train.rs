@@ -69,7 +69,7 @@ pub fn train(
     if let Some(path) = &run.checkpoint {
         // The trainer checks the rest, but has never heard of these files.
         let mut inputs = data.files();
-        inputs.extend(dev.map(Source::files).unwrap_or_default());
+        inputs.extend(dev.map(|dev| dev.files()).unwrap_or_default());
         inputs.extend(recipe.config_file.clone());
         inputs.extend_from_slice(&run.model_files);
         OutputKind::Checkpoint.check(path, inputs, true).map_err(raise)?;

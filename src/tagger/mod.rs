@@ -21,6 +21,7 @@ mod sentences;
 mod span_tags;
 
 use std::fmt;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -139,13 +140,22 @@ impl Tagger {
         Ok(Self { dictionary: Some(Arc::new(dictionary)), ..self })
     }
 
-    /// As [`with_dictionary`](Self::with_dictionary), from a file with a phrase, its label and any
-    /// weight on each line.
+    /// As [`with_dictionary`](Self::with_dictionary), from what would be a file called `name`,
+    /// with a phrase, its label and any weight on each line.
     ///
     /// # Errors
     ///
     /// As for that, with the line; or if the file cannot be read.
-    pub fn with_dictionary_file(self, lines: Lines<'_>) -> Result<Self> {
+    pub fn with_dictionary_file(
+        self,
+        reader: impl Read + Send,
+        name: &str,
+        encoding: Option<&str>,
+    ) -> Result<Self> {
+        self.with_dictionary_lines(Lines::new(reader, name, encoding)?)
+    }
+
+    pub(crate) fn with_dictionary_lines(self, lines: Lines<'_>) -> Result<Self> {
         let dictionary = dictionary_file::read(lines, self.model())?;
         Ok(Self { dictionary: Some(Arc::new(dictionary)), ..self })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use bilstm_crf::{Config, Corpus, Entity, Input, Lines, Model, ReadOptions, Sentence};
+use bilstm_crf::{Config, Corpus, Entity, Input, Model, ReadOptions, Sentence};
 use bilstm_crf::{Recall, TagOptions, Tagger, Task, Trainer};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -85,7 +85,7 @@ fn greedy(tagger: &Tagger) -> Tagger {
 }
 
 fn with_lines(tagger: &Tagger, file: &str) -> bilstm_crf::Result<Tagger> {
-    tagger.clone().with_dictionary_file(Lines::new(file.as_bytes(), "words", None)?)
+    tagger.clone().with_dictionary_file(file.as_bytes(), "words", None)
 }
 
 #[test]

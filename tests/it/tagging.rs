@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use approx::assert_abs_diff_eq;
-use bilstm_crf::{Config, Entity, Entry, Error, Input, Lines, Model, Sentence};
+use bilstm_crf::{Config, Entity, Entry, Error, Input, Model, Sentence};
 use bilstm_crf::{Recall, TagOptions, Tagged, Tagger, Trainer};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -240,8 +240,7 @@ fn dictionary_matches_are_longest_and_a_weight_is_no_rule() {
 
 #[test]
 fn a_dictionary_may_be_typed_in_many_ways() {
-    let read =
-        |file: &str| tagger().with_dictionary_file(Lines::new(file.as_bytes(), "names", None)?);
+    let read = |file: &str| tagger().with_dictionary_file(file.as_bytes(), "names", None);
     for file in [
         "大学\tPER",
         "\u{feff}phrase,label\r\n\"大学\",per\r\n,\r\n",

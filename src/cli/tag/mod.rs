@@ -232,7 +232,7 @@ impl Arguments {
             tagger = tagger.with_recall(recall)?;
         }
         if let Some(path) = &self.dictionary {
-            tagger = tagger.with_dictionary_file(Lines::open(path, self.encoding.as_deref())?)?;
+            tagger = tagger.with_dictionary_lines(Lines::open(path, self.encoding.as_deref())?)?;
         }
         Ok(tagger)
     }
