@@ -52,6 +52,7 @@ mod formats;
 mod io;
 mod math;
 mod message;
+mod migrate;
 mod model;
 mod named;
 mod nn;

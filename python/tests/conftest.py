@@ -28,7 +28,7 @@ def examples():
 @pytest.fixture(scope="session")
 def small():
     """Arguments of `train` for a model that is ready in a moment."""
-    settings = {"encoder.hidden": 16, "tokens": {"size": 16}, "training.rate": 0.02}
+    settings = {"encoder.hidden": 16, "tokens": {"size": 16}, "training.learning_rate": 0.02}
     return {"settings": settings, "epochs": 6, "verbose": False}
 
 

@@ -54,7 +54,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
     let before = describe(&model, dev.as_ref(), &arguments.computing)?;
     let after = describe(&small, dev.as_ref(), &arguments.computing)?;
-    small.save(&arguments.output)?;
+    small.save_forced(&arguments.output)?;
     let summary = format!("before: {before}\nafter:  {after}");
     if arguments.output.is_file() {
         writeln!(io::stdout(), "{summary}")?;

@@ -100,12 +100,12 @@ pub(super) fn swapped_copies(labelled_tokens: usize, raw_tokens: usize) -> usize
 fn few_characters(data: &DataProfile) -> Table {
     let sparse = data.suits_sparse_features();
     toml! {
-        tokens = { size = 96, unknown_rate = 0.1, unknown_count = 1.0 }
+        tokens = { size = 96, word_dropout = 0.1, word_dropout_count = 1.0 }
         vectors = { scale = 0.8 }
-        bigrams = { size = 32, unknown_rate = 0.4, unknown_count = 4.0 }
-        sparse = { context = sparse, spelling = sparse, unknown_rate = 0.5, unknown_count = 2.0 }
+        bigrams = { size = 32, word_dropout = 0.4, word_dropout_count = 4.0 }
+        sparse = { context = sparse, spelling = sparse, word_dropout = 0.5, word_dropout_count = 2.0 }
         encoder = { hidden = 128, input_dropout = 0.4, dropout = 0.4 }
-        training = { rate = 0.008, table_rate = 0.5, sparse_rate = 0.3, sort_batches = 1 }
+        training = { learning_rate = 0.008, table_rate = 0.5, sparse_rate = 0.3, sort_batches = 1 }
     }
 }
 
@@ -116,20 +116,20 @@ fn many_characters(data: &DataProfile) -> Table {
     let bigram_count = if segments { 4.0 } else { 15.0 };
     toml! {
         vectors = { scale = 0.5 }
-        bigrams = { size = 32, unknown_rate = 0.1, unknown_count = bigram_count }
+        bigrams = { size = 32, word_dropout = 0.1, word_dropout_count = bigram_count }
         encoder = { hidden = 128, input_dropout = 0.35, dropout = 0.3 }
-        training = { rate = 0.006, table_rate = 0.7, sparse_rate = 0.2, sort_batches = 8 }
+        training = { learning_rate = 0.006, table_rate = 0.7, sparse_rate = 0.2, sort_batches = 8 }
         [tokens]
         size = 96
         zero_digits = true
-        unknown_rate = 0.03
-        unknown_count = token_count
+        word_dropout = 0.03
+        word_dropout_count = token_count
         [sparse]
         context = segments
         spelling = segments
         min_count = 2
-        unknown_rate = 0.3
-        unknown_count = 4.0
+        word_dropout = 0.3
+        word_dropout_count = 4.0
     }
 }
 
@@ -137,13 +137,13 @@ fn words(data: &DataProfile) -> Table {
     let sparse = data.suits_sparse_features();
     let context = sparse && data.tokens <= SMALL_TOKENS;
     toml! {
-        tokens = { size = 100, lowercase = true, zero_digits = true, rare_unknown_rate = 0.3 }
+        tokens = { size = 100, lowercase = true, zero_digits = true, rare_word_dropout = 0.3 }
         characters = { kind = "cnn", size = 32, hidden = 64, width = 5, dropout = 0.25 }
         vectors = { scale = 0.8 }
         capitals = { size = 8 }
-        sparse = { context = context, spelling = sparse, min_count = 2, unknown_rate = 0.4 }
+        sparse = { context = context, spelling = sparse, min_count = 2, word_dropout = 0.4 }
         encoder = { hidden = 160, input_dropout = 0.5, dropout = 0.5 }
-        training = { rate = 0.004, table_rate = 0.5, sparse_rate = 0.2, sort_batches = 1 }
+        training = { learning_rate = 0.004, table_rate = 0.5, sparse_rate = 0.2, sort_batches = 1 }
     }
 }
 
@@ -157,7 +157,7 @@ fn over_transformer(data: &DataProfile) -> Table {
     let mut picks = flatten(toml! {
         transformer = { context = context }
         encoder = { hidden = hidden, input_dropout = 0.5, dropout = 0.3 }
-        training = { rate = rate }
+        training = { learning_rate = rate }
     });
     // A word's first piece hides the rest of its spelling. A character is a whole piece.
     // In segmentation, bigrams and sparse features remember how this corpus cuts each word.

@@ -25,7 +25,7 @@ const RANGES: &[(RangeInclusive<f64>, &[&str])] = &[
     (0.0..=i64::MAX as f64, &["training.seed"]),
     (0.0..=0.99, &["characters.dropout", "encoder.input_dropout", "encoder.dropout"]),
     (0.0..=0.99, &["training.hold_out", "training.momentum"]),
-    (0.0..=1.0, &["tokens.unknown_rate", "tokens.rare_unknown_rate", "bigrams.unknown_rate", "sparse.unknown_rate"]),
+    (0.0..=1.0, &["tokens.word_dropout", "tokens.rare_word_dropout", "bigrams.word_dropout", "sparse.word_dropout"]),
     (0.0..=100.0, &["distillation.temperature", "distillation.swaps"]),
 ];
 /// A convolution is centred on its token, so these are odd.
@@ -34,21 +34,12 @@ const WIDTHS: &[&str] = &["characters.width", "encoder.width"];
 const PATHS: &[&str] = &["vectors.path", "transformer.path"];
 const PATH_LISTS: &[&str] = &["gazetteers.paths"];
 
-/// The key that `key` is another name of, or else `key` itself.
-pub(super) fn canonical(key: &str) -> &str {
-    match key {
-        "training.learning_rate" => "training.rate",
-        "tokens.word_dropout" => "tokens.unknown_rate",
-        _ => key,
-    }
-}
-
 /// Whether a model that is trained further may get another value: whether no tensor depends on it.
 pub(super) fn may_change(key: &str) -> bool {
     let (section, name) = key.split_once('.').unwrap_or(("", key));
     let is_regularisation = matches!(
         name,
-        "dropout" | "input_dropout" | "unknown_rate" | "rare_unknown_rate" | "unknown_count"
+        "dropout" | "input_dropout" | "word_dropout" | "rare_word_dropout" | "word_dropout_count"
     );
     is_regularisation
         || matches!(section, "training" | "distillation")

@@ -17,9 +17,10 @@ use toml::{Table, Value};
 pub(crate) use automatic::DataProfile;
 pub(crate) use settings::Settings;
 
+use crate::error::{Error, Result};
+use crate::migrate::current_key;
 use crate::tags::Task;
 use crate::text::Tokenizer;
-use crate::{Error, Result};
 
 /// The settings that differ from the defaults. Those left out are picked to suit the data.
 ///
@@ -109,7 +110,7 @@ impl Config {
         })?;
         let mut config = Self::default();
         for (key, value) in keys::flatten(table) {
-            config.insert(keys::canonical(&key), value)?;
+            config.insert(current_key(&key), value)?;
         }
         Ok(config)
     }
@@ -120,7 +121,7 @@ impl Config {
     ///
     /// If the key is unknown, or the value has the wrong type or is out of range.
     pub fn set(&mut self, key: &str, value: impl Display) -> Result<()> {
-        let key = keys::canonical(key.trim());
+        let key = current_key(key.trim());
         let value = keys::parse(key, value.to_string().trim()).map_err(Error::config)?;
         self.insert(key, value)
     }
@@ -128,7 +129,7 @@ impl Config {
     /// The value of one dotted key, as [`set`](Self::set) takes it, if it is set. A
     /// [model's](crate::Model::config) has every key that existed when the model was trained.
     pub fn get(&self, key: &str) -> Option<String> {
-        Some(match self.given.get(keys::canonical(key.trim()))? {
+        Some(match self.given.get(current_key(key.trim()))? {
             Value::String(text) => text.clone(),
             value => value.to_string(),
         })

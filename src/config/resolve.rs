@@ -10,13 +10,13 @@ use crate::{Error, Result};
 const REVISED_PRESETS: [(&str, &str); 2] = [
     (
         "chiu2016",
-        "tokens.rare_unknown_rate = 0.1
+        "tokens.rare_word_dropout = 0.1
          encoder.input_dropout = 0.0
          training = { sort_batches = 0, clip = 5.0, average = 0 }",
     ),
     (
         "ncrfpp",
-        "tokens.rare_unknown_rate = 0.0
+        "tokens.rare_word_dropout = 0.0
          training.average = 0",
     ),
 ];

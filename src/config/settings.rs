@@ -32,9 +32,9 @@ pub(crate) struct Tokens {
     pub min_count: u32,
     pub lowercase: bool,
     pub zero_digits: bool,
-    pub unknown_rate: f64,
-    pub unknown_count: f64,
-    pub rare_unknown_rate: f64,
+    pub word_dropout: f64,
+    pub word_dropout_count: f64,
+    pub rare_word_dropout: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -59,8 +59,8 @@ pub(crate) struct Transformer {
 pub(crate) struct Bigrams {
     pub size: usize,
     pub min_count: u32,
-    pub unknown_rate: f64,
-    pub unknown_count: f64,
+    pub word_dropout: f64,
+    pub word_dropout_count: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -94,8 +94,8 @@ pub(crate) struct Sparse {
     pub spelling: bool,
     pub columns: bool,
     pub min_count: u32,
-    pub unknown_rate: f64,
-    pub unknown_count: f64,
+    pub word_dropout: f64,
+    pub word_dropout_count: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -133,7 +133,7 @@ pub(crate) struct Training {
     pub sort_batches: usize,
     pub loss: LossUnit,
     pub optimizer: OptimizerKind,
-    pub rate: f64,
+    pub learning_rate: f64,
     pub table_rate: f64,
     pub sparse_rate: f64,
     pub schedule: Schedule,

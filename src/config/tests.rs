@@ -19,7 +19,7 @@ fn a_misspelt_key_names_the_nearest() {
     assert!(refusal("encoder.hiden", "1").ends_with("the nearest is encoder.hidden"));
     assert!(refusal("epochs", "1").ends_with("the nearest is training.epochs"));
     let error = Config::from_toml("[trainig]\nrate = 1").unwrap_err();
-    assert!(error.to_string().ends_with("the nearest is training.rate"));
+    assert!(error.to_string().ends_with("the nearest is training.learning_rate"));
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn values_out_of_range_are_refused_by_name() {
         ("encoder.hidden", "0", "encoder.hidden must be a whole number from 1 to 4096, not 0"),
         ("encoder.hidden", "1e9", "encoder.hidden must be a whole number"),
         ("encoder.dropout", "1", "encoder.dropout must be a number from 0 to 0.99, not 1"),
-        ("training.rate", "nan", "training.rate must be a number"),
+        ("training.learning_rate", "nan", "training.learning_rate must be a number"),
         ("encoder.width", "4", "encoder.width must be odd"),
         ("encoder.kind", "lstn", "encoder.kind: unknown variant `lstn`, expected one of `lstm`"),
         ("text.fold", "yes", "text.fold must be true or false"),
@@ -79,9 +79,8 @@ fn a_file_may_be_saved_as_windows_saves_it() {
 
 #[test]
 fn a_value_is_given_back_as_it_can_be_set_and_under_either_name() {
-    let mut config =
-        Config::from_toml("training.learning_rate = 0.5\ncolumns.sizes = [8, 0]").unwrap();
-    assert_eq!(config.get("training.rate").as_deref(), Some("0.5"));
+    let mut config = Config::from_toml("training.rate = 0.5\ncolumns.sizes = [8, 0]").unwrap();
+    assert_eq!(config.get("training.learning_rate").as_deref(), Some("0.5"));
     assert_eq!(config.get("encoder.kind"), None);
     let before = config.clone();
     config.set("columns.sizes", config.get("columns.sizes").unwrap()).unwrap();
@@ -99,7 +98,7 @@ fn a_student_gets_fewer_swapped_copies_the_more_raw_text_there_is() {
 fn a_revised_preset_does_not_conflict_with_its_first_version() {
     let mut given = Config::preset("chiu2016").unwrap();
     let mut saved = given.clone();
-    saved.set("tokens.rare_unknown_rate", 0.1).unwrap();
+    saved.set("tokens.rare_word_dropout", 0.1).unwrap();
     saved.set("training.sort_batches", 0).unwrap();
     saved.set("training.clip", 5).unwrap();
     saved.set("training.average", 0).unwrap();
@@ -116,6 +115,6 @@ fn a_revised_preset_does_not_conflict_with_its_first_version() {
     assert_eq!(given.as_of_version_1().first_conflict(&saved), None);
 
     let old = Config::preset("ncrfpp").unwrap().as_of_version_1().settings();
-    assert_eq!((old.tokens.rare_unknown_rate, old.training.average), (0.0, 0));
+    assert_eq!((old.tokens.rare_word_dropout, old.training.average), (0.0, 0));
     assert_eq!((old.encoder.input_dropout, old.training.clip), (0.5, 0.0));
 }

@@ -94,11 +94,11 @@ impl Features {
         let Settings { tokens, bigrams, sparse, .. } = &self.settings;
         let (least, c) = match source {
             Source::Tokens if count == 1 => {
-                (tokens.unknown_rate.max(tokens.rare_unknown_rate), tokens.unknown_count)
+                (tokens.word_dropout.max(tokens.rare_word_dropout), tokens.word_dropout_count)
             }
-            Source::Tokens => (tokens.unknown_rate, tokens.unknown_count),
-            Source::Bigrams => (bigrams.unknown_rate, bigrams.unknown_count),
-            Source::Sparse => (sparse.unknown_rate, sparse.unknown_count),
+            Source::Tokens => (tokens.word_dropout, tokens.word_dropout_count),
+            Source::Bigrams => (bigrams.word_dropout, bigrams.word_dropout_count),
+            Source::Sparse => (sparse.word_dropout, sparse.word_dropout_count),
             _ => (0.0, 0.0),
         };
         least.max(c / (c + f64::from(count.max(1))))

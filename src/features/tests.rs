@@ -53,10 +53,11 @@ fn a_bigram_is_the_same_seen_from_either_token() {
 
 #[test]
 fn rarer_features_are_hidden_more_often() {
-    let settings = "tokens = { unknown_rate = 0.3, rare_unknown_rate = 0.9, unknown_count = 1 }";
+    let settings =
+        "tokens = { word_dropout = 0.3, rare_word_dropout = 0.9, word_dropout_count = 1 }";
     let (_, fitted) = fit(settings, "a a a b b c");
     assert_eq!(fitted.word_dropout[0][1..], [0.3, 1.0 / 3.0, 0.9]);
-    let (_, fitted) = fit("bigrams = { size = 2, unknown_count = 6 }", "a b a b");
+    let (_, fitted) = fit("bigrams = { size = 2, word_dropout_count = 6 }", "a b a b");
     assert_eq!((&fitted.word_dropout[0][..], fitted.word_dropout[1][1]), (&[0.0; 3][..], 0.75));
 }
 
@@ -108,7 +109,7 @@ fn traditional_characters_are_simplified_in_every_input_unless_training_has_them
 
 #[test]
 fn unlabelled_text_counts_with_the_corpus() {
-    let mut features = unfitted("tokens = { min_count = 2, unknown_count = 1 }");
+    let mut features = unfitted("tokens = { min_count = 2, word_dropout_count = 1 }");
     let unlabelled = |visit: &mut dyn FnMut(&Sentence)| {
         visit(&Sentence::from_tokens(["jam", "tea", "rum"]));
         visit(&Sentence::from_tokens(["jam", "jam"]));

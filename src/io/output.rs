@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::error::{Error, Result};
 use crate::formats::tags_beside;
-use crate::{Error, Result};
+use crate::message::{Advice, message};
 
 /// How the name of a file starts and ends while it is being written.
 const DRAFT_PREFIX: &str = ".bilstm-crf-";
@@ -17,8 +18,12 @@ const DRAFT_SUFFIX: &str = ".partial";
 const MAX_LINKS: usize = 40;
 /// The limit of the safetensors format.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
-/// Every report has this line in its head.
-const REPORT_MARK: &str = r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#;
+/// Every report has these near its start. A page of tagged text has only the first.
+const REPORT_MARKS: [&str; 2] = [
+    r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#,
+    "<body>\n<h1>",
+];
+const REPORT_HEAD_BYTES: u64 = 1 << 14;
 
 /// A kind of file that the commands write.
 #[doc(hidden)]
@@ -55,15 +60,13 @@ impl OutputKind {
         if inputs.into_iter().map(|input| resolved(input.as_ref())).any(is_used) {
             return refuse("this command already uses that file for something else");
         }
-        match fs::metadata(&target) {
-            Ok(file) if file.len() > 0 && !force && is_foreign => {
-                let kind = self.name();
-                return refuse(&format!("it exists, and is not a {kind}; --force replaces it"));
-            }
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                return refuse(&cause.to_string());
-            }
-            _ => {}
+        if !force {
+            self.check_may_replace(path)?;
+        }
+        if let Err(cause) = fs::metadata(&target)
+            && cause.kind() != io::ErrorKind::NotFound
+        {
+            return refuse(&cause.to_string());
         }
         remove_abandoned_drafts(folder_of(&target));
         match new_draft(folder_of(&target)) {
@@ -73,6 +76,17 @@ impl OutputKind {
             }
             Err(cause) => refuse(&io::Error::from(cause.kind()).to_string()),
         }
+    }
+
+    /// Refuses to replace a file that has content, and is not of this kind.
+    pub(crate) fn check_may_replace(self, path: &Path) -> Result<()> {
+        let has_content = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
+        if !has_content || Self::of(path) == Some(self) {
+            return Ok(());
+        }
+        let cause =
+            format!("cannot write {}: it exists, and is not a {}; ", path.display(), self.name());
+        Err(Error::input(message![cause, Advice::Switch("force"), " replaces it"]))
     }
 
     /// Writes such a file whole, or leaves `path` as it was.
@@ -100,8 +114,9 @@ impl OutputKind {
         }
         let mut head = Vec::new();
         file.rewind().ok()?;
-        file.take(1024).read_to_end(&mut head).ok()?;
-        String::from_utf8_lossy(&head).contains(REPORT_MARK).then_some(Self::Report)
+        file.take(REPORT_HEAD_BYTES).read_to_end(&mut head).ok()?;
+        let head = String::from_utf8_lossy(&head);
+        REPORT_MARKS.iter().all(|mark| head.contains(mark)).then_some(Self::Report)
     }
 }
 

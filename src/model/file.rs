@@ -12,6 +12,7 @@ use super::quantize::is_quantizable;
 use super::{Architecture, Model, ModelSpec, transformer_file};
 use crate::config::Settings;
 use crate::features::{Features, Source, Vocabulary, key};
+use crate::io::output::OutputKind;
 use crate::nn::{QuantizedMatrix, QuantizedWeights, TensorSpec};
 use crate::tags::TagSet;
 use crate::{Config, Error};
@@ -44,12 +45,23 @@ impl Model {
         model.map_err(|message| Error::model("model", message))
     }
 
-    /// Writes the model as one safetensors file.
+    /// Writes the model as one safetensors file, in place of nothing, an empty file or a model.
     ///
     /// # Errors
     ///
-    /// If it cannot be written whole. Any earlier file at `path` is then left as it was.
+    /// If another kind of file is at `path`, or the model cannot be written whole. Any earlier file
+    /// is then left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> crate::Result<()> {
+        OutputKind::Model.check_may_replace(path.as_ref())?;
+        self.save_forced(path)
+    }
+
+    /// As [`save`](Self::save), in place of any file.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be written whole.
+    pub fn save_forced(&self, path: impl AsRef<Path>) -> crate::Result<()> {
         self.encode().save(path.as_ref())
     }
 
@@ -136,7 +148,7 @@ impl Model {
 
         let spec = ModelSpec { config, features, tags, architecture, quantized };
         spec.check_config(&weights)?;
-        Ok(Self { spec: Arc::new(spec), weights: Arc::new(weights), temperature })
+        Ok(Self { temperature, ..Self::new(Arc::new(spec), weights) })
     }
 }
 

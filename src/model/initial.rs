@@ -9,6 +9,7 @@ use crate::config::Settings;
 use crate::config::settings::InnerScheme;
 use crate::corpus::{Corpus, Sentence};
 use crate::features::{Features, FitSources, Fitted, Gazetteer, TeacherTable};
+use crate::message::{Advice, message};
 use crate::nn::QuantizedWeights;
 use crate::tags::{Scheme, TagSet};
 use crate::text::TextRules;
@@ -102,9 +103,8 @@ impl Model {
     ) -> Result<(Self, Fitted)> {
         let settings = config.settings();
         if settings.vectors.frozen && !settings.has_vectors() {
-            return Err(Error::config(
-                "vectors.frozen is set, but there are no vectors: give them with --vectors",
-            ));
+            let cause = "vectors.frozen is set, but there are no vectors: give them with ";
+            return Err(Error::config(message![cause, Advice::Option("vectors")]));
         }
         let gazetteers = settings.gazetteers.paths.iter().map(|path| Gazetteer::read(path, &rules));
         let gazetteers = gazetteers.collect::<Result<_>>()?;
@@ -128,7 +128,7 @@ impl Model {
         Ok((model, fitted))
     }
 
-    /// It refuses, before any training, a model that could not be trained, saved or loaded again.
+    /// It refuses, before any training, a model that could not be trained on `corpus`.
     fn random(
         config: Config,
         features: Features,
@@ -136,20 +136,34 @@ impl Model {
         token_size: usize,
         corpus: &Corpus,
     ) -> Result<Self> {
+        let training = features.settings.training.clone();
+        Self::from_parts(config, features, tags, token_size, |architecture| {
+            architecture.check_memory(&training, corpus)?;
+            Ok(Weights::random(architecture, training.seed))
+        })
+    }
+
+    /// A model with these inputs and tags, the layers that `config` describes, and the `weights` that
+    /// are made for those. It refuses one that could not be saved and loaded again.
+    pub(crate) fn from_parts(
+        config: Config,
+        features: Features,
+        tags: TagSet,
+        token_size: usize,
+        weights: impl FnOnce(&Architecture) -> Result<Weights>,
+    ) -> Result<Self> {
         let architecture =
             Architecture::new(&features, token_size, &tags).map_err(Error::config)?;
-        architecture.check_memory(&features.settings.training, corpus)?;
-        let weights = Weights::random(&architecture, features.settings.training.seed);
+        let weights = weights(&architecture)?;
         let quantized = QuantizedWeights::new();
         let spec = ModelSpec { config, features, tags, architecture, quantized };
         spec.check_config(&weights)
             .map_err(|fault| Error::config(format!("the model cannot be built: {fault}")))?;
 
-        let model = Self { spec: Arc::new(spec), weights: Arc::new(weights), temperature: 1.0 };
+        let model = Self::new(Arc::new(spec), weights);
         if !model.fits_in_a_file() {
-            return Err(Error::Config(
-                "the tokens and gazetteers pass the 90 MB that a model file can hold of them"
-                    .into(),
+            return Err(Error::config(
+                "the tokens and gazetteers pass the 90 MB that a model file can hold of them",
             ));
         }
         Ok(model)

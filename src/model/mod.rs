@@ -89,6 +89,11 @@ pub(crate) struct ModelSpec {
 }
 
 impl Model {
+    /// A model that nothing has calibrated yet.
+    pub(crate) fn new(spec: Arc<ModelSpec>, weights: Weights) -> Self {
+        Self { spec, weights: Arc::new(weights), temperature: 1.0 }
+    }
+
     /// Every setting that it was trained with. On the same data they give the same model again.
     pub fn config(&self) -> &Config {
         &self.spec.config

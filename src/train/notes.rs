@@ -100,7 +100,7 @@ pub(super) fn on_model(
         "plan:    {} in batches of {}, at a learning rate of {}",
         counted(settings.epochs, "epoch"),
         counted(settings.batch_size, "sentence"),
-        settings.rate
+        settings.learning_rate
     )));
     if let Some(warning) = dev.and_then(|dev| model.tag_set().unseen_warning(dev)) {
         events.push(warn(warning));
@@ -142,9 +142,9 @@ pub(super) fn on_a_score_of_zero(epochs: &[Epoch], settings: &Training) -> Optio
     Some(format!(
         "the dev score was 0 in every epoch. Check that the dev sentences have entities of the \
          same types as the training ones. If so, label more sentences, train for more than {}, or \
-         try another training.rate than {}",
+         try another training.learning_rate than {}",
         counted(epochs.len(), "epoch"),
-        settings.rate
+        settings.learning_rate
     ))
 }
 

@@ -22,7 +22,7 @@ use crate::control::Event;
 use crate::corpus::Corpus;
 use crate::cuda::transformer::GpuEncoder;
 use crate::features::{Fitted, TokenVectors};
-use crate::model::{Student, Weights};
+use crate::model::Student;
 use crate::text::TextRules;
 use crate::threads::Threads;
 use crate::transformer::{LayerRunner, download_missing, locate};
@@ -177,7 +177,11 @@ impl<'a> Pipeline<'a> {
                 let run = self.threads.run(|| Run::new(job, start))?;
                 let outcome = run.complete(&self.threads, |event| (self.control.0)(&event))?;
                 let Outcome { ending, epochs, weights } = outcome;
-                Training::new(weights.map(|weights| model_of(&spec, weights)), epochs, ending)
+                Training::new(
+                    weights.map(|weights| Model::new(Arc::clone(&spec), weights)),
+                    epochs,
+                    ending,
+                )
             }
         };
         if let (None, Ending::Diverged(advice)) = (&training.model, &training.ending) {
@@ -363,7 +367,7 @@ impl<'a> Pipeline<'a> {
 
         match (outcome.ending, outcome.weights, training.held_out.take()) {
             (Ending::Finished, Some(weights), Some(held_out)) => {
-                let mut model = model_of(&spec, weights);
+                let mut model = Model::new(Arc::clone(&spec), weights);
                 model.temperature = trial.model.temperature;
                 training.model = Some(model);
                 training.trial = Some(Trial { model: trial.model, held_out });
@@ -400,8 +404,4 @@ fn snapshot(saved: Option<SavedRun>, first: Model) -> Result<Snapshot> {
         Some(saved) => saved.into_snapshot(&first),
         None => Ok(Snapshot::start(first.weights)),
     }
-}
-
-fn model_of(spec: &Arc<crate::model::ModelSpec>, weights: Weights) -> Model {
-    Model { spec: Arc::clone(spec), weights: Arc::new(weights), temperature: 1.0 }
 }

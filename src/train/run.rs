@@ -243,8 +243,8 @@ impl<'a> Run<'a> {
         let epoch = self.position.epochs.len() + 1;
         let clip = if settings.clip > 0.0 { "" } else { ", or set training.clip to 5" };
         Ending::Diverged(format!(
-            "training diverged in epoch {epoch}, as the loss blew up; lower training.rate from {}{clip}",
-            settings.rate
+            "training diverged in epoch {epoch}, as the loss blew up; lower training.learning_rate from {}{clip}",
+            settings.learning_rate
         ))
     }
 }

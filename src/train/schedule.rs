@@ -19,7 +19,7 @@ pub(super) fn step(settings: &Training, number: u64, epochs_done: f64, batch: &B
         Schedule::Linear => 1.0 - epochs_done / settings.epochs as f64,
         Schedule::Inverse => 1.0 / (1.0 + settings.rate_decay * epochs_done.floor()),
     };
-    let learning_rate = settings.rate * decay;
+    let learning_rate = settings.learning_rate * decay;
     let units = match settings.loss {
         LossUnit::Token => batch.packing.rows(),
         LossUnit::Sentence => batch.packing.sentences(),

@@ -72,7 +72,10 @@ fn a_checkpoint_of_another_run_is_refused() {
     let other = corpus(30, 2);
     assert!(refusal("", &other, &train).contains("a run with other training data"));
     assert!(refusal("", &train, &other).contains("a run with another dev set"));
-    assert!(refusal("training.rate=0.5", &train, &train).contains("training.rate = 0.02, not 0.5"));
+    assert!(
+        refusal("training.learning_rate=0.5", &train, &train)
+            .contains("training.learning_rate = 0.02, not 0.5")
+    );
 }
 
 #[test]

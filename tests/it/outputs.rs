@@ -168,3 +168,20 @@ fn a_stopped_run_resumes_to_the_same_bytes_and_outlives_a_forgotten_resume() {
     assert!(folder.read("broken") == folder.read("unbroken"));
     assert!(!folder.has("broken.checkpoint") && !folder.has("broken.checkpoint.2"));
 }
+
+#[test]
+fn the_library_saves_over_a_model_or_an_empty_file_and_over_another_only_if_forced() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("notes");
+    let model = bilstm_crf::Model::load("tests/models/v1-words.model").unwrap();
+    fs::write(&path, "Ada B-PER\n").unwrap();
+    let error = model.save(&path).unwrap_err();
+    assert!(error.message().advice().eq([&bilstm_crf::Advice::Switch("force")]), "{error}");
+    assert_eq!(fs::read(&path).unwrap(), b"Ada B-PER\n");
+
+    model.save_forced(&path).unwrap();
+    model.save(&path).unwrap();
+    fs::write(&path, "").unwrap();
+    model.save(&path).unwrap();
+    assert!(fs::read(&path).unwrap() == model.to_bytes());
+}

@@ -71,7 +71,7 @@ fn weights_take_a_quarter_of_the_room_and_weak_features_none() {
 fn training_goes_on_from_a_quantized_model() {
     let mut config = Config::default();
     config.set("training.epochs", 1).unwrap();
-    config.set("training.rate", 1e-6).unwrap();
+    config.set("training.learning_rate", 1e-6).unwrap();
     let trainer = Trainer::new(config).init(MODEL.quantize());
     let model = fit(&trainer, &corpus(20, 3), None);
     assert!(!model.is_quantized());

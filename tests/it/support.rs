@@ -56,7 +56,8 @@ pub fn corpus(sentences: usize, seed: u64) -> Corpus {
     read(&columns(sentences, seed, &[PEOPLE, PLACES]))
 }
 
-pub const SMALL: &str = "tokens.size=12 encoder.hidden=12 training.epochs=6 training.rate=0.02";
+pub const SMALL: &str =
+    "tokens.size=12 encoder.hidden=12 training.epochs=6 training.learning_rate=0.02";
 
 /// `base`, with the settings of `SMALL` and then those in `more`.
 pub fn small(mut base: Config, more: &str) -> Config {

@@ -65,7 +65,7 @@ fn a_long_line_with_no_punctuation_loses_nothing() {
 fn with_all_readings() -> Vec<Tagged<'static>> {
     static TAGGERS: LazyLock<[Tagger; 3]> = LazyLock::new(|| {
         ["", "head.scheme=bio head.constrained=false", "head.kind=softmax"].map(|head| {
-            let settings = format!("training.epochs=1 training.rate=0.002 {head}");
+            let settings = format!("training.epochs=1 training.learning_rate=0.002 {head}");
             let trainer = Trainer::new(small(Config::default(), &settings));
             Tagger::new(fit(&trainer, &corpus(300, 1), None)).unwrap()
         })

@@ -46,10 +46,10 @@ fn each_part_of_the_family_learns_and_survives_its_file() {
         "encoder.kind=gru encoder.layers=2",
         "encoder.kind=rnn encoder.bidirectional=false",
         "encoder.kind=cnn head.hidden=12",
-        "encoder.kind=none tokens.size=0 sparse.context=true sparse.spelling=true training.rate=0.2",
+        "encoder.kind=none tokens.size=0 sparse.context=true sparse.spelling=true training.learning_rate=0.2",
         "head.kind=softmax head.scheme=bio bigrams.size=4",
         "tokens.size=0 characters.kind=lstm characters.hidden=6 capitals.size=2",
-        "characters.kind=cnn training.optimizer=sgd training.momentum=0.9 training.rate=0.3",
+        "characters.kind=cnn training.optimizer=sgd training.momentum=0.9 training.learning_rate=0.3",
     ] {
         let config =
             small(Config::default(), &format!("automatic=false training.batch_size=8 {settings}"));
@@ -87,7 +87,7 @@ fn a_gazetteer_travels_in_the_model_and_finds_names_that_training_never_saw() {
         Corpus::from_pairs((first..120).step_by(2).map(sentence), &ReadOptions::default()).unwrap()
     });
     let settings = format!(
-        "tokens.unknown_rate=0.5 training.epochs=30 gazetteers.paths={}",
+        "tokens.word_dropout=0.5 training.epochs=30 gazetteers.paths={}",
         file.path().display()
     );
     let bytes = fit(&trainer(&settings), &train, Some(&train)).to_bytes();
@@ -148,7 +148,8 @@ fn a_model_learns_a_new_type_and_keeps_the_old() {
     assert_eq!(grown.types(), ["LOC", "PER", "DRINK"]);
     assert!(f1(&MODEL, &test) < 0.85 && f1(&grown, &test) == 1.0);
 
-    let unchanged = fit(&trainer("training.rate=0").init(MODEL.clone()), &corpus(20, 5), None);
+    let unchanged =
+        fit(&trainer("training.learning_rate=0").init(MODEL.clone()), &corpus(20, 5), None);
     assert_eq!(unchanged.transitions(), MODEL.transitions());
     let wider = trainer("encoder.hidden=13")
         .init(MODEL.clone())
@@ -194,14 +195,13 @@ fn the_best_epoch_is_kept_and_patience_runs_out() {
 #[test]
 fn divergence_gives_advice_and_any_earlier_model() {
     let run = |batch_size| {
-        let settings =
-            "training.optimizer=sgd training.clip=0 training.rate=1e9 training.weight_decay=1";
+        let settings = "training.optimizer=sgd training.clip=0 training.learning_rate=1e9 training.weight_decay=1";
         let trainer =
             trainer(&format!("{settings} training.batch_size={batch_size} training.hold_out=0"));
         trainer.fit(&corpus(40, 1), None, |_| ControlFlow::Continue(()))
     };
     assert!(
-        matches!(run(1), Err(Error::Diverged(advice)) if advice.contains("lower training.rate"))
+        matches!(run(1), Err(Error::Diverged(advice)) if advice.contains("lower training.learning_rate"))
     );
     let training = run(40).unwrap();
     assert!(matches!(training.ending, Ending::Diverged(_)));
@@ -211,7 +211,7 @@ fn divergence_gives_advice_and_any_earlier_model() {
 #[test]
 fn a_loss_that_blows_up_but_stays_finite_has_diverged_too() {
     for batch_size in [4, 40] {
-        let settings = "training.rate=1e7 training.epochs=1 training.hold_out=0";
+        let settings = "training.learning_rate=1e7 training.epochs=1 training.hold_out=0";
         let trainer = trainer(&format!("{settings} training.batch_size={batch_size}"));
         assert!(matches!(trainer.train(&corpus(40, 1), None), Err(Error::Diverged(_))));
     }
@@ -238,7 +238,10 @@ fn automatic_epochs_follow_the_batch_size_that_is_given() {
 fn a_long_sentence_is_used_whole_and_one_past_the_limit_is_refused() {
     let sentence = |tokens: usize| read(&("了 O\n".repeat(tokens - 1) + "赵 B-PER\n"));
     let long = sentence(300);
-    assert_eq!(f1(&fit(&trainer("training.epochs=60 training.rate=0.1"), &long, None), &long), 1.0);
+    assert_eq!(
+        f1(&fit(&trainer("training.epochs=60 training.learning_rate=0.1"), &long, None), &long),
+        1.0
+    );
     let error =
         trainer("").fit(&sentence(65_537), None, |_| ControlFlow::Continue(())).unwrap_err();
     assert!(error.to_string().starts_with("invented.conll:1: this sentence has 65537 tokens"));

@@ -20,7 +20,7 @@ const PAGE: &str = include_str!("../../docs/tutorial.md");
 const TRANSFORMER: &str = "google-bert/bert-base-chinese";
 /// Added to each command that trains, to make it quick.
 const QUICK: &str = "--set encoder.hidden=12 --set encoder.input_dropout=0.1 \
-                     --set training.rate=0.03 --epochs 5 --threads 1";
+                     --set training.learning_rate=0.03 --epochs 5 --threads 1";
 
 const PEOPLE: [&str; 4] = ["王明", "李华", "张小红", "赵"];
 const PLACES: [&str; 3] = ["苏州", "北京", "哈尔滨"];

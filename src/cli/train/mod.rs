@@ -83,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     else {
         return Err(interrupted(&training, teacher.is_some()).into());
     };
-    model.save(&arguments.output)?;
+    model.save_forced(&arguments.output)?;
     trainer.remove_checkpoint();
 
     let summary = Summary {
