@@ -14,33 +14,35 @@ use super::sentence::Sentence;
 use super::text_rules::TokenStats;
 use crate::tags::{Role, Scheme, Shape, Span, Spelling, Tag, Task};
 use crate::text::tokenizer::Tokenizer;
-use crate::text::{TextRules, is_unspaced};
+use crate::text::{Alignment, ReadyTokens, TextRules, is_unspaced};
 
 /// Each label becomes four tags, and the CRF's time grows with the square of their number.
 pub(super) const MAX_WORD_LABELS: usize = 128;
 
-/// A sentence of words, as the characters that a model reads.
-pub(crate) struct SplitWords {
-    /// Its text has spaces only where running text would.
-    pub characters: Sentence,
-    /// The first character of each word, and then the number of characters.
-    pub starts: Vec<usize>,
-    /// The bytes of each character in the text of the words.
-    pub bytes: Vec<Range<usize>>,
-}
+impl TextRules {
+    /// A sentence of ready tokens as the model reads it, and how the two sentences align.
+    pub fn align(&self, ready: &Sentence) -> (Sentence, Alignment) {
+        let needs_split = match self.ready_tokens {
+            ReadyTokens::Kept => false,
+            ReadyTokens::Split => ready.tokens().any(|token| self.splits(token)),
+            ReadyTokens::Labelled => true,
+        };
+        if needs_split { self.split(ready) } else { (ready.clone(), Alignment::default()) }
+    }
 
-impl SplitWords {
-    pub fn new(words: &Sentence, rules: &TextRules) -> Self {
+    /// The parts of these words, in a text that has spaces only where running text would.
+    pub fn split(&self, words: &Sentence) -> (Sentence, Alignment) {
         let mut text = String::with_capacity(words.text().len());
         let mut ranges = Vec::new();
         let mut bytes = Vec::new();
         let mut starts = Vec::with_capacity(words.len() + 1);
+        let mut columns = Vec::new();
         for (w, word) in words.tokens().enumerate() {
             if w > 0 && needs_space(words, w) {
                 text.push(' ');
             }
             starts.push(ranges.len());
-            let mut parts = rules.tokens(word);
+            let mut parts = self.tokens(word);
             if parts.is_empty() {
                 parts.push(0..word.len());
             }
@@ -48,30 +50,15 @@ impl SplitWords {
             for part in parts {
                 ranges.push(text.len() + part.start..text.len() + part.end);
                 bytes.push(in_words + part.start..in_words + part.end);
+                columns.extend((0..words.columns()).map(|c| words.column_as_written(c, w)));
             }
             text.push_str(word);
         }
-        starts.push(ranges.len());
-
-        let word_of_each =
-            || (0..words.len()).flat_map(|w| (starts[w]..starts[w + 1]).map(move |_| w));
-        let columns_of = |w| (0..words.columns()).map(move |c| words.column_as_written(c, w));
-        let characters = Sentence::from_ranges(&text, &ranges)
-            .with_columns(word_of_each().flat_map(columns_of))
+        let parts = Sentence::from_ranges(&text, &ranges)
+            .with_columns(columns)
             .at_line(words.line())
             .in_document(words.document());
-        Self { characters, starts, bytes }
-    }
-
-    /// The characters of these words.
-    pub fn characters_of(&self, words: Range<usize>) -> Range<usize> {
-        self.starts[words.start]..self.starts[words.end]
-    }
-
-    /// The words that these characters, one or more, touch.
-    pub fn words_of(&self, characters: Range<usize>) -> Range<usize> {
-        let first = self.starts.partition_point(|&start| start <= characters.start) - 1;
-        first..self.starts.partition_point(|&start| start < characters.end)
+        (parts, Alignment::of_parts(starts, bytes))
     }
 }
 
@@ -109,18 +96,24 @@ impl Corpus {
     #[must_use]
     pub fn by_character(&self) -> Self {
         let mut rules = TextRules::new(Tokenizer::Char);
-        rules.spaces = TokenStats::of(self).has_spaces();
+        rules.tokens.spaces = TokenStats::of(self).has_spaces();
         if self.has_token_split_by(&rules) { self.split(rules) } else { self.clone() }
     }
 
     /// The corpus in the tokens of a model with these rules.
     pub(crate) fn split_like(&self, rules: &TextRules) -> Cow<'_, Self> {
         let needs_split = match self.task() {
-            Task::Labels => rules.labels_words,
-            Task::Spans => rules.splits_tokens() && self.has_token_split_by(rules),
+            Task::Labels => rules.ready_tokens == ReadyTokens::Labelled,
+            Task::Spans => {
+                rules.ready_tokens != ReadyTokens::Kept && self.has_token_split_by(rules)
+            }
             Task::Segmentation => false,
         };
-        if needs_split { Cow::Owned(self.split(rules.as_released())) } else { Cow::Borrowed(self) }
+        if needs_split {
+            Cow::Owned(self.split(rules.tokenizer_alone()))
+        } else {
+            Cow::Borrowed(self)
+        }
     }
 
     fn has_token_split_by(&self, rules: &TextRules) -> bool {
@@ -128,25 +121,27 @@ impl Corpus {
     }
 
     fn split(&self, mut rules: TextRules) -> Self {
-        rules.labels_words = self.task_as_read() == Task::Labels;
+        if self.task_as_read() == Task::Labels {
+            rules.ready_tokens = ReadyTokens::Labelled;
+        }
         let (task, spelling) = match self.task() {
             Task::Labels => (Task::Spans, Spelling::new(Scheme::Bioes, Shape::Prefix('-'))),
             task => (task, self.spelling()),
         };
         let mut derived = DerivedCorpus::new(self, task, spelling);
         for sentence in self.sentences() {
-            let split = SplitWords::new(sentence, &rules);
+            let (parts, alignment) = rules.split(sentence);
             if self.is_exact(sentence) {
                 let widen = |span: Span| {
-                    let Range { start, end } = split.characters_of(span.start..span.end);
+                    let Range { start, end } = alignment.to_model(span.start..span.end);
                     Span { start, end, ..span }
                 };
                 let spans: Vec<Span> = self.spans(sentence).into_iter().map(widen).collect();
-                derived.push_spans(split.characters, &spans);
+                derived.push_spans(parts, &spans);
             } else {
-                let readings = self.readings_by_character(sentence, &split);
+                let readings = self.readings_by_character(sentence, &alignment);
                 let tags = partial::in_scheme(&readings, spelling.scheme);
-                derived.push_tags(split.characters, tags.map(Option::unwrap_or_default));
+                derived.push_tags(parts, tags.map(Option::unwrap_or_default));
             }
         }
         let mut corpus = derived.finish();
@@ -160,16 +155,16 @@ impl Corpus {
     fn readings_by_character(
         &self,
         sentence: &Sentence,
-        split: &SplitWords,
+        alignment: &Alignment,
     ) -> Vec<Option<Vec<Tag>>> {
-        let mut characters = Vec::with_capacity(split.characters.len());
+        let mut characters = Vec::new();
         for (w, mut tags) in partial::readings(self, sentence).into_iter().enumerate() {
             if tags.is_none() && self.task() == Task::Labels {
                 // Its label is unknown, but it is still one word.
                 let labels = 0..self.types().len();
                 tags = Some(labels.map(|label| Tag { role: Role::Single, label }).collect());
             }
-            let length = split.characters_of(w..w + 1).len();
+            let length = alignment.to_model(w..w + 1).len();
             for i in 0..length {
                 let of_character = |tag: &Tag| tag_of_character(*tag, i, length);
                 characters.push(tags.as_ref().map(|tags| tags.iter().map(of_character).collect()));

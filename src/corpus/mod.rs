@@ -17,7 +17,6 @@ mod tag_set;
 mod tests;
 mod text_rules;
 
-pub(crate) use by_character::SplitWords;
 pub use corpus::Corpus;
 #[allow(unused_imports)]
 pub(crate) use derived::DerivedCorpus;

@@ -49,7 +49,7 @@ fn a_mask_is_dropped_if_the_data_breaks_it() {
 
     let record = Corpus::from_spans([("New\nYork won", [(0..8, "LOC")])], &ReadOptions::default());
     let rules = TextRules::fit(&record.unwrap(), None);
-    assert!(!rules.masks.line_breaks && !rules.line_ends_sentence);
+    assert!(!rules.masks.line_breaks && !rules.sentences.at_line_breaks);
 
     let first = TextRules::fit(&corpus(&["苏/B-X 州/I-X"]), None);
     let grown = first.grown(&corpus(&["蘇/B-X 😀/I-X"]));

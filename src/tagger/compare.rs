@@ -5,15 +5,17 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2};
 
+use super::assembly::widened;
 use super::decode::{Decoder, Scored};
 use super::pieces::Piece;
 use super::recall::Recall;
 use super::sentences::ConstrainedSentence;
 use super::{Tagger, masks};
-use crate::Result;
-use crate::corpus::{Corpus, SplitWords};
+use crate::corpus::Corpus;
 use crate::crf::{Emissions, LossWorkspace, SentenceRows, Workspace};
+use crate::error::Result;
 use crate::tags::{Gold, Span, Task};
+use crate::text::Alignment;
 
 /// Whether a model by character is told where the words of a corpus start.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,14 +95,14 @@ impl Tagger {
         let mut gold = Vec::with_capacity(corpus.sentences().len());
         for (original, own) in corpus.sentences().iter().zip(split.sentences()) {
             let mut sentence = ConstrainedSentence::unconstrained(own);
-            if matches!(split, Cow::Owned(_)) {
-                sentence.words = Some(Box::new(SplitWords::new(original, model.text_rules())));
+            if let Cow::Owned(_) = split {
+                (_, sentence.alignment) = model.text_rules().split(original);
             }
-            sentence.masks = match &sentence.words {
-                Some(words) if boundaries == WordBoundaries::Given => {
-                    masks::of_ready_words(words, model)
+            sentence.masks = match boundaries {
+                WordBoundaries::Given => masks::find(own, &sentence.alignment, model, false),
+                WordBoundaries::Hidden => {
+                    masks::find(own, &Alignment::default(), model, set.labels_words())
                 }
-                _ => masks::of_text(own, model, set.labels_words()),
             };
             sentences.push(sentence);
             gold.push(GoldSentence {
@@ -127,11 +129,8 @@ impl Tagger {
                     whole.predicted.extend(part.predicted);
                 }
             }
-            for (comparisons, mut whole) in by_decoder.iter_mut().zip(wholes) {
-                if let Some(words) = &sentence.words {
-                    whole = whole.in_words(words, set.labels_words());
-                }
-                comparisons.push(whole);
+            for (comparisons, whole) in by_decoder.iter_mut().zip(wholes) {
+                comparisons.push(whole.in_corpus_tokens(sentence, set.labels_words()));
             }
         }
         Ok(by_decoder)
@@ -139,24 +138,22 @@ impl Tagger {
 }
 
 impl Comparison {
-    /// From spans of characters to spans of words. If they are `labels`, each is just one word.
-    fn in_words(self, words: &SplitWords, labels: bool) -> Self {
-        let widen = |(span, score): Scored| {
-            let Range { start, end } = words.words_of(span.start..span.end);
-            (Span { start, end, ..span }, score)
-        };
-        let gold = self.gold.into_iter().map(widen).collect();
+    /// From spans of the model's tokens. If they are `labels`, each must be one token of the corpus.
+    fn in_corpus_tokens(self, sentence: &ConstrainedSentence, labels: bool) -> Self {
+        let alignment = &sentence.alignment;
+        if alignment.is_identity() {
+            return self;
+        }
+        let gold = self.gold.iter().map(|&scored| widened(scored, alignment)).collect();
         let mut comparison = Self { loss: self.loss, gold, ..Self::default() };
         for (span, score) in self.predicted {
-            let (wide, _) = widen((span, score));
-            let has_whole_words =
-                words.characters_of(wide.start..wide.end) == (span.start..span.end);
-            if has_whole_words && (!labels || wide.end == wide.start + 1) {
+            let (wide, _) = widened((span, score), alignment);
+            let is_aligned = alignment.is_edge(span.start) && alignment.is_edge(span.end);
+            if is_aligned && (!labels || wide.end == wide.start + 1) {
                 comparison.predicted.push((wide, score));
             } else {
-                let bytes = words.bytes[span.start].start..words.bytes[span.end - 1].end;
                 comparison.misaligned.push((wide, score));
-                comparison.misaligned_bytes.push(bytes);
+                comparison.misaligned_bytes.push(sentence.bytes(span.start..span.end));
             }
         }
         comparison

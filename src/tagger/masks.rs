@@ -9,39 +9,30 @@ use std::ops::Range;
 use ndarray::ArrayViewMut2;
 
 use super::constraints::{Constraint, forbid, span_across, touching};
-use crate::corpus::{Sentence, SplitWords};
+use crate::corpus::Sentence;
 use crate::model::Model;
 use crate::tags::{Role, Scheme, Tag, TagSet};
-use crate::text::Mask;
+use crate::text::{Alignment, Mask};
 
-/// The masks for a sentence in the model's own tokens. In raw text, white space also ends a word.
-pub(super) fn of_text(sentence: &Sentence, model: &Model, is_raw: bool) -> Vec<(usize, Mask)> {
-    let text = sentence.text();
+/// The masks for a sentence in the model's own tokens. They keep each of the caller's tokens whole,
+/// and apart if each is to have a label. In raw text, white space also ends a word.
+pub(crate) fn find(
+    sentence: &Sentence,
+    alignment: &Alignment,
+    model: &Model,
+    is_raw: bool,
+) -> Vec<(usize, Mask)> {
+    let set = model.tag_set();
     let tokens = (0..sentence.len()).map(|t| sentence.range(t));
-    let mut masks = model.text_rules().masks.find(text, tokens);
-    if is_raw && model.tag_set().finds_words() {
-        for t in 1..sentence.len() {
-            let gap = sentence.range(t - 1).end..sentence.range(t).start;
-            if !gap.is_empty() && text[gap].contains(char::is_whitespace) {
-                masks.push((t, Mask::Break));
-            }
-        }
-        masks.sort_unstable();
+    let mut masks =
+        model.text_rules().masks_in(sentence.text(), tokens, is_raw && set.finds_words());
+    if alignment.is_identity() {
+        return masks;
     }
-    masks
-}
-
-/// The masks that keep ready words whole, and apart if each is to have a label.
-pub(super) fn of_ready_words(words: &SplitWords, model: &Model) -> Vec<(usize, Mask)> {
-    let labels_words = model.tag_set().labels_words();
-    let is_start = |t: usize| words.starts.binary_search(&t).is_ok();
-    let mut masks = Vec::new();
-    if !labels_words {
-        masks = of_text(&words.characters, model, false);
-        masks.retain(|&(t, mask)| mask == Mask::Outside || is_start(t));
-    }
-    for t in 1..words.characters.len() {
-        if !is_start(t) {
+    let labels_words = set.labels_words();
+    masks.retain(|&(t, mask)| !labels_words && (mask == Mask::Outside || alignment.is_edge(t)));
+    for t in 1..sentence.len() {
+        if !alignment.is_edge(t) {
             masks.push((t, Mask::Join));
         } else if labels_words {
             masks.push((t, Mask::Break));

@@ -1,5 +1,6 @@
 //! A model made ready for inference: text in, spans out.
 
+mod assembly;
 mod backend;
 mod compare;
 mod constraints;
@@ -41,9 +42,9 @@ use crate::crf::Workspace;
 use crate::features::batch;
 use crate::threads::Threads;
 use crate::{Device, Error, Lines, Model, Result, Sentence};
+use assembly::Assembly;
 use decode::Decoder;
 use dictionary::Dictionary;
-use output::Assembly;
 use pieces::{Piece, PieceReader};
 use prepared::PreparedModel;
 use sentences::ConstrainedSentence;

@@ -1,9 +1,10 @@
 //! Labelled sentences beside what the model finds in them, the least likely first.
 
 use super::Tagger;
+use super::assembly::entities_in;
 use super::compare::{Comparison, WordBoundaries};
 use super::decode::Scored;
-use super::output::{Entity, entities_in};
+use super::output::Entity;
 use crate::Result;
 use crate::corpus::Corpus;
 use crate::eval::{Outcome, Outcomes, Scorer};

@@ -6,18 +6,18 @@ use super::constraints::{Constraint, Label, span_across, touching};
 use super::dictionary::Dictionary;
 use super::input::{Input, TagOptions};
 use super::{masks, pins};
-use crate::corpus::{Sentence, SplitWords};
+use crate::corpus::Sentence;
+use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::text::Mask;
-use crate::{Error, Result};
+use crate::text::{Alignment, Mask};
 
 /// A sentence of an input.
 #[derive(Default)]
 pub(super) struct ConstrainedSentence {
     /// The tokens that the model reads. Constraints, masks and paths count these.
     pub tokens: Sentence,
-    /// The ready words of the input, if they were split to get those tokens.
-    pub words: Option<Box<SplitWords>>,
+    /// How they make up the ready tokens of the input, if it has any.
+    pub alignment: Alignment,
     /// Where it starts in the input, in bytes and in the model's tokens.
     pub offset: usize,
     pub first_token: usize,
@@ -33,29 +33,9 @@ impl ConstrainedSentence {
         Self { tokens: sentence.clone(), document: sentence.document(), ..Self::default() }
     }
 
-    /// Ready tokens that are a whole input, with no constraints or masks yet.
-    fn of_ready_tokens(sentence: &Sentence, model: &Model) -> Self {
-        let rules = model.text_rules();
-        let needs_split = model.tag_set().labels_words()
-            || (rules.splits_tokens() && sentence.tokens().any(|token| rules.splits(token)));
-        if !needs_split {
-            return Self { tokens: sentence.clone(), ..Self::default() };
-        }
-        let words = Box::new(SplitWords::new(sentence, rules));
-        Self { tokens: words.characters.clone(), words: Some(words), ..Self::default() }
-    }
-
-    /// The number of its ready words, or else of its tokens.
-    pub fn input_token_count(&self) -> usize {
-        self.words.as_ref().map_or(self.tokens.len(), |words| words.starts.len() - 1)
-    }
-
     /// The bytes of the input that these tokens, one or more, reach over.
     pub fn bytes(&self, tokens: Range<usize>) -> Range<usize> {
-        let of_token = |t: usize| match &self.words {
-            Some(words) => words.bytes[t].clone(),
-            None => self.tokens.range(t),
-        };
+        let of_token = |t: usize| self.alignment.bytes(t).unwrap_or_else(|| self.tokens.range(t));
         self.offset + of_token(tokens.start).start..self.offset + of_token(tokens.end - 1).end
     }
 }
@@ -69,7 +49,10 @@ pub(super) fn cut(
 ) -> Result<Vec<ConstrainedSentence>> {
     let mut sentences = match input.sentence {
         Some(ready) if ready.is_empty() => Vec::new(),
-        Some(ready) => vec![ConstrainedSentence::of_ready_tokens(ready, model)],
+        Some(ready) => {
+            let (tokens, alignment) = model.text_rules().align(ready);
+            vec![ConstrainedSentence { tokens, alignment, ..Default::default() }]
+        }
         None => cut_raw_text(input.text(), model, options.split),
     };
     if !sentences.is_empty() {
@@ -82,15 +65,14 @@ pub(super) fn cut(
         for sentence in &sentences {
             tokens.extend((0..sentence.tokens.len()).map(|t| sentence.bytes(t..t + 1)));
         }
-        let words = sentences.first().and_then(|sentence| sentence.words.as_deref());
-        let constraints = find_constraints(input, &tokens, words, model, dictionary)?;
+        let same = Alignment::default();
+        let alignment = sentences.first().map_or(&same, |sentence| &sentence.alignment);
+        let constraints = find_constraints(input, &tokens, alignment, model, dictionary)?;
         sentences = share_out(&constraints, sentences, input.text(), &tokens);
     }
     for sentence in &mut sentences {
-        let masks = match &sentence.words {
-            Some(words) => masks::of_ready_words(words, model),
-            None => masks::of_text(&sentence.tokens, model, input.sentence.is_none()),
-        };
+        let is_raw = input.sentence.is_none();
+        let masks = masks::find(&sentence.tokens, &sentence.alignment, model, is_raw);
         sentence.masks = masks::overridden(masks, &sentence.constraints);
     }
     Ok(sentences)
@@ -107,42 +89,36 @@ fn cut_raw_text(text: &str, model: &Model, split: bool) -> Vec<ConstrainedSenten
     sentences
 }
 
-/// The pins and the dictionary's matches in a whole input, whose tokens have these bytes. If it
-/// came in `words`, each is made of whole words.
+/// The pins and the dictionary's matches in a whole input, where the model's tokens have these
+/// bytes. Each is made of whole tokens of the caller.
 fn find_constraints(
     input: &Input,
     tokens: &[Range<usize>],
-    words: Option<&SplitWords>,
+    alignment: &Alignment,
     model: &Model,
     dictionary: Option<&Dictionary>,
 ) -> Result<Vec<Constraint>> {
     let set = model.tag_set();
-    let mut constraints;
-    if let (Some(words), Some(ready)) = (words, input.sentence) {
-        let word_bytes: Vec<_> = (0..ready.len()).map(|w| ready.range(w)).collect();
-        constraints = pins::resolve(&input.pins, input.text(), &word_bytes, set)?;
-        for constraint in &mut constraints {
-            constraint.tokens = words.characters_of(constraint.tokens.clone());
-        }
-    } else {
-        constraints = pins::resolve(&input.pins, input.text(), tokens, set)?;
+    let ready =
+        input.sentence.map(|ready| Vec::from_iter((0..ready.len()).map(|t| ready.range(t))));
+    let callers_tokens = ready.as_deref().unwrap_or(tokens);
+    let mut constraints = pins::resolve(&input.pins, input.text(), callers_tokens, set)?;
+    for constraint in &mut constraints {
+        constraint.tokens = alignment.to_model(constraint.tokens.clone());
     }
     if let Some(dictionary) = dictionary {
-        let is_edge = |t| words.is_none_or(|words| words.starts.binary_search(&t).is_ok());
-        dictionary.add_matches(input.text(), tokens, is_edge, &mut constraints);
+        dictionary.add_matches(input.text(), tokens, |t| alignment.is_edge(t), &mut constraints);
     }
-    Ok(match words {
-        Some(words) if set.labels_words() => one_a_word(&constraints, words),
-        _ => constraints,
-    })
+    let labels_ready_words = set.labels_words() && ready.is_some();
+    Ok(if labels_ready_words { one_a_word(&constraints, alignment) } else { constraints })
 }
 
 /// Gives the label of each constraint to each of its words, which stay apart.
-fn one_a_word(constraints: &[Constraint], words: &SplitWords) -> Vec<Constraint> {
+fn one_a_word(constraints: &[Constraint], alignment: &Alignment) -> Vec<Constraint> {
     let mut split = Vec::with_capacity(constraints.len());
     for constraint in constraints.iter().filter(|constraint| constraint.label != Label::AnyWord) {
-        for w in words.words_of(constraint.tokens.clone()) {
-            let tokens = words.characters_of(w..w + 1);
+        for w in alignment.to_caller(constraint.tokens.clone()) {
+            let tokens = alignment.to_model(w..w + 1);
             let share = tokens.len() as f32 / constraint.tokens.len() as f32;
             let weight = constraint.weight.map(|weight| weight * share);
             split.push(Constraint { tokens, weight, label: constraint.label });

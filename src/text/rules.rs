@@ -3,68 +3,47 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
-use super::characters::{is_gap, is_latin, is_unspaced};
-use super::graphemes;
-use super::masks::Masks;
+use super::characters::is_unspaced;
+use super::masks::{Mask, Masks};
 use super::simplified::Simplified;
-use super::split::Splitter;
+use super::split::SentenceRules;
 use super::tokenizer::Tokenizer;
-use super::word_exceptions::WordExceptions;
-use super::words::WordRules;
+use super::tokens::TokenRules;
 
-/// How a model cuts text: as its training data was cut.
-///
-/// The fields that have a default came with format version 2. The default is what a version 1
-/// model does, and is not written, so that such a model's rules are still the same JSON text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How a model reads text: as its training data was written and cut. Each field is one stage.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TextRules {
-    tokenizer: Tokenizer,
-    /// By character: whether white space is a token.
-    pub spaces: bool,
-    /// By character: whether a run of Latin letters and digits is one token.
-    pub runs: bool,
-    #[serde(flatten)]
-    pub word_rules: WordRules,
-
-    /// By character: whether ready tokens, such as words, are split into the model's own.
-    #[serde(default, skip_serializing_if = "is_default")]
-    splits_tokens: bool,
-    /// By character: whether each span is a word, and its type that word's label.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub labels_words: bool,
-    /// Whether the tokens within one grapheme are joined.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub whole_graphemes: bool,
-    /// Whether one line break ends a sentence, as an empty line always does.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub line_ends_sentence: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Where the tokens of raw text are.
+    pub tokens: TokenRules,
+    /// What becomes of text that comes in tokens.
+    pub ready_tokens: ReadyTokens,
+    /// Where sentences end.
+    pub sentences: SentenceRules,
+    /// Where no span may be.
     pub masks: Masks,
-    #[serde(default, skip_serializing_if = "is_default", rename = "words")]
-    pub word_exceptions: WordExceptions,
-    #[serde(default, skip_serializing_if = "is_default", rename = "simplified")]
+    /// How tokens are looked up.
     pub simplified_forms: Simplified,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
+/// What a model makes of the tokens that its caller gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ReadyTokens {
+    /// It reads them as they are.
+    Kept,
+    /// It reads their parts, such as the characters of a word.
+    Split,
+    /// It reads their parts, and each is a span whose type is its label. In raw text the model
+    /// finds the words too.
+    Labelled,
 }
 
 impl TextRules {
     pub fn new(tokenizer: Tokenizer) -> Self {
         Self {
-            tokenizer,
-            spaces: false,
-            runs: false,
-            word_rules: WordRules::default(),
-            splits_tokens: false,
-            labels_words: false,
-            whole_graphemes: false,
-            line_ends_sentence: false,
+            tokens: TokenRules::new(tokenizer),
+            ready_tokens: ReadyTokens::Kept,
+            sentences: SentenceRules::default(),
             masks: Masks::default(),
-            word_exceptions: WordExceptions::default(),
             simplified_forms: Simplified::default(),
         }
     }
@@ -85,31 +64,21 @@ impl TextRules {
         }
         let guess = if 4 * characters > words { Tokenizer::Char } else { Tokenizer::Word };
         let mut rules = Self::new(tokenizer.unwrap_or(guess));
-        rules.word_rules.characters = true;
-        rules.word_rules.hyphens = true;
+        rules.tokens.words.characters = true;
+        rules.tokens.words.hyphens = true;
         rules
     }
 
-    /// Only the rules that format version 1 has.
-    pub fn as_released(&self) -> Self {
-        Self {
-            spaces: self.spaces,
-            runs: self.runs,
-            word_rules: self.word_rules.clone(),
-            ..Self::new(self.tokenizer)
-        }
+    /// The tokenizer with its switches, and none of the rules that refine it.
+    pub fn tokenizer_alone(&self) -> Self {
+        let TokenRules { tokenizer, spaces, runs, .. } = self.tokens;
+        let words = self.tokens.words.clone();
+        let tokens = TokenRules { spaces, runs, words, ..TokenRules::new(tokenizer) };
+        Self { tokens, ..Self::new(tokenizer) }
     }
 
     pub fn tokenizer(&self) -> Tokenizer {
-        self.tokenizer
-    }
-
-    pub fn splits_tokens(&self) -> bool {
-        self.splits_tokens
-    }
-
-    pub fn set_splits_tokens(&mut self, splits_tokens: bool) {
-        self.splits_tokens = splits_tokens;
+        self.tokens.tokenizer
     }
 
     /// Whether [`simplified`](Self::simplified) changes any token.
@@ -124,36 +93,31 @@ impl TextRules {
 
     /// The byte ranges of the tokens of `text`.
     pub fn tokens(&self, text: &str) -> Vec<Range<usize>> {
-        let tokens = match self.tokenizer {
-            Tokenizer::Char => self.characters(text),
-            Tokenizer::Word => self.word_exceptions.apply(text, &self.word_rules),
-        };
-        if self.whole_graphemes { graphemes::join_tokens(text, tokens) } else { tokens }
-    }
-
-    fn characters(&self, text: &str) -> Vec<Range<usize>> {
-        let mut tokens: Vec<Range<usize>> = Vec::with_capacity(text.len() / 3);
-        let mut after_run = false;
-        for (start, c) in text.char_indices() {
-            let end = start + c.len_utf8();
-            let in_run = self.runs && is_latin(c);
-            match tokens.last_mut() {
-                Some(last) if after_run && in_run => last.end = end,
-                _ if is_gap(c) && !(self.spaces && c.is_whitespace()) => {}
-                _ => tokens.push(start..end),
-            }
-            after_run = in_run;
-        }
-        tokens
+        self.tokens.find(text)
     }
 
     /// For each sentence of `text`, the index after its last token.
     pub fn sentence_ends(&self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
-        let splitter = Splitter {
-            tokenizer: self.tokenizer,
-            at_line_breaks: self.line_ends_sentence,
-            at_glued_stops: self.word_exceptions.glued_stops,
-        };
-        splitter.sentence_ends(text, tokens)
+        self.sentences.ends(text, tokens, &self.tokens)
+    }
+
+    /// The masks for the tokens of a sentence. If its spans are `words` that are to be found in raw
+    /// text, white space ends one too.
+    pub fn masks_in(
+        &self,
+        text: &str,
+        tokens: impl Iterator<Item = Range<usize>> + Clone,
+        words: bool,
+    ) -> Vec<(usize, Mask)> {
+        let mut masks = self.masks.find(text, tokens.clone());
+        if words {
+            for (t, (before, token)) in (1..).zip(tokens.clone().zip(tokens.skip(1))) {
+                if text[before.end..token.start].contains(char::is_whitespace) {
+                    masks.push((t, Mask::Break));
+                }
+            }
+            masks.sort_unstable();
+        }
+        masks
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::characters::is_line_break;
 use super::tokenizer::Tokenizer;
+use super::tokens::TokenRules;
 use super::word_exceptions::is_first_word;
 
 pub(crate) fn is_chinese_stop(token: &str) -> bool {
@@ -23,17 +24,40 @@ enum Stop {
     Certain,
 }
 
-pub(super) struct Splitter {
-    pub tokenizer: Tokenizer,
-    /// Whether one line break ends a sentence.
+/// What ends a sentence beside a stop and an empty line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SentenceRules {
+    /// Whether one line break does.
     pub at_line_breaks: bool,
+}
+
+impl SentenceRules {
+    /// For each sentence of `text`, the index after its last token.
+    pub(super) fn ends(
+        self,
+        text: &str,
+        tokens: &[Range<usize>],
+        rules: &TokenRules,
+    ) -> Vec<usize> {
+        let splitter = Splitter {
+            tokenizer: rules.tokenizer,
+            at_line_breaks: self.at_line_breaks,
+            at_glued_stops: rules.exceptions.glued_stops,
+        };
+        splitter.sentence_ends(text, tokens)
+    }
+}
+
+struct Splitter {
+    tokenizer: Tokenizer,
+    at_line_breaks: bool,
     /// Whether a full stop needs no space after it, as in `Berlin.Then`.
-    pub at_glued_stops: bool,
+    at_glued_stops: bool,
 }
 
 impl Splitter {
     /// A sentence ends after a stop and any closing quotes or brackets, or at an empty line.
-    pub fn sentence_ends(&self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
+    fn sentence_ends(&self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
         let at_line_breaks = self.at_line_breaks && text.contains(is_line_break);
         let mut ends = Vec::new();
         let mut stop = Stop::None;

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::tokenizer::Tokenizer;
-use super::{Mask, Masks, Simplified, TextRules, WordExceptions, fold};
+use super::{Alignment, Mask, Masks, Simplified, TextRules, WordExceptions, fold};
 
 const ALL_MASKS: Masks = Masks { graphemes: true, runs: true, emoji: true, line_breaks: true };
 
@@ -23,9 +23,9 @@ fn cut(rules: &TextRules, text: &str) -> String {
 
 fn with_every_exception() -> TextRules {
     let mut rules = TextRules::new(Tokenizer::Word);
-    rules.whole_graphemes = true;
-    rules.line_ends_sentence = true;
-    rules.word_exceptions = WordExceptions {
+    rules.tokens.whole_graphemes = true;
+    rules.sentences.at_line_breaks = true;
+    rules.tokens.exceptions = WordExceptions {
         tokens: [":)", ":-)", "f.eks.", "l'", "!!", "Node.Red"].map(String::from).into(),
         mentions: true,
         hashtags: true,
@@ -124,10 +124,19 @@ fn an_accent_is_looked_up_alike_however_it_is_stored() {
 fn rules_without_additions_are_stored_as_in_version_1() {
     let stored = r#"{"tokenizer":"word","spaces":false,"runs":false,"characters":false,"hyphens":false,"abbreviations":[]}"#;
     let rules = with_every_exception();
-    assert_eq!(serde_json::to_string(&rules.as_released()).unwrap(), stored);
+    assert_eq!(serde_json::to_string(&rules.tokenizer_alone()).unwrap(), stored);
     assert_eq!(serde_json::from_str::<TextRules>(stored).unwrap(), TextRules::new(Tokenizer::Word));
     let json = serde_json::to_string(&rules).unwrap();
     assert_eq!(serde_json::from_str::<TextRules>(&json).unwrap(), rules);
+}
+
+#[test]
+fn an_alignment_maps_tokens_both_ways() {
+    let same = Alignment::default();
+    assert_eq!((same.to_model(1..3), same.to_caller(1..3), same.is_edge(2)), (1..3, 1..3, true));
+    let words = Alignment::of_words([2, 3, 6].into_iter());
+    assert_eq!((words.to_model(1..3), words.to_caller(1..4)), (2..6, 0..3));
+    assert_eq!(Vec::from_iter((0..7).filter(|&t| words.is_edge(t))), [0, 2, 3, 6]);
 }
 
 proptest! {

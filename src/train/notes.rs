@@ -7,7 +7,7 @@ use crate::control::{Epoch, Event};
 use crate::corpus::{Corpus, Sentence};
 use crate::features::Fitted;
 use crate::message::Message;
-use crate::text::{TextRules, Tokenizer};
+use crate::text::{ReadyTokens, TextRules, Tokenizer};
 use crate::transformer::Transformer;
 use crate::wording::{counted, excerpt};
 
@@ -64,7 +64,8 @@ pub(super) fn on_data(
 
 /// Whether its tokens are words, and not of a script that these `rules` split into characters.
 fn needs_words(corpus: &Corpus, rules: &TextRules) -> bool {
-    let suits_characters = rules.splits_tokens() && corpus.is_learnt_by_character();
+    let suits_characters =
+        rules.ready_tokens != ReadyTokens::Kept && corpus.is_learnt_by_character();
     !suits_characters && TextRules::fit(corpus, None).tokenizer() == Tokenizer::Word
 }
 

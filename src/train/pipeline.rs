@@ -228,7 +228,7 @@ impl<'a> Pipeline<'a> {
             _ => TextRules::fit(&all, self.config.tokenizer()),
         };
         if self.resumes_version_1() {
-            rules = rules.as_released();
+            rules = rules.tokenizer_alone();
         }
         let mut config = self.config.clone();
         let mut profile = DataProfile::new(&all, rules.tokenizer(), dev.is_some());

@@ -11,28 +11,30 @@ use super::corpus::Corpus;
 use super::sentence::Sentence;
 use crate::tags::Task;
 use crate::text::tokenizer::Tokenizer;
-use crate::text::{Masks, Simplified, TextRules, is_line_break};
+use crate::text::{Masks, ReadyTokens, Simplified, TextRules, is_line_break};
 
 impl TextRules {
     /// The rules that come nearest to the tokens and spans of `corpus`.
     pub fn fit(corpus: &Corpus, tokenizer: Option<Tokenizer>) -> Self {
         let mut rules = match &corpus.rules {
             Some(own) if tokenizer.is_none_or(|tokenizer| tokenizer == own.tokenizer()) => {
-                own.as_released()
+                own.tokenizer_alone()
             }
             _ => Self::fit_tokenizer(corpus, tokenizer),
         };
         let by_word = rules.tokenizer() == Tokenizer::Word;
         if by_word {
-            rules.word_exceptions = words::fit_exceptions(corpus, &rules.word_rules);
-        } else if corpus.task() == Task::Spans {
-            rules.labels_words = corpus.labels_words();
-            rules.set_splits_tokens(rules.gives_tokens_of(corpus));
+            rules.tokens.exceptions = words::fit_exceptions(corpus, &rules.tokens.words);
+        }
+        if corpus.labels_words() {
+            rules.ready_tokens = ReadyTokens::Labelled;
+        } else if !by_word && corpus.task() == Task::Spans && rules.gives_tokens_of(corpus) {
+            rules.ready_tokens = ReadyTokens::Split;
         }
         // A label for each token leaves no boundary to mask, so there the tokenizer has to do it.
-        rules.whole_graphemes =
+        rules.tokens.whole_graphemes =
             (by_word || corpus.task() == Task::Labels) && masks::has_whole_graphemes(corpus);
-        rules.line_ends_sentence = !has_line_breaks(corpus);
+        rules.sentences.at_line_breaks = !has_line_breaks(corpus);
         if corpus.task() != Task::Labels {
             let all = Masks { graphemes: true, runs: !by_word, emoji: true, line_breaks: true };
             rules.masks = masks::kept_by(corpus, all, corpus.task_as_read());
@@ -46,10 +48,10 @@ impl TextRules {
         let mut rules = Self::new(tokenizer.unwrap_or(stats.tokenizer()));
         match rules.tokenizer() {
             Tokenizer::Char => {
-                rules.spaces = stats.has_spaces();
-                rules.runs = stats.has_runs();
+                rules.tokens.spaces = stats.has_spaces();
+                rules.tokens.runs = stats.has_runs();
             }
-            Tokenizer::Word => rules.word_rules = words::fit_rules(corpus, &stats),
+            Tokenizer::Word => rules.tokens.words = words::fit_rules(corpus, &stats),
         }
         rules
     }
@@ -58,7 +60,7 @@ impl TextRules {
     pub fn grown(&self, corpus: &Corpus) -> Self {
         let mut rules = self.clone();
         rules.masks = masks::kept_by(corpus, self.masks, corpus.task_as_read());
-        rules.line_ends_sentence &= !has_line_breaks(corpus);
+        rules.sentences.at_line_breaks &= !has_line_breaks(corpus);
         rules.simplified_forms.keep(&corpus.characters());
         rules
     }
@@ -71,7 +73,7 @@ impl TextRules {
     }
 
     /// Whether they make several tokens of this one.
-    pub fn splits(&self, token: &str) -> bool {
+    pub(super) fn splits(&self, token: &str) -> bool {
         token.chars().nth(1).is_some() && self.tokens(token).len() > 1
     }
 
@@ -110,7 +112,8 @@ impl Corpus {
     /// Whether it was made by [`by_character`](Self::by_character) from words with labels, so that
     /// its spans are those words and no token is outside.
     pub(crate) fn labels_words(&self) -> bool {
-        self.task() == Task::Spans && self.rules.as_ref().is_some_and(|rules| rules.labels_words)
+        let ready_tokens = self.rules.as_ref().map(|rules| rules.ready_tokens);
+        self.task() == Task::Spans && ready_tokens == Some(ReadyTokens::Labelled)
     }
 
     /// The task of the file that it came from.

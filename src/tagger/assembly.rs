@@ -1,0 +1,211 @@
+//! From the decoded pieces of an input, in the model's tokens, to a result in the caller's.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::decode::{Decoded, Scored};
+use super::input::TagOptions;
+use super::nbest::best_choices;
+use super::output::{Entity, Reading, Tagged, Token};
+use super::sentences::ConstrainedSentence;
+use crate::corpus::Sentence;
+use crate::tags::{Span, TagSet, Task};
+use crate::text::Alignment;
+
+/// Puts the decoded pieces of the sentences of one input together.
+pub(super) struct Assembly<'a, 'b> {
+    pub text: &'a str,
+    pub set: &'a TagSet,
+    pub sentences: &'b [ConstrainedSentence],
+    /// The pieces of each sentence.
+    pub decoded: &'b [Vec<Decoded>],
+    pub options: &'b TagOptions,
+}
+
+/// A sentence with the spans of one path, which count the caller's tokens.
+struct AlignedPath<'b> {
+    sentence: &'b ConstrainedSentence,
+    alignment: Cow<'b, Alignment>,
+    spans: Vec<Scored>,
+}
+
+impl<'b> AlignedPath<'b> {
+    /// `spans` count the model's tokens.
+    fn new(sentence: &'b ConstrainedSentence, mut spans: Vec<Scored>, set: &TagSet) -> Self {
+        let alignment = if set.labels_words() && sentence.alignment.is_identity() {
+            // No words were given, so the caller gets those of the path.
+            Cow::Owned(Alignment::of_words(spans.iter().map(|(span, _)| span.end)))
+        } else {
+            Cow::Borrowed(&sentence.alignment)
+        };
+        // Only where masks cannot keep words whole does this widen or drop a span.
+        for scored in &mut spans {
+            *scored = widened(*scored, &alignment);
+        }
+        spans.dedup_by(|(span, _), (before, _)| span.start < before.end);
+        Self { sentence, alignment, spans }
+    }
+
+    fn token_count(&self) -> usize {
+        self.alignment.to_caller(0..self.sentence.tokens.len()).len()
+    }
+
+    fn bytes(&self, tokens: Range<usize>) -> Range<usize> {
+        self.sentence.bytes(self.alignment.to_model(tokens))
+    }
+}
+
+/// A span of the model's tokens, as one of all the caller's tokens that it touches.
+pub(super) fn widened((span, score): Scored, alignment: &Alignment) -> Scored {
+    let Range { start, end } = alignment.to_caller(span.start..span.end);
+    (Span { start, end, ..span }, score)
+}
+
+impl<'a, 'b> Assembly<'a, 'b> {
+    pub fn finish(&self) -> Tagged<'a> {
+        let best = self.paths(|piece| &piece.spans);
+        let mut entities = self.entities(&best);
+        entities.retain(|entity| entity.score >= self.options.min_score);
+        let wants_tokens = self.options.tokens || self.options.marginals;
+        // Sentences are independent, so their entropies add up.
+        let entropy = || self.decoded.iter().flatten().fold(0.0, |sum, piece| sum + piece.entropy);
+        Tagged {
+            text: self.text,
+            entities,
+            nbest: self.nbest(),
+            tokens: if wants_tokens { self.tokens(&best) } else { Vec::new() },
+            entropy: self.options.entropy.then(entropy),
+            token_count: best.iter().map(AlignedPath::token_count).sum(),
+        }
+    }
+
+    /// A path through each sentence, from the spans that `choose` gives for each piece in turn.
+    fn paths(&self, mut choose: impl FnMut(&'b Decoded) -> &'b [Scored]) -> Vec<AlignedPath<'b>> {
+        let mut paths = Vec::with_capacity(self.sentences.len());
+        for (sentence, pieces) in self.sentences.iter().zip(self.decoded) {
+            let spans = pieces.iter().flat_map(&mut choose).copied().collect();
+            paths.push(AlignedPath::new(sentence, spans, self.set));
+        }
+        paths
+    }
+
+    fn entities(&self, paths: &[AlignedPath]) -> Vec<Entity<'a>> {
+        let mut code_points = CodePoints::new(self.text);
+        let mut entities = Vec::with_capacity(paths.iter().map(|path| path.spans.len()).sum());
+        let mut first_token = 0;
+        for path in paths {
+            for &(Span { start, end, label }, score) in &path.spans {
+                let range = path.bytes(start..end);
+                entities.push(Entity {
+                    text: &self.text[range.clone()],
+                    label: &self.set.types()[label],
+                    score,
+                    chars: code_points.range(&range),
+                    range,
+                    tokens: first_token + start..first_token + end,
+                });
+            }
+            first_token += path.token_count();
+        }
+        entities
+    }
+
+    fn nbest(&self) -> Vec<Reading<'a>> {
+        if self.options.nbest == 0 {
+            return Vec::new();
+        }
+        let of_piece = |piece: &Decoded| piece.nbest.iter().map(|path| path.0).collect();
+        let log_probabilities: Vec<_> = self.decoded.iter().flatten().map(of_piece).collect();
+        let mut readings = Vec::new();
+        for choice in best_choices(&log_probabilities, self.options.nbest) {
+            let mut ranks = choice.ranks.into_iter();
+            let paths = self.paths(|piece| &piece.nbest[ranks.next().expect("a rank a piece")].1);
+            let probability = choice.log_probability.exp();
+            readings.push(Reading { probability, entities: self.entities(&paths) });
+        }
+        readings
+    }
+
+    fn tokens(&self, paths: &[AlignedPath]) -> Vec<Token<'a>> {
+        let mut code_points = CodePoints::new(self.text);
+        let mut tokens = Vec::new();
+        for (sentence, (path, pieces)) in paths.iter().zip(self.decoded).enumerate() {
+            let marginals = pieces.iter().flat_map(|piece| piece.marginals.chunks(self.set.len()));
+            let marginals: Vec<&[f32]> = marginals.collect();
+            for (t, tag) in self.tags(path, pieces).into_iter().enumerate() {
+                let range = path.bytes(t..t + 1);
+                let first_part = path.alignment.to_model(t..t + 1).start;
+                tokens.push(Token {
+                    text: &self.text[range.clone()],
+                    tag,
+                    chars: code_points.range(&range),
+                    range,
+                    sentence,
+                    marginals: marginals.get(first_part).copied().unwrap_or_default().to_vec(),
+                });
+            }
+        }
+        tokens
+    }
+
+    /// A tag for each of the caller's tokens, less the spans that score too low.
+    fn tags(&self, path: &AlignedPath, pieces: &[Decoded]) -> Vec<String> {
+        let (kept, dropped): (Vec<Scored>, Vec<Scored>) =
+            path.spans.iter().partition(|(_, score)| *score >= self.options.min_score);
+        // The model's own tags may break their scheme, which its spans would hide.
+        if let ([whole], [], true) = (pieces, &dropped[..], path.alignment.is_identity()) {
+            return self.set.spell(&whole.path);
+        }
+        let kept: Vec<Span> = kept.into_iter().map(|(span, _)| span).collect();
+        let mut tags = self.set.spell_spans(&kept, path.token_count());
+        if self.set.task() != Task::Spans {
+            for (span, _) in dropped {
+                tags[span.start..span.end].fill("?".to_owned());
+            }
+        }
+        tags
+    }
+}
+
+/// Turns bytes of a text into code points. It is quick if they are asked for in order.
+struct CodePoints<'a> {
+    text: &'a str,
+    bytes: usize,
+    count: usize,
+}
+
+impl<'a> CodePoints<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, bytes: 0, count: 0 }
+    }
+
+    fn range(&mut self, bytes: &Range<usize>) -> Range<usize> {
+        self.before(bytes.start)..self.before(bytes.end)
+    }
+
+    fn before(&mut self, byte: usize) -> usize {
+        if byte >= self.bytes {
+            self.count += self.text[self.bytes..byte].chars().count();
+        } else {
+            self.count -= self.text[byte..self.bytes].chars().count();
+        }
+        self.bytes = byte;
+        self.count
+    }
+}
+
+/// The entities for these spans of the tokens of `sentence`.
+pub(super) fn entities_in<'a>(
+    sentence: &'a Sentence,
+    spans: &[Scored],
+    types: &'a [String],
+) -> Vec<Entity<'a>> {
+    let mut code_points = CodePoints::new(sentence.text());
+    let entity = |&(Span { start, end, label }, score): &Scored| {
+        let range = sentence.range(start).start..sentence.range(end - 1).end;
+        let chars = code_points.range(&range);
+        let text = &sentence.text()[range.clone()];
+        Entity { text, label: &types[label], score, range, chars, tokens: start..end }
+    };
+    spans.iter().map(entity).collect()
+}
