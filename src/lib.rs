@@ -77,7 +77,7 @@ pub use device::Device;
 pub use error::{Error, Hint, Result};
 pub use eval::{Bin, Calibration, Confusion, Difference, ErrorCounts, Interval, Intervals};
 pub use eval::{Matching, Outcome, Scores, TypeScores};
-pub use formats::{ColumnReader, Lines, Paragraphs, Rows};
+pub use formats::{ColumnReader, Lines, Rows};
 pub use formats::{Format, Offsets, Overlaps, ReadOptions, WriteOptions};
 pub use io::output::OutputKind;
 pub use math::Float;

@@ -114,8 +114,9 @@ pub fn evaluate(
         raw_text_f1: found.raw_text.as_ref().map(|score| score.f1),
         difference,
     };
-    let warnings = corpus.warnings().iter().chain(&found.warnings);
-    Ok((scores, warnings.map(|warning| with_keywords(warning)).collect()))
+    let warnings = corpus.warnings().iter().map(|warning| &**warning);
+    let warnings = warnings.chain(found.warnings.iter().map(|warning| &**warning));
+    Ok((scores, warnings.map(with_keywords).collect()))
 }
 
 /// The reviews, and any warnings.

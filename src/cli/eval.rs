@@ -198,11 +198,11 @@ impl<'a> Data<'a> {
     }
 
     /// Shows each warning once, however often the data is read.
-    fn warn(&mut self, warnings: &[String]) {
-        for warning in warnings {
-            if !self.shown_warnings.contains(warning) {
-                terminal::warning(warning);
-                self.shown_warnings.push(warning.clone());
+    fn warn(&mut self, warnings: &[impl ToString]) {
+        for warning in warnings.iter().map(ToString::to_string) {
+            if !self.shown_warnings.contains(&warning) {
+                terminal::warning(&warning);
+                self.shown_warnings.push(warning);
             }
         }
     }

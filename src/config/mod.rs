@@ -8,16 +8,15 @@ pub(crate) mod settings;
 mod tests;
 
 use std::fmt::Display;
-use std::io::Read;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytes;
 use toml::{Table, Value};
 
 pub(crate) use automatic::DataProfile;
 pub(crate) use settings::Settings;
 
 use crate::error::{Error, Result};
+use crate::io::text;
 use crate::migrate::current_key;
 use crate::tags::Task;
 use crate::text::Tokenizer;
@@ -79,20 +78,9 @@ impl Config {
     ///
     /// If the file cannot be read, and as for [`from_toml`](Self::from_toml).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        const MAX_BYTES: u64 = 1 << 20;
-
         let path = path.as_ref();
-        let mut text = String::new();
         let file = std::fs::File::open(path).map_err(Error::io(path))?;
-        DecodeReaderBytes::new(file)
-            .take(MAX_BYTES)
-            .read_to_string(&mut text)
-            .map_err(Error::io(path))?;
-        let config = if text.len() as u64 == MAX_BYTES {
-            Err(Error::config("a configuration must be smaller than 1 MB"))
-        } else {
-            Self::from_toml(&text)
-        };
+        let config = Self::from_toml(&text::read(file, &path.display().to_string(), None, 1)?);
         config.map_err(|error| Error::config(format!("{}: {error}", path.display())))
     }
 

@@ -6,9 +6,10 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::legend::Legend;
+use super::legend::{Legend, TypeFilter};
 use super::sentence::Sentence;
 use crate::formats::RowShape;
+use crate::message::Message;
 use crate::tags::{Scheme, Span, Spelling, Tag, Task, spans_of};
 use crate::text::TextRules;
 
@@ -34,7 +35,8 @@ pub struct Corpus {
     /// How its rows were laid out, if it was read from columns.
     pub(crate) row_shape: Option<RowShape>,
     pub(crate) unreachable: Vec<String>,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) warnings: Vec<Message>,
+    pub(crate) type_filter: TypeFilter,
 }
 
 impl Corpus {
@@ -107,7 +109,7 @@ impl Corpus {
     }
 
     /// What was repaired or assumed in reading it, as messages for the user.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Message] {
         &self.warnings
     }
 
@@ -122,6 +124,7 @@ impl Corpus {
             row_shape: self.row_shape,
             unreachable: Vec::new(),
             warnings: Vec::new(),
+            type_filter: self.type_filter.clone(),
         }
     }
 
@@ -213,6 +216,12 @@ impl Corpus {
         let start = span.start.saturating_sub(margin);
         let end = sentence.len().min(span.end + margin);
         (start..end).all(|i| self.tag(sentence, i).is_some())
+    }
+
+    /// Whether the user had this type dropped in reading, so that no span of it is to be scored.
+    #[allow(dead_code)]
+    pub(crate) fn leaves_out(&self, kind: &str) -> bool {
+        !self.type_filter.keeps(kind)
     }
 
     /// The type of each span of the file that its tokens and sentences cannot express.

@@ -219,7 +219,20 @@ impl Legend {
     }
 }
 
-/// Whether `--labels` lets this type through.
+/// The span types that the user wants read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TypeFilter {
+    /// All, if there are none.
+    pub kept: Vec<String>,
+    pub dropped: Vec<String>,
+}
+
+impl TypeFilter {
+    pub fn keeps(&self, kind: &str) -> bool {
+        is_kept(&self.kept, kind) && !self.dropped.iter().any(|name| name == kind)
+    }
+}
+
 pub(crate) fn is_kept(kept: &[String], kind: &str) -> bool {
     kept.is_empty() || kept.iter().any(|name| name.eq_ignore_ascii_case(kind))
 }

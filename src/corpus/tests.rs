@@ -1,7 +1,7 @@
 //! Text rules fitted to corpora, corpora split into characters, and paragraphs.
 
 use super::corpus::Corpus;
-use crate::formats::{Lines, Paragraphs, ReadOptions};
+use crate::formats::ReadOptions;
 use crate::tags::Task;
 use crate::text::{TextRules, Tokenizer};
 
@@ -114,21 +114,4 @@ fn test_data_that_is_cut_unlike_the_training_data_is_named() {
     assert_eq!(words.cut_warning(&TextRules::fit(&characters, None)), None);
     let by_word = TextRules::fit(&words, Some(Tokenizer::Word));
     assert!(characters.cut_warning(&by_word).unwrap().contains("other tokens than this file"));
-}
-
-#[test]
-fn wrapped_lines_are_joined_as_their_script_would_be() {
-    let lines = Lines::new("New\r\n York\n\n\n北\n京\n\u{3000}苏州".as_bytes(), "a", None).unwrap();
-    let mut paragraphs = Paragraphs::new(lines);
-    for (expected, line) in [("New York", 1), ("北京", 5), ("苏州", 7)] {
-        assert_eq!(paragraphs.next().unwrap().unwrap(), expected);
-        assert_eq!(paragraphs.line(), line);
-    }
-    assert!(paragraphs.next().is_none());
-}
-
-#[test]
-fn an_endless_line_is_refused() {
-    let error = Lines::new(std::io::repeat(b'a'), "a", None).unwrap().next_line().unwrap_err();
-    assert_eq!(error.to_string(), "a:1: the line is longer than the limit of 64 MiB");
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::vocabulary::{Key, key, pair};
-use crate::formats::Lines;
+use crate::io::text::Lines;
 use crate::tags::Role;
 use crate::text::{TextRules, fold};
 use crate::{Error, Result};

@@ -201,7 +201,7 @@ impl<'a> Builder<'a> {
     pub fn finish(self) -> Result<Corpus> {
         let options = self.options;
         let mut corpus = self.interpret()?;
-        corpus.warnings.extend(warnings::about_tags(&corpus, options));
+        corpus.warnings.extend(warnings::about_tags(&corpus, options).into_iter().map(Into::into));
         Ok(corpus)
     }
 
@@ -215,7 +215,7 @@ impl<'a> Builder<'a> {
         let mut gold = both.select((0..both.sentences.len()).step_by(2));
         let predicted = both.select((1..both.sentences.len()).step_by(2));
         gold.warnings = both.warnings;
-        gold.warnings.extend(warnings::about_tags(&gold, options));
+        gold.warnings.extend(warnings::about_tags(&gold, options).into_iter().map(Into::into));
         Ok((gold, predicted))
     }
 
@@ -247,7 +247,8 @@ impl<'a> Builder<'a> {
             rules: self.rules,
             row_shape: self.row_shape,
             unreachable: self.unreachable,
-            warnings: self.warnings,
+            warnings: self.warnings.into_iter().map(Into::into).collect(),
+            type_filter: self.options.type_filter(),
         };
         corpus.set_legend(legend);
         Ok(corpus)

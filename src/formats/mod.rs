@@ -14,7 +14,6 @@ mod json;
 mod lines;
 mod options;
 mod output;
-mod paragraphs;
 mod parallel;
 mod prose;
 mod renaming;
@@ -28,10 +27,11 @@ mod word_pos;
 mod words;
 
 pub use columns::{ColumnReader, Rows};
+#[allow(unused_imports)]
+pub(crate) use json::TEXT_FIELDS;
 pub use lines::Lines;
 pub(crate) use options::RowShape;
 pub use options::{Format, Offsets, Overlaps, ReadOptions, WriteOptions};
-pub use paragraphs::Paragraphs;
 pub(crate) use parallel::tags_beside;
 
 /// For a file that is in none of them.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::corpus::legend::TypeFilter;
 use crate::named::named;
 use crate::tags::{Scheme, Task};
 use crate::text::TextRules;
@@ -185,6 +186,15 @@ impl ReadOptions {
     #[must_use]
     pub fn task(self, task: Task) -> Self {
         Self { task: Some(task), ..self }
+    }
+
+    pub(super) fn type_filter(&self) -> TypeFilter {
+        let is_made = |name: &String| self.rename.iter().any(|(_, new)| new == name);
+        let dropped = self.rename.iter().filter(|(old, new)| new == "O" && !is_made(old));
+        TypeFilter {
+            kept: self.labels.clone(),
+            dropped: dropped.map(|(old, _)| old.clone()).collect(),
+        }
     }
 
     pub(crate) fn for_model(self, task: Task, rules: &TextRules, testing: bool) -> Self {

@@ -1,3 +1,4 @@
 //! Opening text, writing files safely, and downloading.
 
 pub(crate) mod output;
+pub(crate) mod text;

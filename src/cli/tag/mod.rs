@@ -1,5 +1,6 @@
 //! `tag`: text in, entities out, as it arrives.
 
+mod paragraphs;
 pub mod pipeline;
 mod record;
 mod render;

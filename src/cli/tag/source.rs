@@ -4,13 +4,15 @@ use std::iter;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::{ColumnReader, Error, Format, Input, Lines, Model, Paragraphs};
+use crate::{ColumnReader, Error, Format, Input, Model};
 use crate::{ReadOptions, Rows, Sentence};
 use anyhow::{Result, anyhow, bail};
 use serde_json::value::RawValue;
 
+use super::paragraphs::Paragraphs;
 use super::record::{self, Fields, Record};
 use crate::cli::options::read_corpus;
+use crate::io::text::Lines;
 
 /// A longer document is read in parts of this size, so that memory stays bounded.
 const MAX_DOCUMENT_BYTES: usize = 64 << 20;
@@ -95,8 +97,7 @@ impl Layout {
             Self::Labelled(Format::Jsonl | Format::Doccano) => by_line(lines()?, json_content),
             Self::Paragraphs => paragraphs(lines()?),
             Self::Labelled(Format::Conll) => {
-                let reader = ColumnReader::new(lines()?).token_column(options.token_column.clone());
-                columns(reader, model.columns())
+                columns(ColumnReader::open(path, options)?, model.columns())
             }
             Self::Labelled(format) => {
                 let options = model.test_options(options.clone().format(format));
@@ -118,7 +119,7 @@ impl Layout {
 }
 
 fn by_line(lines: Lines<'static>, content_of: fn(String) -> Content) -> Unsized {
-    Box::new(lines.skipping_bad_lines().zip(1..).map(move |(text, line)| {
+    Box::new(lines.zip(1..).map(move |(text, line)| {
         let content = match text {
             Ok(text) => content_of(text),
             Err(Error::Data { message, .. }) => Content::Bad(message.to_string(), Fields::new()),
@@ -144,7 +145,7 @@ fn json_content(line: String) -> Content {
 }
 
 fn paragraphs(lines: Lines<'static>) -> Unsized {
-    let mut paragraphs = Paragraphs::new(lines.skipping_bad_lines());
+    let mut paragraphs = Paragraphs::new(lines);
     Box::new(iter::from_fn(move || {
         let (line, content) = match paragraphs.next()? {
             Ok(text) => (paragraphs.line(), Content::Text(text)),

@@ -8,12 +8,10 @@ mod tests;
 mod text;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
-
+use crate::io::text::decode;
 use crate::{Error, Result};
 pub(crate) use selection::VectorTable;
 use selection::{MAX_LINE, Selection, check_size, fault};
@@ -34,7 +32,8 @@ impl VectorTable {
 
 /// Reads a file of any of the formats, and gives the size of its vectors.
 fn read_file(path: &Path, selection: &mut Selection<'_>) -> Result<usize> {
-    let mut reader = open(path).map_err(Error::io(path))?;
+    let file = File::open(path).map_err(Error::io(path))?;
+    let mut reader = decode(file, &path.display().to_string(), None)?;
     let mut head = Vec::new();
     reader.by_ref().take(MAX_LINE as u64).read_to_end(&mut head).map_err(Error::io(path))?;
     if let Some(advice) = unsupported(&head) {
@@ -49,18 +48,6 @@ fn read_file(path: &Path, selection: &mut Selection<'_>) -> Result<usize> {
     } else {
         binary::read(path, body.chain(reader), size, selection)
     }
-}
-
-/// The bytes of a file, unzipped, with no byte-order mark.
-fn open(path: &Path) -> std::io::Result<impl BufRead> {
-    let mut file = BufReader::new(File::open(path)?);
-    let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(b"\x1f\x8b") {
-        Box::new(MultiGzDecoder::new(file))
-    } else {
-        Box::new(file)
-    };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(BufReader::with_capacity(1 << 16, text))
 }
 
 /// What to do with the files that come in the same downloads as vectors, but are not read here.

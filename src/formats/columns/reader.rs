@@ -124,11 +124,10 @@ impl<'a> ColumnReader<'a> {
         }
     }
 
-    /// Takes the tokens from this column, a number from 1 or a name in the header, if one is given.
-    #[must_use]
-    pub fn token_column(mut self, column: Option<String>) -> Self {
-        self.options.token_column = column;
-        self
+    pub(crate) fn open(path: &std::path::Path, options: &ReadOptions) -> Result<Self> {
+        let mut reader = Self::new(Lines::open(path, options.encoding.as_deref())?);
+        reader.options.token_column.clone_from(&options.token_column);
+        Ok(reader)
     }
 
     pub(super) fn with_layout(lines: Lines<'a>, layout: Layout) -> Self {

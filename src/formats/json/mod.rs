@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use object::fields;
 use reading::{Content, Reading, Record};
+pub(crate) use records::TEXT_FIELDS;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use serde_json::value::RawValue;

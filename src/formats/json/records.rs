@@ -12,7 +12,7 @@ use crate::tags::{are_span_tags, is_span_tag};
 use crate::wording::excerpt;
 
 #[rustfmt::skip]
-const TEXTS: &[&str] = &[
+pub(crate) const TEXT_FIELDS: &[&str] = &[
     "text", "data", "content", "sentence", "raw_text", "original_text", "full_text", "source_text",
     "utterance", "text_content",
 ];
@@ -30,7 +30,7 @@ const NEVER_SPANS: &[&str] = &[
 /// Whether an object has a text or tokens of its own, or this is spaCy's pair of text and labels.
 pub(super) fn is_record(value: &Value) -> bool {
     items(value).first().is_some_and(Value::is_string)
-        || find(value, TEXTS, Value::as_str).is_some()
+        || find(value, TEXT_FIELDS, Value::as_str).is_some()
         || find(value, TOKENS, Value::as_array).is_some()
 }
 
@@ -136,9 +136,9 @@ fn find_text<'a>(record: &'a Value, reading: &Reading) -> Option<(&'a str, &'a s
         let asked = &reading.options.token_column;
         return under(record, asked).or_else(|| under(inner, asked));
     }
-    find(record, TEXTS, Value::as_str)
+    find(record, TEXT_FIELDS, Value::as_str)
         .or_else(|| under(record, &reading.text_key))
-        .or_else(|| find(inner, TEXTS, Value::as_str))
+        .or_else(|| find(inner, TEXT_FIELDS, Value::as_str))
 }
 
 fn without_text(record: &Value) -> String {

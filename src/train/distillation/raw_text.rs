@@ -1,6 +1,6 @@
 //! Unlabelled text, read a document at a time and cut as the teacher cuts it.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,8 +8,9 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::corpus::Sentence;
-use crate::formats::{Format, Lines};
+use crate::formats::Format;
 use crate::io::output::{OutputKind, is_stream};
+use crate::io::text::{Lines, files_under};
 use crate::text::TextRules;
 use crate::{Error, Result};
 
@@ -61,7 +62,7 @@ impl<'a> RawText<'a> {
             let name = path.to_string_lossy();
             let readable = copy.as_ref().map_or(path.as_path(), NamedTempFile::path);
             let file = File::open(readable).map_err(Error::io(path))?;
-            let mut lines = Lines::new(file, &*name, self.encoding)?;
+            let mut lines = Lines::new(file, &name, self.encoding)?;
             // Unless the name tells, the first line does.
             let mut has_records = is_named_as_json(path).then_some(true);
             while let Some(line) = lines.next_line()? {
@@ -106,20 +107,8 @@ fn add_files(path: &Path, files: &mut Vec<TextFile>) -> Result<()> {
         files.push(TextFile { path: path.to_owned(), copy });
         return Ok(());
     }
-    let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let mut entries = entries.map_err(Error::io(path))?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        if entry.file_name().to_string_lossy().starts_with('.') {
-            continue;
-        }
-        let path = entry.path();
-        // A link to a folder could lead in a circle.
-        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        if is_folder || path.is_file() && !is_written_by_training(&path) {
-            add_files(&path, files)?;
-        }
-    }
+    let texts = files_under(path)?.into_iter().filter(|path| !is_written_by_training(path));
+    files.extend(texts.map(|path| TextFile { path, copy: None }));
     Ok(())
 }
 

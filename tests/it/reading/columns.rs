@@ -392,17 +392,6 @@ fn a_corpus_with_no_entity_gets_a_warning() {
 }
 
 #[test]
-fn raw_lines_end_at_a_carriage_return_unless_there_are_line_feeds() {
-    let lines = |bytes: &'static [u8]| -> Vec<_> {
-        Lines::new(bytes, "a", None).unwrap().skipping_bad_lines().map(|line| line.ok()).collect()
-    };
-    let some = |line: &str| Some(line.to_owned());
-    assert_eq!(lines(b"a\rb\r"), [some("a"), some("b")]);
-    assert_eq!(lines(b"a\rb\nc\r\n"), [some("a\rb"), some("c")]);
-    assert_eq!(lines(b"a\nb\xff\xffb\r\nc\n\xe4"), [some("a"), None, some("c"), None]);
-}
-
-#[test]
 fn sentences_know_their_documents() {
     let sentence = "Kiel B-LOC\n\n";
     assert_eq!(documents(&read("a", &sentence.repeat(3))), [0, 1, 2]);

@@ -63,7 +63,7 @@ fn spans_may_count_tokens() {
         assert_eq!(outline(&corpus), "[Ines Röth PER] in [Kiel LOC] | No");
         assert_eq!(
             corpus.warnings(),
-            [format!("a.jsonl: offsets are read as tokens, with the end {end}")]
+            [&*format!("a.jsonl: offsets are read as tokens, with the end {end}")]
         );
     }
     let quoted = format!(

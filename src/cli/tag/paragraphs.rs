@@ -1,22 +1,11 @@
 //! Hard-wrapped text, put together again.
 
-use super::lines::{Lines, MAX_LINE_BYTES};
 use crate::error::Result;
+use crate::io::text::{Lines, MAX_LINE_BYTES};
 use crate::text::is_unspaced;
 
 /// The paragraphs of a text, each joined into one line. An empty line ends a paragraph, and so does
 /// the indent of full-width spaces that Chinese starts one with.
-///
-/// # Example
-///
-/// ```
-/// use bilstm_crf::{Lines, Paragraphs};
-///
-/// let lines = Lines::new("New\nYork\n\n北\n京".as_bytes(), "cities", None)?;
-/// let paragraphs: Vec<String> = Paragraphs::new(lines).collect::<Result<_, _>>()?;
-/// assert_eq!(paragraphs, ["New York", "北京"]);
-/// # Ok::<(), bilstm_crf::Error>(())
-/// ```
 pub struct Paragraphs<'a> {
     lines: Lines<'a>,
     paragraph: String,
@@ -71,5 +60,21 @@ impl Iterator for Paragraphs<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.read().transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Lines, Paragraphs};
+
+    #[test]
+    fn wrapped_lines_are_joined_as_their_script_would_be() {
+        let text = "New\r\n York\n\n\n北\n京\n\u{3000}苏州";
+        let mut paragraphs = Paragraphs::new(Lines::new(text.as_bytes(), "a", None).unwrap());
+        for (expected, line) in [("New York", 1), ("北京", 5), ("苏州", 7)] {
+            assert_eq!(paragraphs.next().unwrap().unwrap(), expected);
+            assert_eq!(paragraphs.line(), line);
+        }
+        assert!(paragraphs.next().is_none());
     }
 }
