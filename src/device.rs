@@ -1,6 +1,7 @@
 //! Where the arithmetic runs.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use crate::error::Error;
@@ -17,13 +18,13 @@ use crate::error::Error;
 /// assert_eq!(Device::default().to_string(), "cpu");
 /// # Ok::<(), bilstm_crf::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, Eq)]
 #[non_exhaustive]
 pub enum Device {
     /// The processor.
     #[default]
     Cpu,
-    /// The first NVIDIA GPU that `CUDA_VISIBLE_DEVICES` leaves visible.
+    /// The first NVIDIA GPU that `CUDA_VISIBLE_DEVICES` leaves visible. It equals `CudaIndex(0)`.
     Cuda,
     /// The visible NVIDIA GPU of this number, counted from 0 as PyTorch does: `cuda:N`.
     CudaIndex(u32),
@@ -37,6 +38,18 @@ impl Device {
             Self::Cuda => Some(0),
             Self::CudaIndex(index) => Some(index),
         }
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.gpu_index() == other.gpu_index()
+    }
+}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.gpu_index().hash(state);
     }
 }
 
@@ -73,6 +86,7 @@ fn a_device_is_read_as_it_is_printed() {
     for device in [Device::Cpu, Device::Cuda, Device::CudaIndex(0), Device::CudaIndex(12)] {
         assert_eq!(device.to_string().to_uppercase().parse::<Device>().unwrap(), device);
     }
+    assert!(Device::Cuda == Device::CudaIndex(0) && Device::Cuda != Device::CudaIndex(1));
     for name in ["gpu", "cuda:", "cuda:-1", "cuda:one", "cuda:4294967296", "cpu:0"] {
         assert!(name.parse::<Device>().unwrap_err().to_string().contains("use cpu or cuda"));
     }

@@ -155,6 +155,12 @@ def test_it_compiles_as_one_graph_for_any_length():
     check_compiled("cpu")
 
 
+@pytest.mark.skipif(not hasattr(torch.Tag, "cudagraph_unsafe"), reason="needs PyTorch 2.8")
+@pytest.mark.parametrize("name", ["losses", "gradients", "decode", "marginals"])
+def test_no_operator_is_recorded_in_a_cuda_graph(name: str) -> None:
+    assert torch.Tag.cudagraph_unsafe in getattr(torch.ops.bilstm_crf, name).default.tags
+
+
 @pytest.mark.parametrize("batch_first", [False, True])
 def test_the_decoder_equals_decode(batch_first):
     layer = random_layer(batch_first, labels=LABELS)

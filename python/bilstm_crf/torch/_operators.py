@@ -16,6 +16,8 @@ from ._scores import MASKED
 
 _BATCH = "Tensor[] scores, Tensor mask, Tensor? legal"
 _TARGET = "Tensor? gold, Tensor[] teacher, float temperature"
+# An operator waits for the card, which a CUDA graph cannot record. PyTorch 2.7 has no tag for that.
+_TAGS = [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else []
 
 
 def _define(
@@ -29,7 +31,7 @@ def _define(
         result = on_cuda(scores, *rest) if _cuda.takes(scores[0]) else None
         return on_cpu(scores, *rest) if result is None else result
 
-    torch.library.define(f"bilstm_crf::{name}", schema)
+    torch.library.define(f"bilstm_crf::{name}", schema, tags=_TAGS)
     torch.library.impl(f"bilstm_crf::{name}", "default", run)
     torch.library.register_fake(f"bilstm_crf::{name}", empty_result)
     return getattr(torch.ops.bilstm_crf, name).default
