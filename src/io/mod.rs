@@ -1,4 +1,5 @@
 //! Opening text, writing files safely, and downloading.
 
+pub(crate) mod download;
 pub(crate) mod output;
 pub(crate) mod text;
