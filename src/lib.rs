@@ -59,6 +59,7 @@ mod nn;
 pub mod reference;
 mod tagger;
 mod tags;
+mod tensors;
 mod text;
 mod threads;
 mod train;

@@ -5,19 +5,16 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
-
 use crate::error::{Error, Result};
 use crate::formats::tags_beside;
 use crate::message::{Advice, message};
+use crate::tensors::Header;
 
 /// How the name of a file starts and ends while it is being written.
 const DRAFT_PREFIX: &str = ".bilstm-crf-";
 const DRAFT_SUFFIX: &str = ".partial";
 /// The longest chain of symbolic links that Linux follows.
 const MAX_LINKS: usize = 40;
-/// The limit of the safetensors format.
-const MAX_HEADER_BYTES: u64 = 100_000_000;
 /// Every report has these near its start. A page of tagged text has only the first.
 const REPORT_MARKS: [&str; 2] = [
     r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#,
@@ -109,7 +106,8 @@ impl OutputKind {
             return None;
         }
         let mut file = File::open(path).ok()?;
-        if let Some(name) = stated_kind(&file) {
+        if let Ok(Some(header)) = Header::read(&mut file) {
+            let name = header.metadata.get("kind")?;
             return [Self::Model, Self::Checkpoint].into_iter().find(|kind| kind.name() == name);
         }
         let mut head = Vec::new();
@@ -123,25 +121,6 @@ impl OutputKind {
 /// Whether `file` is read along with `input`: it is in that folder, or has the tags of that `X.in`.
 fn is_part_of(file: &Path, input: &Path) -> bool {
     file.starts_with(input) || tags_beside(input).is_some_and(|tags| tags == file)
-}
-
-/// The `kind` in the metadata of a safetensors file.
-fn stated_kind(mut file: &File) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Header {
-        #[serde(rename = "__metadata__")]
-        metadata: Metadata,
-    }
-    #[derive(Deserialize)]
-    struct Metadata {
-        kind: String,
-    }
-
-    let mut length = [0; 8];
-    file.read_exact(&mut length).ok()?;
-    let header = file.take(u64::from_le_bytes(length).min(MAX_HEADER_BYTES));
-    let header: Header = serde_json::from_reader(io::BufReader::new(header)).ok()?;
-    Some(header.metadata.kind)
 }
 
 /// Replaces the file at `path` in one step by what `fill` writes, or leaves it as it was.

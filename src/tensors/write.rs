@@ -1,14 +1,12 @@
-//! From an archive to bytes.
+//! From an archive to bytes. The crate `safetensors` would write the metadata in a random order.
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use std::path::Path;
 
 use serde_json::json;
 
-use super::{Archive, MAX_HEADER_BYTES};
-use crate::Result;
-use crate::io::output;
+use super::archive::Archive;
+use super::header::MAX_HEADER_BYTES;
 
 impl Archive<'_> {
     pub fn write(&self, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
@@ -42,10 +40,5 @@ impl Archive<'_> {
     /// Whether the metadata is small enough for the format, however it is escaped.
     pub fn fits(&self) -> bool {
         (json!(self.metadata).to_string().len() as u64) < MAX_HEADER_BYTES * 9 / 10
-    }
-
-    /// Replaces the file at `path` in one step, or leaves it as it was.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        output::write(path, |out| self.write(out))
     }
 }

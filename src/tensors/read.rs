@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::tensor::TensorInfo;
 
-use super::tensor::{Tensor, Values, read_values};
-use super::{Archive, Fault, Kind, MAX_HEADER_BYTES};
-use crate::Error;
+use super::Fault;
+use super::archive::{Archive, Kind};
+use super::header::Header;
+use super::tensor::{Tensor, Values};
+use crate::error::Error;
 
 const ALTERED: &str = "it is damaged or was altered: its checksum does not match";
 /// The values that are allocated before any has arrived, where the input's length is unknown.
@@ -20,7 +22,7 @@ impl Archive<'_> {
         path: &Path,
         kind: Kind,
         decode: impl FnOnce(Self) -> Result<T, Fault>,
-    ) -> crate::Result<T> {
+    ) -> crate::error::Result<T> {
         let file = File::open(path).map_err(Error::io(path))?;
         let metadata = file.metadata().map_err(Error::io(path))?;
         let length = metadata.is_file().then_some(metadata.len());
@@ -32,10 +34,9 @@ impl Archive<'_> {
     /// Allocates no more than the `length` of the input, or without one twice what has arrived.
     pub fn read(input: impl Read, length: Option<u64>, kind: Kind) -> Result<Self, Fault> {
         let mut input = Input { bytes: input, length, position: 0 };
-        let header = input.header(kind)?;
+        let Header { metadata, tensors } = input.header(kind)?;
 
-        let mut archive = Self::default();
-        archive.metadata.extend(header.metadata().clone().unwrap_or_default());
+        let mut archive = Self { metadata, ..Self::default() };
         if archive.metadata.get("kind").is_none_or(|name| name != kind.name) {
             return Err(foreign(kind));
         }
@@ -48,11 +49,8 @@ impl Archive<'_> {
             ));
         }
 
-        // Parsing the header has checked that the tensors adjoin, and that their shapes fit.
-        let mut tensors: Vec<_> = header.tensors().into_iter().collect();
-        tensors.sort_by_key(|(_, info)| info.data_offsets);
         for (name, info) in tensors {
-            archive.tensors.insert(name, input.tensor(info)?);
+            archive.tensors.insert(name, input.tensor(&info)?);
         }
         let stated = archive.metadata.remove("checksum");
         if !input.is_at_end()? || stated != Some(archive.checksum()) {
@@ -82,21 +80,14 @@ impl<R: Read> Read for Input<R> {
 }
 
 impl<R: Read> Input<R> {
-    fn header(&mut self, kind: Kind) -> Result<Metadata, Fault> {
-        // The header's size, and its first byte.
-        let mut start = [0; 9];
-        self.read_exact(&mut start).map_err(|_| foreign(kind))?;
-        let [size @ .., first] = start;
-        let size = u64::from_le_bytes(size);
-        if first != b'{' || !(1..=MAX_HEADER_BYTES).contains(&size) {
-            return Err(foreign(kind));
+    fn header(&mut self, kind: Kind) -> Result<Header, Fault> {
+        match Header::read(self) {
+            Ok(header) => header.ok_or_else(|| foreign(kind)),
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                Err(format!("{}, or its header is damaged", foreign(kind)))
+            }
+            Err(error) => Err(self.fault(error)),
         }
-        let rest = size as usize - 1;
-        let reserve = self.values_to_reserve(rest)?;
-        let mut text = read_values::<u8>(self, rest, reserve).map_err(|error| self.fault(error))?;
-        text.insert(0, first);
-        serde_json::from_slice(&text)
-            .map_err(|_| format!("{}, or its header is damaged", foreign(kind)))
     }
 
     fn tensor<'a>(&mut self, info: &TensorInfo) -> Result<Tensor<'a>, Fault> {

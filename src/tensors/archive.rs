@@ -1,21 +1,13 @@
 //! A safetensors file with a checksum: the container of models and checkpoints.
 
-mod read;
-mod tensor;
-mod write;
-
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use ndarray::Array2;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{TensorSpec, Weights};
-use tensor::{Element, Tensor};
-
-/// The limit of the safetensors format.
-const MAX_HEADER_BYTES: u64 = 100_000_000;
+use super::Fault;
+use super::tensor::{Element, Tensor};
 
 /// What sort of file it is, and the newest version that can be read.
 #[derive(Clone, Copy)]
@@ -28,11 +20,8 @@ pub(crate) struct Kind {
 #[derive(Default)]
 pub(crate) struct Archive<'a> {
     pub metadata: BTreeMap<String, String>,
-    tensors: BTreeMap<String, Tensor<'a>>,
+    pub(super) tensors: BTreeMap<String, Tensor<'a>>,
 }
-
-/// Why some bytes are not a file of the kind that was wanted.
-pub(crate) type Fault = String;
 
 impl<'a> Archive<'a> {
     pub fn new(kind: Kind) -> Self {
@@ -93,24 +82,6 @@ impl<'a> Archive<'a> {
 
     pub fn shape(&self, name: &str) -> Option<&[usize]> {
         self.tensors.get(name).map(|tensor| tensor.shape.as_slice())
-    }
-
-    /// Adds the tensors of `specs`, with `prefix` before each name.
-    pub fn put_weights(&mut self, prefix: &str, specs: &[TensorSpec], weights: &'a Weights) {
-        for spec in specs {
-            let values = weights.get(&spec.name).as_slice().expect("weights are in row order");
-            self.put_tensor(&format!("{prefix}{}", spec.name), &spec.shape, values);
-        }
-    }
-
-    pub fn take_weights(&mut self, prefix: &str, specs: &[TensorSpec]) -> Result<Weights, Fault> {
-        let mut weights = Weights::default();
-        for spec in specs {
-            let values = self.take_tensor(&format!("{prefix}{}", spec.name), &spec.shape)?;
-            let values = Array2::from_shape_vec(spec.dim(), values).expect("the shapes are equal");
-            weights.0.push((spec.name.clone(), values));
-        }
-        Ok(weights)
     }
 
     /// Refuses an archive that still has a tensor.

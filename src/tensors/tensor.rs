@@ -78,11 +78,7 @@ number_types!(U64: u64, F32: f32, F16: f16, BF16: bf16, I8: i8, U8: u8);
 
 /// Reads `count` values. It allocates room for at most `reserve` before any has arrived, and then
 /// doubles that as it fills.
-pub(super) fn read_values<T: Pod>(
-    input: &mut impl Read,
-    count: usize,
-    reserve: usize,
-) -> io::Result<Vec<T>> {
+fn read_values<T: Pod>(input: &mut impl Read, count: usize, reserve: usize) -> io::Result<Vec<T>> {
     let mut values = Vec::new();
     while values.len() < count {
         let filled = values.len();
