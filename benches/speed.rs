@@ -14,7 +14,7 @@ use std::{env, fs};
 
 use bilstm_crf::ndarray::Array2;
 use bilstm_crf::{Config, Corpus, Model, ReadOptions, TagOptions, Tagger, Trainer};
-use bilstm_crf::{Crf, Device, Gold, TransformerProbe, bench, reference};
+use bilstm_crf::{Crf, Device, Gold, bench, reference};
 use criterion::{Criterion, Throughput};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -241,7 +241,7 @@ fn encoder(criterion: &mut Criterion) {
     group.throughput(characters(&sentences)).sample_size(10);
     for (name, int8) in [("int8", true), ("f32", false)] {
         let encoder = LazyCell::new(|| {
-            let encoder = TransformerProbe::open(&path, 5, 8, int8).unwrap();
+            let encoder = bench::TransformerProbe::open(&path, 5, 8, int8).unwrap();
             encoder.vectors(&tokens[..1]).unwrap();
             encoder
         });

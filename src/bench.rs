@@ -1,4 +1,4 @@
-//! Jobs for `cargo bench`, which can reach only what is public. This is no part of the API.
+//! For `cargo bench` and Python's tests, which can reach only what is public. This is no part of the API.
 
 use std::hint::black_box;
 
@@ -8,6 +8,7 @@ use ndarray_rand::rand_distr::StandardNormal;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+pub use crate::cuda::bench::{GpuJob, bilstm_job, transformer_job};
 use crate::features::Batch;
 use crate::math::Packing;
 pub use crate::math::bench::{Arithmetic, limits, products};
@@ -16,6 +17,7 @@ use crate::model::cpu_engine::CpuEngine;
 use crate::model::engine::{Engine, Optimizer, Rule, State, Step};
 use crate::model::{Architecture, Weights};
 use crate::nn::{Activations, Lookup, Mode, Pass, Stack, StoredWeights};
+pub use crate::transformer::TransformerProbe;
 
 /// Works once on a batch of random sentences.
 pub type Job = Box<dyn FnMut() + Send>;

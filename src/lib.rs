@@ -91,7 +91,6 @@ pub use tagger::{Evaluation, RawTextScore, Review};
 pub use tags::{Scheme, Task};
 pub use text::Tokenizer;
 pub use train::{CrossValidation, Ending, Trainer, Training, Trial};
-pub use transformer::TransformerProbe;
 
 /// Compiles the README's example.
 #[cfg(doctest)]

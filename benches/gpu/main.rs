@@ -9,7 +9,7 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use bilstm_crf::gpu::{GpuJob, bilstm_job, transformer_job};
+use bilstm_crf::bench::{GpuJob, bilstm_job, transformer_job};
 use bilstm_crf::ndarray::Array2;
 use bilstm_crf::{Crf, Device, Gold, Model, TagOptions, Tagger};
 use rand::{Rng, SeedableRng};

@@ -1,6 +1,6 @@
 //! The transformer alone, so that tests can compare it with the `transformers` package.
 
-use bilstm_crf::TransformerProbe;
+use bilstm_crf::bench::TransformerProbe;
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 

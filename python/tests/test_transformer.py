@@ -1,5 +1,8 @@
 """Our encoder and pieces beside those of `transformers`, on a tiny random model of each family."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -16,7 +19,8 @@ from tokenizers import (
 
 from bilstm_crf._native import _Transformer
 
-FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta"]
+FAMILIES = ["bert", "camembert", "distilbert", "electra", "ernie", "roberta", "xlm-roberta"]
+LIKE_ROBERTA = ["camembert", "roberta", "xlm-roberta"]
 LAYERS = 3
 POSITIONS = 48
 AWKWARD = [
@@ -28,7 +32,7 @@ WORDS = ["Ada", "left", "the", "teapots", "in", "Oslo", "."]
 
 def trained_tokenizer(family):
     """It knows every character of the tests, but few whole words."""
-    if family.endswith("roberta"):
+    if family in LIKE_ROBERTA:
         special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
         ends = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
     else:
@@ -43,7 +47,7 @@ def trained_tokenizer(family):
         trainer = trainers.BpeTrainer(
             vocab_size=280, special_tokens=special, initial_alphabet=alphabet
         )
-    elif family == "xlm-roberta":
+    elif family in LIKE_ROBERTA:
         tokenizer = Tokenizer(models.Unigram())
         tokenizer.normalizer = normalizers.NFKC()
         tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
@@ -63,7 +67,8 @@ def random_model(family, pieces):
     """With a head, so that its tensors' names have a prefix."""
     sizes = {"hidden_size": 40, "num_attention_heads": 4, "num_hidden_layers": LAYERS}
     sizes["hidden_dim" if family == "distilbert" else "intermediate_size"] = 72
-    positions = POSITIONS + (2 if family.endswith("roberta") else 0)
+    sizes |= {"electra": {"embedding_size": 24}, "ernie": {"use_task_id": True}}.get(family, {})
+    positions = POSITIONS + (2 if family in LIKE_ROBERTA else 0)
     config = transformers.AutoConfig.for_model(
         family, vocab_size=pieces, max_position_embeddings=positions, **sizes
     )
@@ -120,6 +125,35 @@ def test_shards_in_half_precision_are_read(dtype, tmp_path):
     np.testing.assert_allclose(found, hidden_states(model.float(), ids)[LAYERS], atol=5e-5)
 
 
+@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize("shards", [1, 2])
+def test_weights_that_pytorch_saved_are_read(zipped: bool, shards: int, tmp_path: Path) -> None:
+    tokenizer = trained_tokenizer("bert")
+    model = random_model("bert", len(tokenizer))
+    tokenizer.save_pretrained(tmp_path)
+    model.config.save_pretrained(tmp_path)
+    # A model that came from TensorFlow has its matrices in column order.
+    for module in model.bert.encoder.modules():
+        if isinstance(module, torch.nn.Linear):
+            module.weight.data = module.weight.data.T.contiguous().T
+    names = list(model.state_dict())
+    files = {name: f"part-{place % shards}.bin" for place, name in enumerate(names)}
+    if shards == 1:
+        files = dict.fromkeys(names, "pytorch_model.bin")
+    else:
+        (tmp_path / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": files}))
+    for file in set(files.values()):
+        state = model.state_dict()
+        for name in names:
+            if files[name] != file:
+                del state[name]
+        torch.save(state, tmp_path / file, _use_new_zipfile_serialization=zipped)
+
+    ids = random_ids(tokenizer, 9)
+    found = _Transformer(str(tmp_path), LAYERS, LAYERS, False).hidden_states(ids)
+    np.testing.assert_allclose(found, hidden_states(model, ids)[LAYERS], atol=5e-5)
+
+
 def encoded(saved, tokens):
     """The ids of the running text, and the places of the pieces of each token, by offsets."""
     _, tokenizer, model = saved
@@ -161,3 +195,45 @@ def test_a_vocabulary_file_alone_gives_the_same_pieces(lower_case, tmp_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
     expected = tokenizer(AWKWARD, add_special_tokens=False)["input_ids"]
     assert _Transformer(str(tmp_path), 1, 1, False).pieces(AWKWARD) == expected
+
+
+def save_vocabulary(folder: Path, pieces: list[str], **config: object) -> dict[str, int]:
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces]
+    (folder / "vocab.txt").write_text("\n".join(pieces), encoding="utf-8")
+    if config:
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    random_model("bert", len(pieces)).save_pretrained(folder)
+    return {piece: place for place, piece in enumerate(pieces)}
+
+
+def test_a_vocabulary_with_capitals_keeps_them_unless_told_not_to(tmp_path: Path) -> None:
+    for config, expected in [({}, "Paris"), ({"do_lower_case": True}, "paris")]:
+        ids = save_vocabulary(tmp_path, ["Paris", "paris"], **config)
+        assert _Transformer(str(tmp_path), 1, 1, False).pieces(["Paris"]) == [[ids[expected]]]
+
+
+@pytest.mark.parametrize("lower_case", [False, True])
+def test_the_tokenizers_config_overrides_its_file(lower_case: bool, tmp_path: Path) -> None:
+    save_vocabulary(tmp_path, ["Paris", "par", "##is"], do_lower_case=not lower_case)
+    transformers.AutoTokenizer.from_pretrained(tmp_path).save_pretrained(tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": lower_case}))
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    expected = tokenizer(["Paris"], add_special_tokens=False)["input_ids"]
+    assert len(expected[0]) == (2 if lower_case else 1)
+    assert _Transformer(str(tmp_path), 1, 1, False).pieces(["Paris"]) == expected
+
+
+@pytest.mark.parametrize("subwords", ["wordpiece", "character"])
+def test_a_japanese_bert_has_its_own_pieces(subwords: str, tmp_path: Path) -> None:
+    save_vocabulary(
+        tmp_path,
+        ["大", "学", "院", "大学", "##院", "ガ", "ス", "##ス", "A", "a"],
+        tokenizer_class="BertJapaneseTokenizer",
+        subword_tokenizer_type=subwords,
+        do_word_tokenize=False,
+    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    # MeCab, which the real models have for words, gives them in NFKC.
+    expected = tokenizer(["大学院", "ガス", "A"], add_special_tokens=False)["input_ids"]
+    assert _Transformer(str(tmp_path), 1, 1, False).pieces(["大学院", "ｶﾞｽ", "A"]) == expected

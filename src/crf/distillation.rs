@@ -19,8 +19,8 @@ use super::posterior::ProductWorkspace;
 use super::rows::{Emissions, SentenceRows};
 use super::target::{Target, TargetWorkspace};
 use super::workspace::Workspace;
+use crate::error::{Error, Result};
 use crate::math::{Float, Packing};
-use crate::{Error, Result};
 
 /// How often a distribution over the paths of a packed batch expects each score to be used.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,8 +3,8 @@
 use ndarray::{Array2, ArrayView2};
 
 use super::params::is_score;
+use crate::error::{Error, Result};
 use crate::math::{Float, Packing, row, row_mut};
-use crate::{Error, Result};
 
 /// What is known of the tags of one sentence.
 ///

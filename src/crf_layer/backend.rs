@@ -5,8 +5,9 @@ use rayon::prelude::*;
 
 use crate::crf::{CrfGradients, CrfParams, Emissions, Path, Workspace, inputs};
 use crate::cuda::crf::transfer::OnGpu;
+use crate::device::Device;
+use crate::error::{Error, Result};
 use crate::math::{Float, Packing};
-use crate::{Device, Error, Result};
 
 /// A CRF with the checked and packed emissions of one call.
 pub(super) struct Batch<'a, F> {

@@ -6,8 +6,10 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
 use super::backend::{Batch, check_device};
 use crate::crf::{CrfGradients, CrfParams, Gold, MAX_NBEST, Path, inputs};
+use crate::device::Device;
+use crate::error::{Error, Result};
 use crate::math::Float;
-use crate::{Device, Error, Result, Scheme};
+use crate::tags::Scheme;
 
 /// A linear-chain conditional random field, for emissions from any source.
 ///

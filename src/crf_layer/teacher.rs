@@ -5,8 +5,8 @@ use ndarray::{Array2, ArrayView2};
 use super::backend::Batch;
 use super::layer::{Crf, Gradients};
 use crate::crf::{Gold, PackedTeacher, inputs};
+use crate::error::{Error, Result};
 use crate::math::Float;
-use crate::{Error, Result};
 
 /// What a student learns from in distillation: another CRF with the same tags, and its emissions
 /// for the same sentences.

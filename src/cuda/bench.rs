@@ -13,11 +13,12 @@ use super::network::{Layout, Pass};
 use super::pool::Pool;
 use super::transformer::GpuEncoder;
 use crate::config::settings::{self, Precision};
+use crate::device::Device;
+use crate::error::Result;
 use crate::math::Packing;
 use crate::model::architecture::{Cell, Head, Layer, Recurrent};
 use crate::model::{Architecture, Weights};
 use crate::transformer::{LayerRunner, Transformer};
-use crate::{Device, Result};
 
 /// Works once on a batch of random sentences, and waits for the GPU.
 pub type GpuJob = Box<dyn FnMut() -> Result<()>>;

@@ -9,7 +9,7 @@ use super::cache::Cache;
 use super::card::{Card, MEMORY_ADVICE};
 use super::libraries::{Toolkit, functions};
 use super::memory::{Factor, Matrix, Slice};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 // The values of cuBLAS's enums.
 const SUCCESS: c_int = 0;

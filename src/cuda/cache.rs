@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::Result;
+use crate::error::Result;
 
 /// Values that live as long as the process. A failure is not kept, so a later call tries again.
 pub(super) struct Cache<K, V: 'static>(Mutex<BTreeMap<K, &'static Entry<V>>>);

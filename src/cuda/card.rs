@@ -9,7 +9,8 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 
 use super::cache::Cache;
-use crate::{Device, Error, Result};
+use crate::device::Device;
+use crate::error::{Error, Result};
 
 /// As the driver counts versions: 12.0.
 const OLDEST_DRIVER: i32 = 12_000;

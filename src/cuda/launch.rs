@@ -9,7 +9,7 @@ use cudarc::nvrtc::Ptx;
 use super::card::Card;
 use super::memory::{Address, Slice};
 use super::nvrtc::{Nvrtc, cache_folder};
-use crate::Result;
+use crate::error::Result;
 
 pub(super) const WARP: usize = 32;
 
@@ -151,7 +151,7 @@ macro_rules! kernels {
 
         const _: () = {
             use cudarc::driver::PushKernelArg;
-            use $crate::Result;
+            use $crate::error::Result;
             use $crate::cuda::{cache::Cache, card::Card, launch::*, stream::Queue};
 
             impl $name {

@@ -7,7 +7,7 @@ use std::{env, fs, mem};
 use libloading::Library;
 
 use super::cache::lock;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// CUDA 13 dropped the cards before Turing.
 const OLDEST_CARD_OF_CUDA_13: u32 = 75;

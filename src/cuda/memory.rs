@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 
 use super::card::Card;
-use crate::Result;
+use crate::error::Result;
 
 /// Memory on the GPU. It is freed after the work that its stream holds by then.
 pub(crate) struct Buffer<T> {

@@ -6,7 +6,7 @@
 
 #![allow(unsafe_code)]
 
-mod bench;
+pub(crate) mod bench;
 mod blas;
 mod cache;
 mod card;
@@ -29,7 +29,8 @@ mod stream;
 mod tests;
 pub(crate) mod transformer;
 
-use crate::{Device, Result};
+use crate::device::Device;
+use crate::error::Result;
 
 /// Says what is missing, if `device` is a GPU that a network cannot run on.
 pub(crate) fn check_device(device: Device) -> Result<()> {

@@ -11,7 +11,7 @@ use libloading::Library;
 use super::cache::Cache;
 use super::card::Card;
 use super::libraries::{Toolkit, functions};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const HEADER_NAMES: [&CStr; 2] = [c"common.cuh", c"cells.cuh"];
 const HEADERS: [&str; 2] =

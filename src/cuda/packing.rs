@@ -2,7 +2,8 @@
 
 use super::memory::{Address, Slice};
 use super::stream::Queue;
-use crate::{Error, Result, math};
+use crate::error::{Error, Result};
+use crate::math;
 
 /// The kernels' `Packing`: token `t` of the sentence of rank `r` is row `offsets[t] + r`.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use super::cache::{Cache, lock};
 use super::card::Card;
 use super::stream::{Queue, Stream};
-use crate::Result;
+use crate::error::Result;
 
 /// Enough passes at once to keep the card busy during copies. Further threads wait their turn.
 pub(super) const PASSES_AT_ONCE: usize = 4;

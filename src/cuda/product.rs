@@ -4,7 +4,7 @@ use super::kernels::{Lines, ProductJob, ProductKernels, Several};
 use super::launch::Grid;
 use super::memory::{Address, Factor, Matrix, Slice};
 use super::stream::Queue;
-use crate::Result;
+use crate::error::Result;
 
 /// From this many multiplications on, a product goes to cuBLAS.
 const LARGE: usize = 1 << 25;

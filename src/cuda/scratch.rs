@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use super::card::Card;
 use super::memory::{Buffer, Slice};
-use crate::Result;
+use crate::error::Result;
 
 /// cuBLAS is fastest on matrices that start at a multiple of this.
 const ALIGNMENT: usize = 256;

@@ -13,7 +13,7 @@ use cudarc::driver::{CudaEvent, CudaStream, result};
 
 use super::card::Card;
 use super::memory::Slice;
-use crate::Result;
+use crate::error::Result;
 
 const SLOTS: usize = 16;
 pub(super) const SLOT_BYTES: usize = 512 << 10;

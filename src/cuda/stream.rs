@@ -12,7 +12,7 @@ use super::card::Card;
 use super::memory::{Buffer, Matrix, Slice};
 use super::scratch::Scratch;
 use super::staging::{SLOT_BYTES, Staging};
-use crate::Result;
+use crate::error::Result;
 
 /// Its work is done in the order in which it is queued. Another stream may read its results only
 /// after [`Queue::finish`].

@@ -15,10 +15,10 @@ use super::packing::check_rows;
 use super::pool::Pool;
 use super::product::{Product, multiply};
 use super::stream::Queue;
-use crate::transformer::{
-    Activation, Dense, Encoder, EncoderLayer, LayerRunner, Norm, Shape, Weight,
-};
-use crate::{Device, Error, Result};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::nn::{LayerNorm, Linear, Parameter, QuantizedMatrix};
+use crate::transformer::{Activation, EncoderLayer, LayerRunner, Shape, TransformerEncoder};
 
 const ROWS_AT_ONCE: usize = 8192;
 
@@ -31,6 +31,8 @@ const KEYS_AT_ONCE: usize = 16;
 
 /// Both sizes of an integer matrix are padded to a multiple of this, as tensor cores need.
 const INTEGER_ALIGNMENT: usize = 16;
+/// Older cards, such as the P100, have no product of 8-bit integers.
+const OLDEST_WITH_INTEGERS: u32 = 61;
 
 pub(crate) struct GpuEncoder {
     pool: &'static Pool,
@@ -42,16 +44,16 @@ pub(crate) struct GpuEncoder {
 }
 
 struct GpuLayer {
-    query_key_value: GpuDense,
-    attention_output: GpuDense,
+    query_key_value: GpuLinear,
+    attention_output: GpuLinear,
     attention_norm: GpuNorm,
-    intermediate: GpuDense,
-    output: GpuDense,
+    intermediate: GpuLinear,
+    output: GpuLinear,
     output_norm: GpuNorm,
 }
 
 /// `y = x Wᵀ + b`
-struct GpuDense {
+struct GpuLinear {
     weight: GpuWeight,
     bias: Buffer<f32>,
 }
@@ -94,7 +96,17 @@ fn padded(size: usize) -> usize {
 }
 
 impl GpuEncoder {
-    pub(crate) fn on(device: Device, encoder: &Encoder) -> Result<Self> {
+    pub(crate) fn on(device: Device, encoder: &TransformerEncoder) -> Result<Self> {
+        let card = Card::of(device)?;
+        Self::upload(card, encoder, card.capability >= OLDEST_WITH_INTEGERS)
+    }
+
+    /// Unless the card `has_integers`, weights in int8 are turned into `f32`.
+    pub(super) fn upload(
+        card: &'static Card,
+        encoder: &TransformerEncoder,
+        has_integers: bool,
+    ) -> Result<Self> {
         let shape = encoder.shape;
         let head_size = shape.size / shape.heads;
         if head_size > LARGEST_HEAD {
@@ -103,31 +115,31 @@ impl GpuEncoder {
                  transformer's have {head_size}: use the cpu device"
             )));
         }
-        let card = Card::of(device)?;
         let kernels = TransformerKernels::load(card, &defines(head_size, shape.activation))?;
         ProductKernels::load(card, "")?;
         let pool = Pool::of(card)?;
         let mut lease = pool.lease_for_long()?;
         let mut queue = lease.begin();
         queue.blas()?;
-        let layers = encoder.layers.iter().map(|layer| GpuLayer::upload(&mut queue, layer));
+        let layers =
+            encoder.layers.iter().map(|layer| GpuLayer::upload(&mut queue, layer, has_integers));
         let layers = layers.collect::<Result<_>>()?;
         queue.finish()?;
         Ok(Self { pool, kernels, shape, first_layer: encoder.first_layer, layers })
     }
 
     /// `y = x Wᵀ + b`, and if asked its activation.
-    fn dense(
+    fn linear(
         &self,
         queue: &mut Queue,
-        dense: &GpuDense,
+        linear: &GpuLinear,
         x: Matrix,
         y: Matrix,
         activates: bool,
         scratch: IntegerScratch,
     ) -> Result<()> {
-        let bias = dense.bias.slice();
-        match &dense.weight {
+        let bias = linear.bias.slice();
+        match &linear.weight {
             GpuWeight::F32(weight) => {
                 let weight = Matrix::new(weight.slice(), y.columns(), x.columns());
                 multiply(queue, &[Product::new(x, weight.t(), y).plus(bias)])?;
@@ -228,13 +240,13 @@ impl LayerRunner for GpuEncoder {
 
         let averaged = self.layers.len() + 1 - self.first_layer;
         for (number, layer) in (1..).zip(&self.layers) {
-            self.dense(queue, &layer.query_key_value, x, projected, false, scratch)?;
+            self.linear(queue, &layer.query_key_value, x, projected, false, scratch)?;
             self.attend(queue, projected, tiles, attended)?;
-            self.dense(queue, &layer.attention_output, attended, update, false, scratch)?;
+            self.linear(queue, &layer.attention_output, attended, update, false, scratch)?;
             self.add_and_normalize(queue, &layer.attention_norm, x, update, 0.0, mean)?;
 
-            self.dense(queue, &layer.intermediate, x, intermediate, true, scratch)?;
-            self.dense(queue, &layer.output, intermediate, update, false, scratch)?;
+            self.linear(queue, &layer.intermediate, x, intermediate, true, scratch)?;
+            self.linear(queue, &layer.output, intermediate, update, false, scratch)?;
             let share = if number >= self.first_layer { 1.0 / averaged as f32 } else { 0.0 };
             self.add_and_normalize(queue, &layer.output_norm, x, update, share, mean)?;
         }
@@ -257,43 +269,51 @@ fn tiles(lengths: &[usize]) -> Vec<[u32; 3]> {
 }
 
 impl GpuLayer {
-    fn upload(queue: &mut Queue, layer: &EncoderLayer) -> Result<Self> {
+    fn upload(queue: &mut Queue, layer: &EncoderLayer, has_integers: bool) -> Result<Self> {
+        let mut linear = |linear, scales| GpuLinear::upload(queue, linear, scales, has_integers);
         Ok(Self {
-            query_key_value: GpuDense::upload(queue, &layer.query_key_value)?,
-            attention_output: GpuDense::upload(queue, &layer.attention_output)?,
+            query_key_value: linear(&layer.query_key_value, &layer.attention_scales)?,
+            attention_output: linear(&layer.attention_output, &None)?,
+            intermediate: linear(&layer.intermediate, &layer.feed_forward_scales)?,
+            output: linear(&layer.output, &None)?,
             attention_norm: GpuNorm::upload(queue, &layer.attention_norm)?,
-            intermediate: GpuDense::upload(queue, &layer.intermediate)?,
-            output: GpuDense::upload(queue, &layer.output)?,
             output_norm: GpuNorm::upload(queue, &layer.output_norm)?,
         })
     }
 }
 
-impl GpuDense {
-    fn upload(queue: &mut Queue, dense: &Dense) -> Result<Self> {
-        const STANDARD: &str = "the layout is standard";
-        let weight = match &dense.weight {
-            Weight::F32 { values, .. } => GpuWeight::F32(
-                queue.store(values.as_standard_layout().as_slice().expect(STANDARD))?,
-            ),
-            Weight::Int8(packed) => {
+impl GpuLinear {
+    fn upload(
+        queue: &mut Queue,
+        linear: &Linear<f32>,
+        input_scales: &Option<Parameter<f32>>,
+        has_integers: bool,
+    ) -> Result<Self> {
+        let weight = match linear.weight.int8() {
+            None => GpuWeight::F32(queue.store(linear.weight.parameter.values())?),
+            Some(packed) if !has_integers => {
+                let scales = packed.scales().to_vec();
+                let mut values = QuantizedMatrix { values: packed.values(), scales }.dequantize();
+                input_scales.iter().for_each(|scales| values *= &scales.value);
+                GpuWeight::F32(queue.store(values.as_slice().expect("it is new"))?)
+            }
+            Some(packed) => {
                 let (outputs, inputs) = packed.dim();
                 let mut values = Array2::zeros((padded(outputs), padded(inputs)));
                 values.slice_mut(s![..outputs, ..inputs]).assign(&packed.values());
-                let values = queue.store(values.as_slice().expect(STANDARD))?;
-                let input_scales = match &dense.input_scales {
-                    Some(scales) => Some(queue.store(scales)?),
-                    None => None,
-                };
+                let values = queue.store(values.as_slice().expect("it is new"))?;
+                let input_scales = input_scales.as_ref().map(|scales| queue.store(scales.values()));
+                let input_scales = input_scales.transpose()?;
                 GpuWeight::Int8 { values, scales: queue.store(packed.scales())?, input_scales }
             }
         };
-        Ok(Self { weight, bias: queue.store(&dense.bias)? })
+        Ok(Self { weight, bias: queue.store(linear.bias.values())? })
     }
 }
 
 impl GpuNorm {
-    fn upload(queue: &mut Queue, norm: &Norm) -> Result<Self> {
-        Ok(Self { weight: queue.store(&norm.weight)?, bias: queue.store(&norm.bias)? })
+    fn upload(queue: &mut Queue, norm: &LayerNorm<f32>) -> Result<Self> {
+        let [weight, bias] = [&norm.weight, &norm.bias].map(|own| queue.store(own.values()));
+        Ok(Self { weight: weight?, bias: bias? })
     }
 }

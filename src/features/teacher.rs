@@ -61,6 +61,6 @@ impl TeacherTable<'_> {
             return self.features.tokens[1..].to_vec();
         };
         let ids = 0..transformer.encoder.shape.vocabulary as u32;
-        ids.filter_map(|id| transformer.cutter.whole_token(id)).collect()
+        ids.filter_map(|id| transformer.tokenizer.whole_token(id)).collect()
     }
 }

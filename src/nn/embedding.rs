@@ -54,7 +54,20 @@ pub(crate) struct Embedding<F> {
 
 impl<F: Float> Embedding<F> {
     pub(crate) fn new(table: &Table, stored: StoredWeights<F>) -> Self {
-        Self { table: stored.parameter(table.tensor()), size: table.size, slots: table.slots }
+        Self::of(table, stored.parameter(table.tensor()))
+    }
+
+    pub(crate) fn of(table: &Table, values: Parameter<F>) -> Self {
+        Self { table: values, size: table.size, slots: table.slots }
+    }
+
+    /// `sum += table[id]`
+    #[inline(always)]
+    pub(crate) fn add_row(&self, id: u32, sum: &mut [F]) {
+        match &self.table.quantized {
+            Some(table) => table.add_row(id as usize, sum),
+            None => add_to(sum, row(&self.table.value, id as usize)),
+        }
     }
 
     /// The width of the concatenated rows.
@@ -113,14 +126,11 @@ fn concat_rows<F: Float, V: Lanes<F>>(
 
 #[inline(always)]
 fn sum_rows<F: Float, V: Lanes<F>>(embedding: &Embedding<F>, ids: &[u32], mut y: ArrayViewMut2<F>) {
-    let Embedding { table, slots, .. } = embedding;
+    let slots = embedding.slots;
     for i in 0..y.nrows() {
         let sum = row_mut(&mut y, i);
-        for &id in &ids[i * slots..][..*slots] {
-            match &table.quantized {
-                Some(table) => table.add_row(id as usize, sum),
-                None => add_to(sum, row(&table.value, id as usize)),
-            }
+        for &id in &ids[i * slots..][..slots] {
+            embedding.add_row(id, sum);
         }
     }
 }

@@ -5,7 +5,7 @@ use ndarray::{ArrayView2, ArrayViewMut2, Zip, s};
 use super::layer::{Layer, Module, Pass};
 use super::parameter::{Parameter, StoredWeights};
 use super::weights::{Initial, TensorSpec};
-use crate::math::{Float, Matrix};
+use crate::math::{Float, Lanes, Matrix, for_each_vector, simd};
 
 const EPSILON: f64 = 1e-5;
 
@@ -18,8 +18,9 @@ const EPSILON: f64 = 1e-5;
 /// dw = Σ rows of dy x̂        db = Σ rows of dy
 /// ```
 pub(crate) struct LayerNorm<F> {
-    weight: Parameter<F>,
-    bias: Parameter<F>,
+    pub weight: Parameter<F>,
+    pub bias: Parameter<F>,
+    pub epsilon: F,
 }
 
 impl LayerNorm<()> {
@@ -34,7 +35,20 @@ impl LayerNorm<()> {
 
 impl<F: Float> LayerNorm<F> {
     pub(crate) fn new([weight, bias]: [TensorSpec; 2], stored: StoredWeights<F>) -> Self {
-        Self { weight: stored.parameter(weight), bias: stored.parameter(bias) }
+        Self {
+            weight: stored.parameter(weight),
+            bias: stored.parameter(bias),
+            epsilon: F::of(EPSILON),
+        }
+    }
+
+    /// `x = LayerNorm(x + term)`, for each row of the two, in place and with nothing saved.
+    pub(crate) fn add_and_normalize(&self, x: &mut [F], term: &[F]) {
+        assert_eq!(x.len(), term.len());
+        let (weight, bias) = (self.weight.values(), self.bias.values());
+        for (x, term) in x.chunks_exact_mut(weight.len()).zip(term.chunks_exact(weight.len())) {
+            simd!(add_and_normalize::<F>(x, term, weight, bias, self.epsilon));
+        }
     }
 }
 
@@ -57,7 +71,7 @@ impl<F: Float> Layer<F> for LayerNorm<F> {
                 let mut x_hat = saved.slice_mut(s![..size]);
                 x_hat.zip_mut_with(&x.row(i), |centred, &x| *centred = x - mean);
                 let variance = x_hat.dot(&x_hat) / n;
-                let inverse_sigma = (variance + F::of(EPSILON)).sqrt().recip();
+                let inverse_sigma = (variance + self.epsilon).sqrt().recip();
                 x_hat *= inverse_sigma;
                 saved[size] = inverse_sigma;
             }
@@ -115,4 +129,53 @@ impl<F: Float> Layer<F> for LayerNorm<F> {
             });
         }
     }
+}
+
+/// x ← (x − mean) / √(variance + ε) · weight + bias, after x ← x + term.
+#[inline(always)]
+fn add_and_normalize<F: Float, V: Lanes<F>>(
+    x: &mut [F],
+    term: &[F],
+    weight: &[F],
+    bias: &[F],
+    epsilon: F,
+) {
+    let size = F::from(x.len()).expect("a float holds any count");
+    let mut sum = V::of(0.0);
+    for_each_vector(
+        x.len(),
+        V::N,
+        #[inline(always)]
+        |at| {
+            let total = V::load(&x[at.clone()]) + V::load(&term[at.clone()]);
+            total.store(&mut x[at]);
+            sum = sum + total;
+        },
+    );
+    let mean = V::splat(sum.reduce_sum() / size);
+
+    let mut squares = V::of(0.0);
+    for_each_vector(
+        x.len(),
+        V::N,
+        #[inline(always)]
+        |at| {
+            (V::load(&x[at.clone()]) - mean).store(&mut x[at.clone()]);
+            // Loaded again, so that the lanes past the end of the row are 0.
+            let centred = V::load(&x[at]);
+            squares = centred.mul_add(centred, squares);
+        },
+    );
+    let scale = V::splat((squares.reduce_sum() / size + epsilon).sqrt().recip());
+
+    for_each_vector(
+        x.len(),
+        V::N,
+        #[inline(always)]
+        |at| {
+            let normal = V::load(&x[at.clone()]) * scale;
+            let y = normal.mul_add(V::load(&weight[at.clone()]), V::load(&bias[at.clone()]));
+            y.store(&mut x[at]);
+        },
+    );
 }

@@ -12,8 +12,8 @@ use crate::math::{Float, Start, transposed_product};
 /// y = x Wᵀ + b        dx = dy W        dW = dyᵀ x        db = Σ rows of dy
 /// ```
 pub(crate) struct Linear<F> {
-    pub(super) weight: WeightMatrix<F>,
-    pub(super) bias: Parameter<F>,
+    pub weight: WeightMatrix<F>,
+    pub bias: Parameter<F>,
 }
 
 impl Linear<()> {
@@ -27,6 +27,13 @@ impl Linear<()> {
     }
 }
 
+impl Linear<f32> {
+    /// A layer that is never trained. `None` if `weight` is in int8, and out of a product's bounds.
+    pub(crate) fn frozen(weight: Parameter<f32>, bias: Parameter<f32>) -> Option<Self> {
+        Some(Self { weight: WeightMatrix::frozen(weight)?, bias })
+    }
+}
+
 impl<F: Float> Linear<F> {
     pub(crate) fn new([weight, bias]: [TensorSpec; 2], stored: StoredWeights<F>) -> Self {
         Self { weight: WeightMatrix::new(stored.parameter(weight)), bias: stored.parameter(bias) }
@@ -37,7 +44,7 @@ impl<F: Float> Linear<F> {
     }
 
     /// `y = x Wᵀ + b`, on this thread.
-    pub(super) fn apply(&self, x: ArrayView2<F>, y: ArrayViewMut2<F>) {
+    pub(crate) fn apply(&self, x: ArrayView2<F>, y: ArrayViewMut2<F>) {
         self.weight.forward.multiply(x, y, Start::Bias(self.bias.values()));
     }
 

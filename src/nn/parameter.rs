@@ -22,6 +22,14 @@ pub(crate) struct Parameter<F> {
 }
 
 impl<F: Float> Parameter<F> {
+    pub(crate) fn new(spec: TensorSpec, value: Array2<F>) -> Self {
+        Self { spec, value, quantized: None, gradient: Matrix::default(), rows: None }
+    }
+
+    pub(crate) fn int8(spec: TensorSpec, matrix: Arc<QuantizedMatrix>) -> Self {
+        Self { quantized: Some(matrix), ..Self::new(spec, Array2::default((0, 0))) }
+    }
+
     pub(crate) fn values(&self) -> &[F] {
         self.value.as_slice().expect("parameters are in row-major order")
     }
@@ -51,11 +59,10 @@ impl<'a, F: Float> StoredWeights<'a, F> {
     }
 
     pub(crate) fn parameter(&self, spec: TensorSpec) -> Parameter<F> {
-        let quantized = self.quantized.and_then(|all| all.get(&spec.name)).cloned();
-        let value = match quantized {
-            Some(_) => Array2::default((0, 0)),
-            None => self.floats.get(&spec.name).clone(),
-        };
-        Parameter { spec, value, quantized, gradient: Matrix::default(), rows: None }
+        if let Some(matrix) = self.quantized.and_then(|all| all.get(&spec.name)) {
+            return Parameter::int8(spec, Arc::clone(matrix));
+        }
+        let value = self.floats.get(&spec.name).clone();
+        Parameter::new(spec, value)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use half::bf16;
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, s};
 
 use crate::math::{Float, PackedInt8, quantize_weights, row};
 
@@ -31,19 +31,42 @@ impl QuantizedMatrix {
 
     /// An embedding table. Its rows are short, so its scales are rounded to take two bytes each.
     pub(crate) fn of_table(table: ArrayView2<f32>) -> Self {
-        let scales = table.rows().into_iter().map(|row| {
-            let largest = row.fold(0.0, |largest, x| x.abs().max(largest));
-            bf16::from_f32(largest / 127.0).to_f32()
-        });
-        Self::with_scales(table, scales.collect())
+        let scale = |row| bf16::from_f32(largest_magnitude(row) / 127.0).to_f32();
+        Self::with_scales(table, table.rows().into_iter().map(scale).collect())
+    }
+
+    /// A table with long rows, which is never held in `f32`: `read_row` gives each in turn.
+    pub(crate) fn of_rows<E>(
+        (rows, columns): (usize, usize),
+        mut read_row: impl FnMut(&mut [f32]) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let mut table = Self { values: Array2::zeros((rows, columns)), scales: vec![0.0; rows] };
+        let mut row = vec![0.0; columns];
+        for i in 0..rows {
+            read_row(&mut row)?;
+            table.scales[i] = largest_magnitude((&row).into()).max(f32::MIN_POSITIVE) / 127.0;
+            table.round_row(i, (&row).into());
+        }
+        Ok(table)
     }
 
     fn with_scales(matrix: ArrayView2<f32>, scales: Vec<f32>) -> Self {
-        let rounded = |(i, j)| match scales[i] {
-            0.0 => 0,
-            scale => (matrix[[i, j]] / scale).round() as i8,
-        };
-        Self { values: Array2::from_shape_fn(matrix.dim(), rounded), scales }
+        let mut rounded = Self { values: Array2::zeros(matrix.dim()), scales };
+        (0..matrix.nrows()).for_each(|i| rounded.round_row(i, matrix.row(i)));
+        rounded
+    }
+
+    fn round_row(&mut self, i: usize, row: ArrayView1<f32>) {
+        // This is `f32::round`, which on x86-64 would be a call for each value.
+        let round = |x: f32| (x + 0.5_f32.next_down().copysign(x)) as i8;
+        let scale = self.scales[i];
+        if scale != 0.0 {
+            self.values.row_mut(i).zip_mut_with(&row, |value, x| *value = round(x / scale));
+        }
+    }
+
+    pub(crate) fn flat_values(&self) -> &[i8] {
+        self.values.as_slice().expect("they are in row order")
     }
 
     /// The weights as a product takes them, or `None` if they break its bounds.
@@ -73,4 +96,8 @@ impl QuantizedMatrix {
             *y += scale * F::of(value.into());
         }
     }
+}
+
+fn largest_magnitude(row: ArrayView1<f32>) -> f32 {
+    row.fold(0.0, |largest, x| x.abs().max(largest))
 }

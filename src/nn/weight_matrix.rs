@@ -2,17 +2,20 @@
 
 use std::cell::RefCell;
 
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use super::parameter::Parameter;
 use crate::math::{Float, Packed, PackedInt8, QuantizedRows, Start};
 
 /// Rows that are quantized at a time, so that they stay in cache.
 const BLOCK_ROWS: usize = 48;
+/// Weights that are too many to stay in cache are fetched once for each block, so theirs is longer.
+const MAX_CACHED_WEIGHTS: usize = 1 << 18;
+const LONG_BLOCK_ROWS: usize = 192;
 
 pub(crate) struct WeightMatrix<F> {
     /// `[outputs, inputs]`
-    pub(super) parameter: Parameter<F>,
+    pub parameter: Parameter<F>,
     /// Wᵀ
     pub(super) forward: Product<F>,
     /// The first `gradient_columns` columns of W.
@@ -53,6 +56,29 @@ impl<F: Float> WeightMatrix<F> {
 }
 
 impl WeightMatrix<f32> {
+    /// Packed for the forward pass. Weights in int8 are then held only so.
+    pub(super) fn frozen(parameter: Parameter<f32>) -> Option<Self> {
+        let mut matrix = Self::new(parameter);
+        match matrix.parameter.quantized.take() {
+            Some(quantized) => matrix.forward = Product::Int8(Box::new(quantized.packed()?)),
+            None => matrix.pack_for_forward(),
+        }
+        Some(matrix)
+    }
+
+    /// Rounds frozen weights to int8.
+    pub(crate) fn quantize(&mut self) {
+        let values = std::mem::replace(&mut self.parameter.value, Array2::default((0, 0)));
+        self.forward = Product::Int8(Box::new(PackedInt8::quantize(values.view())));
+    }
+
+    pub(crate) fn int8(&self) -> Option<&PackedInt8> {
+        match &self.forward {
+            Product::Float(_) => None,
+            Product::Int8(weights) => Some(weights.packed()),
+        }
+    }
+
     /// As `pack_for_forward`, for a quantized matrix.
     pub(crate) fn pack_int8(&mut self) {
         let quantized = self.parameter.quantized.as_ref().expect("the matrix is quantized");
@@ -86,6 +112,8 @@ impl<F: Float> Product<F> {
 }
 
 pub(super) trait Int8Product<F>: Send + Sync {
+    fn packed(&self) -> &PackedInt8;
+
     fn quantize_and_multiply(&self, x: ArrayView2<F>, y: ArrayViewMut2<F>, start: Start<F>);
 
     /// The products by the inputs before `input`, and by the rest, if the weights can be cut there.
@@ -93,6 +121,10 @@ pub(super) trait Int8Product<F>: Send + Sync {
 }
 
 impl Int8Product<f32> for PackedInt8 {
+    fn packed(&self) -> &PackedInt8 {
+        self
+    }
+
     fn quantize_and_multiply(
         &self,
         x: ArrayView2<f32>,
@@ -100,9 +132,11 @@ impl Int8Product<f32> for PackedInt8 {
         start: Start<f32>,
     ) {
         thread_local!(static QUANTIZED: RefCell<QuantizedRows> = RefCell::default());
+        let stay_in_cache = x.ncols() * y.ncols() <= MAX_CACHED_WEIGHTS;
+        let rows = if stay_in_cache { BLOCK_ROWS } else { LONG_BLOCK_ROWS };
         QUANTIZED.with_borrow_mut(|quantized| {
-            let x_blocks = x.axis_chunks_iter(Axis(0), BLOCK_ROWS);
-            for (x, y) in x_blocks.zip(y.axis_chunks_iter_mut(Axis(0), BLOCK_ROWS)) {
+            let x_blocks = x.axis_chunks_iter(Axis(0), rows);
+            for (x, y) in x_blocks.zip(y.axis_chunks_iter_mut(Axis(0), rows)) {
                 quantized.quantize(x);
                 self.multiply(quantized, y, start);
             }

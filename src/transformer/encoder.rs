@@ -10,15 +10,16 @@
 
 use std::cell::RefCell;
 
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, s};
 
 use super::attention::attend;
-use super::dense::{Dense, DenseScratch};
-use super::norm::Norm;
 use super::shape::Shape;
-use super::tensors::{Fault, Tensor, TensorSource};
+use super::source::TensorSource;
 use crate::config::settings::Precision;
+use crate::error::Result;
 use crate::math::{Matrix, for_row_blocks};
+use crate::nn::{LayerNorm, Linear, Parameter};
+use crate::tensors::Fault;
 
 /// The rows of one task: enough to repay reading the weights, and few enough to stay in cache.
 const MAX_BLOCK_ROWS: usize = 192;
@@ -32,14 +33,11 @@ pub(crate) trait LayerRunner: Sync {
 
     /// The mean of the outputs of the layers from `first_layer` on. The rows of `embedded` are
     /// windows of these `lengths`, one after another.
-    fn mean_of_layers(
-        &self,
-        embedded: Array2<f32>,
-        lengths: &[usize],
-    ) -> crate::Result<Array2<f32>>;
+    fn mean_of_layers(&self, embedded: Array2<f32>, lengths: &[usize]) -> Result<Array2<f32>>;
 }
 
-pub(crate) struct Encoder {
+/// The layers without the embeddings, as PyTorch has the name.
+pub(crate) struct TransformerEncoder {
     pub shape: Shape,
     /// The first layer of the mean, counted from 1.
     pub first_layer: usize,
@@ -49,17 +47,21 @@ pub(crate) struct Encoder {
 
 pub(crate) struct EncoderLayer {
     /// The three projections as one product.
-    pub query_key_value: Dense,
-    pub attention_output: Dense,
-    pub attention_norm: Norm,
-    pub intermediate: Dense,
-    pub output: Dense,
-    pub output_norm: Norm,
+    pub query_key_value: Linear<f32>,
+    pub attention_output: Linear<f32>,
+    pub attention_norm: LayerNorm<f32>,
+    pub intermediate: Linear<f32>,
+    pub output: Linear<f32>,
+    pub output_norm: LayerNorm<f32>,
+    /// Only in int8: factors on the inputs of `query_key_value`, and on those of `intermediate`.
+    /// They keep a few large inputs from swamping the rest.
+    pub attention_scales: Option<Parameter<f32>>,
+    pub feed_forward_scales: Option<Parameter<f32>>,
 }
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    dense: DenseScratch,
+    scaled: Matrix<f32>,
     intermediate: Matrix<f32>,
     update: Matrix<f32>,
 }
@@ -67,12 +69,12 @@ pub(super) struct Scratch {
 // No parallel call is made while it is borrowed.
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
 
-impl LayerRunner for Encoder {
+impl LayerRunner for TransformerEncoder {
     fn rows_at_once(&self) -> usize {
         ROWS_A_THREAD * rayon::current_num_threads()
     }
 
-    fn mean_of_layers(&self, mut x: Array2<f32>, lengths: &[usize]) -> crate::Result<Array2<f32>> {
+    fn mean_of_layers(&self, mut x: Array2<f32>, lengths: &[usize]) -> Result<Array2<f32>> {
         let (rows, size) = x.dim();
         let block = block_rows(rows);
         let mut projected = Array2::zeros((rows, 3 * size));
@@ -87,7 +89,7 @@ impl LayerRunner for Encoder {
             for_row_blocks(x.view_mut(), block, |first, mut x| {
                 let attended = attended.slice(s![first..first + x.nrows(), ..]);
                 SCRATCH.with_borrow_mut(|scratch| {
-                    layer.add_attention(attended, x.view_mut(), &self.shape, scratch);
+                    layer.add_attention(attended, x.view_mut(), scratch);
                     layer.add_feed_forward(x, &self.shape, scratch);
                 });
             });
@@ -115,7 +117,8 @@ impl EncoderLayer {
         projected: ArrayViewMut2<'_, f32>,
         scratch: &mut Scratch,
     ) {
-        self.query_key_value.forward(x, projected, &mut scratch.dense);
+        let x = scale_columns(x, &self.attention_scales, &mut scratch.scaled);
+        self.query_key_value.apply(x, projected);
     }
 
     /// x = LayerNorm(x + attended W_o)
@@ -123,13 +126,11 @@ impl EncoderLayer {
         &self,
         attended: ArrayView2<'_, f32>,
         x: ArrayViewMut2<'_, f32>,
-        shape: &Shape,
-        scratch: &mut Scratch,
+        Scratch { update, .. }: &mut Scratch,
     ) {
-        let Scratch { dense, update, .. } = scratch;
-        self.attention_output.forward(attended, update.resize(x.nrows(), shape.size), dense);
+        self.attention_output.apply(attended, update.resize(x.nrows(), x.ncols()));
         let x = x.into_slice().expect("a block of rows is contiguous");
-        self.attention_norm.add_and_normalize(x, update.values(), shape.epsilon);
+        self.attention_norm.add_and_normalize(x, update.values());
     }
 
     /// x = LayerNorm(x + activation(x W_1) W_2)
@@ -137,15 +138,15 @@ impl EncoderLayer {
         &self,
         x: ArrayViewMut2<'_, f32>,
         shape: &Shape,
-        scratch: &mut Scratch,
+        Scratch { scaled, intermediate, update }: &mut Scratch,
     ) {
-        let Scratch { dense, intermediate, update } = scratch;
         let rows = x.nrows();
-        self.intermediate.forward(x.view(), intermediate.resize(rows, shape.intermediate), dense);
+        let input = scale_columns(x.view(), &self.feed_forward_scales, scaled);
+        self.intermediate.apply(input, intermediate.resize(rows, shape.intermediate));
         shape.activation.apply(intermediate.values_mut());
-        self.output.forward(intermediate.view(), update.resize(rows, shape.size), dense);
+        self.output.apply(intermediate.view(), update.resize(rows, shape.size));
         let x = x.into_slice().expect("a block of rows is contiguous");
-        self.output_norm.add_and_normalize(x, update.values(), shape.epsilon);
+        self.output_norm.add_and_normalize(x, update.values());
     }
 
     pub(super) fn read(
@@ -153,41 +154,38 @@ impl EncoderLayer {
         index: usize,
         shape: &Shape,
         precision: Precision,
-    ) -> Result<Self, Fault> {
-        let Shape { size, intermediate, .. } = *shape;
+    ) -> std::result::Result<Self, Fault> {
+        let Shape { size, intermediate, epsilon, .. } = *shape;
         let name = |part: &str| format!("layers.{index}.{part}");
+        let mut scales = |part| match precision {
+            Precision::Int8 => source.floats(&name(part), &[size]).map(Some),
+            Precision::F32 => Ok(None),
+        };
+        let attention_scales = scales("query_key_value.input_scale")?;
+        let feed_forward_scales = scales("intermediate.input_scale")?;
+        let mut linear = |part, sizes| source.linear(&name(part), sizes, precision);
         Ok(Self {
-            query_key_value: Dense::read_scaled(
-                source,
-                &name("query_key_value"),
-                [3 * size, size],
-                precision,
-            )?,
-            attention_output: Dense::read(
-                source,
-                &name("attention_output"),
-                [size, size],
-                precision,
-            )?,
-            intermediate: Dense::read_scaled(
-                source,
-                &name("intermediate"),
-                [intermediate, size],
-                precision,
-            )?,
-            output: Dense::read(source, &name("output"), [size, intermediate], precision)?,
-            attention_norm: Norm::read(source, &name("attention_norm"), size)?,
-            output_norm: Norm::read(source, &name("output_norm"), size)?,
+            query_key_value: linear("query_key_value", [size, 3 * size])?,
+            attention_output: linear("attention_output", [size, size])?,
+            intermediate: linear("intermediate", [size, intermediate])?,
+            output: linear("output", [intermediate, size])?,
+            attention_norm: source.norm(&name("attention_norm"), size, epsilon)?,
+            output_norm: source.norm(&name("output_norm"), size, epsilon)?,
+            attention_scales,
+            feed_forward_scales,
         })
     }
+}
 
-    pub(super) fn list<'a>(&'a self, index: usize, tensors: &mut Vec<Tensor<'a>>) {
-        let name = |part: &str| format!("layers.{index}.{part}");
-        self.query_key_value.list(&name("query_key_value"), tensors);
-        self.attention_output.list(&name("attention_output"), tensors);
-        self.intermediate.list(&name("intermediate"), tensors);
-        self.output.list(&name("output"), tensors);
-        self.attention_norm.list(&name("attention_norm"), tensors);
-        self.output_norm.list(&name("output_norm"), tensors);
-    }
+/// `x` with its columns multiplied by `scales`, if there are any.
+fn scale_columns<'a, 'x: 'a>(
+    x: ArrayView2<'x, f32>,
+    scales: &Option<Parameter<f32>>,
+    scratch: &'a mut Matrix<f32>,
+) -> ArrayView2<'a, f32> {
+    let Some(scales) = scales else { return x.reborrow() };
+    let mut scaled = scratch.resize(x.nrows(), x.ncols());
+    scaled.assign(&x);
+    scaled *= &ArrayView1::from(scales.values());
+    scratch.view()
 }

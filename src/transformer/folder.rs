@@ -1,17 +1,18 @@
 //! A Hugging Face folder, as a source of the encoder's tensors under our names.
 
-use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use ndarray::Array2;
+use ndarray::{Array2, s};
 use serde_json::Value;
 
-use super::safetensors::{TensorFiles, TensorReader};
+use super::files::{CONFIG, open_weights, read_json};
 use super::shape::{Family, Shape};
-use super::tensors::{Fault, TensorSource, check_finite};
-use crate::math::add_to;
+use super::source::{TensorSource, check_finite};
+use crate::config::settings::Precision;
+use crate::nn::{Parameter, QuantizedMatrix, TensorSpec};
+use crate::tensors::{Fault, TensorFiles, TensorReader};
 
-pub(super) const CONFIG: &str = "config.json";
 const PIECES: &str = "embeddings.word_embeddings.weight";
 
 /// The parts of a layer: our name, BERT's and RoBERTa's, and DistilBERT's.
@@ -29,6 +30,7 @@ const LAYER_PARTS: [(&str, &[&str], &[&str]); 6] = [
 ];
 
 pub(super) struct Folder {
+    pub config: Value,
     pub shape: Shape,
     first_position: usize,
     files: TensorFiles,
@@ -36,33 +38,26 @@ pub(super) struct Folder {
     prefix: String,
 }
 
-/// A text file of a model's folder, without any byte-order mark.
-pub(crate) fn read_text(folder: &Path, name: &str) -> Result<String, Fault> {
-    let text = fs::read_to_string(folder.join(name)).map_err(|cause| format!("{name}: {cause}"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-pub(super) fn read_json(folder: &Path, name: &str) -> Result<Value, Fault> {
-    serde_json::from_str(&read_text(folder, name)?).map_err(|cause| format!("{name}: {cause}"))
-}
-
-/// As [`Shape::from_config`].
-pub(super) fn read_config(folder: &Path) -> Result<(Shape, usize), Fault> {
+/// The `config.json`, and what [`Shape::from_config`] makes of it.
+pub(super) fn read_config(folder: &Path) -> Result<(Value, Shape, usize), Fault> {
     if !folder.join(CONFIG).exists() {
         return Err(format!(
             "a transformer is a folder that holds `{CONFIG}`, and this is not one"
         ));
     }
-    Shape::from_config(&read_json(folder, CONFIG)?).map_err(|fault| format!("{CONFIG}: {fault}"))
+    let config = read_json(folder, CONFIG)?;
+    let (shape, first_position) =
+        Shape::from_config(&config).map_err(|fault| format!("{CONFIG}: {fault}"))?;
+    Ok((config, shape, first_position))
 }
 
 impl Folder {
     pub fn open(folder: &Path) -> Result<Self, Fault> {
-        let (shape, first_position) = read_config(folder)?;
-        let files = TensorFiles::open(folder)?;
+        let (config, shape, first_position) = read_config(folder)?;
+        let files = open_weights(folder)?;
         let pieces = files.name_ending_in(PIECES).ok_or(format!("it has no tensor {PIECES}"))?;
         let prefix = pieces[..pieces.len() - PIECES.len()].to_owned();
-        Ok(Self { shape, first_position, files, prefix })
+        Ok(Self { config, shape, first_position, files, prefix })
     }
 
     /// The modules that `transformers` has for one of ours, to be stacked in this order.
@@ -70,8 +65,11 @@ impl Folder {
         let Some((index, part)) =
             ours.strip_prefix("layers.").and_then(|rest| rest.split_once('.'))
         else {
-            let module = if ours == "pieces" { "word_embeddings" } else { "LayerNorm" };
-            return vec![format!("embeddings.{module}")];
+            return vec![match ours {
+                "pieces" => "embeddings.word_embeddings".into(),
+                "projection" => "embeddings_project".into(),
+                _ => "embeddings.LayerNorm".into(),
+            }];
         };
         let (_, bert, distilbert) =
             LAYER_PARTS.into_iter().find(|names| names.0 == part).expect("a part of a layer");
@@ -102,69 +100,70 @@ impl Folder {
         }
     }
 
+    /// Tensors of these names, each with its share of the rows of `spec`.
+    fn stacked(&self, names: &[String], spec: &TensorSpec) -> Result<Array2<f32>, Fault> {
+        let mut part_shape = spec.shape.clone();
+        part_shape[0] /= names.len();
+        let readers = names.iter().map(|name| self.checked_reader(name, &part_shape));
+        let readers: Vec<_> = readers.collect::<Result<_, _>>()?;
+        let mut values = vec![0.0; spec.len()];
+        for (mut reader, part) in
+            readers.into_iter().zip(values.chunks_mut(spec.len() / names.len()))
+        {
+            reader.read(part)?;
+        }
+        Ok(Array2::from_shape_vec(spec.dim(), values).expect("it has that many values"))
+    }
+
     /// The first rows of one of the embeddings' tables, which may have more.
-    fn first_rows(&self, module: &str, rows: usize) -> Result<Vec<f32>, Fault> {
+    fn first_rows(&self, module: &str, rows: usize, size: usize) -> Result<Array2<f32>, Fault> {
         let name = self.tensor_name(&format!("embeddings.{module}"), "weight");
         let found = self.files.shape(&name).and_then(<[_]>::first).copied().unwrap_or(0);
-        let mut reader = self.checked_reader(&name, &[found.max(rows), self.shape.size])?;
-        let mut values = vec![0.0; rows * self.shape.size];
-        reader.read(&mut values)?;
+        let mut reader = self.checked_reader(&name, &[found.max(rows), size])?;
+        let mut values = Array2::zeros((rows, size));
+        reader.read(values.as_slice_mut().expect("it is new"))?;
         Ok(values)
     }
 
-    /// Every window is of the first segment, so that segment's vector is added to each position's.
-    fn positions(&self) -> Result<Vec<f32>, Fault> {
-        let Shape { size, positions, family, .. } = self.shape;
-        let mut values = self.first_rows("position_embeddings", self.first_position + positions)?;
-        values.drain(..self.first_position * size);
-        if family != Family::Distilbert {
-            let segment = self.first_rows("token_type_embeddings", 1)?;
-            for position in values.chunks_exact_mut(size) {
-                add_to(position, &segment);
-            }
+    /// Every window is of the first segment, and for ERNIE of the first task, so their vectors are
+    /// added to each position's.
+    fn positions(&self, (rows, size): (usize, usize)) -> Result<Array2<f32>, Fault> {
+        let table = self.first_rows("position_embeddings", self.first_position + rows, size)?;
+        let mut positions = table.slice(s![self.first_position.., ..]).to_owned();
+        if self.shape.family != Family::Distilbert {
+            positions += &self.first_rows("token_type_embeddings", 1, size)?;
         }
-        Ok(values)
+        if self.shape.family == Family::Ernie && self.config["use_task_id"] == true {
+            positions += &self.first_rows("task_type_embeddings", 1, size)?;
+        }
+        Ok(positions)
     }
 }
 
 impl TensorSource for Folder {
-    fn floats(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, Fault> {
-        let (ours, parameter) = name.rsplit_once('.').expect("a module and its parameter");
-        if ours == "positions" {
-            return self.positions();
-        }
-        let modules = self.modules(ours);
-        let mut part_shape = shape.to_vec();
-        part_shape[0] /= modules.len();
-        let mut values = Vec::new();
-        for module in &modules {
-            let mut reader =
-                self.checked_reader(&self.tensor_name(module, parameter), &part_shape)?;
-            let start = values.len();
-            values.resize(start + part_shape.iter().product::<usize>(), 0.0);
-            reader.read(&mut values[start..])?;
-        }
-        Ok(values)
-    }
-
-    /// Rounds row by row, since in `f32` the table of pieces can be most of the model.
-    fn quantized(
+    /// Only the table of pieces is asked for in int8. In `f32` it can be most of the model.
+    fn parameter(
         &mut self,
-        name: &str,
-        shape: [usize; 2],
-    ) -> Result<(Array2<i8>, Vec<f32>), Fault> {
-        let name = self.tensor_name(&self.modules(name)[0], "weight");
-        let mut reader = self.checked_reader(&name, &shape)?;
-        let mut values = Vec::with_capacity(shape[0] * shape[1]);
-        let mut scales = Vec::with_capacity(shape[0]);
-        let mut row = vec![0.0; shape[1]];
-        for _ in 0..shape[0] {
-            reader.read(&mut row)?;
-            check_finite(&name, &row)?;
-            let scale = row.iter().fold(f32::MIN_POSITIVE, |max, x| x.abs().max(max)) / 127.0;
-            values.extend(row.iter().map(|x| (x / scale + 0.5_f32.copysign(*x)) as i8));
-            scales.push(scale);
+        spec: TensorSpec,
+        precision: Precision,
+    ) -> Result<Parameter<f32>, Fault> {
+        let (ours, parameter) = spec.name.rsplit_once('.').expect("a module and its parameter");
+        let modules = self.modules(ours);
+        let names =
+            Vec::from_iter(modules.iter().map(|module| self.tensor_name(module, parameter)));
+        if precision == Precision::Int8 {
+            let mut reader = self.checked_reader(&names[0], &spec.shape)?;
+            let read_row =
+                |row: &mut [f32]| reader.read(row).and_then(|()| check_finite(&names[0], row));
+            let table = QuantizedMatrix::of_rows(spec.dim(), read_row)?;
+            return Ok(Parameter::int8(spec, Arc::new(table)));
         }
-        Ok((Array2::from_shape_vec(shape, values).expect("every row was read"), scales))
+        let values = match ours {
+            "positions" => self.positions(spec.dim())?,
+            _ => self.stacked(&names, &spec)?,
+        };
+        let parameter = Parameter::new(spec, values);
+        check_finite(&parameter.spec.name, parameter.values())?;
+        Ok(parameter)
     }
 }

@@ -2,41 +2,35 @@
 
 mod activation;
 mod attention;
-mod dense;
-#[cfg(feature = "download")]
-mod download;
 mod embeddings;
 mod encoder;
+mod files;
 mod folder;
 mod hub;
 mod model;
-mod norm;
-mod pieces;
+mod pretrained_tokenizer;
 mod probe;
 #[cfg(all(test, feature = "transformer"))]
 mod random_folder;
-mod safetensors;
 #[cfg(all(test, feature = "transformer"))]
 pub(crate) mod samples;
 mod shape;
 mod smoothing;
-mod tensors;
+mod source;
+mod stored;
+mod subwords;
 #[cfg(all(test, feature = "transformer"))]
 mod tests;
-mod tokenizer;
+#[cfg(feature = "transformer")]
+mod tokenizer_checks;
+mod tokenizer_file;
 mod windows;
 
 pub(crate) use activation::Activation;
-pub(crate) use dense::{Dense, Weight};
-pub(crate) use encoder::{Encoder, EncoderLayer, LayerRunner};
-pub(crate) use folder::read_text;
-pub(crate) use norm::Norm;
-
+pub(crate) use encoder::{EncoderLayer, LayerRunner, TransformerEncoder};
+pub(crate) use files::{VOCABULARY, open_weights, read_text};
 pub(crate) use hub::{download_missing, locate};
 pub(crate) use model::Transformer;
-pub(crate) use pieces::{PieceCutter, VOCABULARY};
-#[doc(hidden)]
 pub use probe::TransformerProbe;
-pub(crate) use safetensors::TensorFiles;
 pub(crate) use shape::Shape;
-pub(crate) use tensors::{TensorSource, Values};
+pub(crate) use subwords::SubwordTokenizer;

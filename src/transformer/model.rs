@@ -6,26 +6,25 @@ use std::ops::RangeInclusive;
 use ndarray::{Array1, Array2, Axis};
 
 use super::embeddings::Embeddings;
-use super::encoder::{Encoder, EncoderLayer, LayerRunner};
+use super::encoder::{EncoderLayer, LayerRunner, TransformerEncoder};
 use super::folder::Folder;
 use super::hub::{fault_in, locate};
-use super::pieces::PieceCutter;
 use super::shape::Shape;
-use super::smoothing::Sample;
-use super::tensors::{Fault, Tensor, TensorSource};
+use super::smoothing::CalibrationWindow;
+use super::subwords::SubwordTokenizer;
 use super::windows::{PieceSequence, Window};
 use crate::config::settings::{self, Precision};
 use crate::corpus::Sentence;
+use crate::error::{Error, Result};
 use crate::threads::Threads;
-use crate::{Error, Result};
 
 pub(crate) struct Transformer {
-    pub cutter: PieceCutter,
+    pub tokenizer: SubwordTokenizer,
     pub(super) embeddings: Embeddings,
-    pub encoder: Encoder,
-    precision: Precision,
+    pub encoder: TransformerEncoder,
+    pub(super) precision: Precision,
     /// Whether the sentences of a document share windows.
-    context: bool,
+    pub(super) context: bool,
 }
 
 impl Transformer {
@@ -38,51 +37,21 @@ impl Transformer {
         let shape = folder.shape;
         let layers = shape.pick_layers(settings.first_layer, settings.last_layer, by_character);
         let (first_layer, last_layer) = layers.map_err(Error::config)?.into_inner();
-        let cutter = PieceCutter::read(&path, shape.vocabulary).map_err(in_folder)?;
+        let tokenizer = SubwordTokenizer::read(&path, shape.vocabulary).map_err(in_folder)?;
         let embeddings = Embeddings::read(&mut folder, &shape, precision).map_err(in_folder)?;
 
-        let mut sample = Sample::new(&cutter, &embeddings, &shape);
+        let mut window = CalibrationWindow::new(&tokenizer, &embeddings, &shape);
         let mut layers = Vec::with_capacity(last_layer);
         for index in 0..last_layer {
             let layer = EncoderLayer::read(&mut folder, index, &shape, Precision::F32);
             let mut layer = layer.map_err(in_folder)?;
             if precision == Precision::Int8 {
-                sample.quantize(&mut layer, &shape);
+                window.quantize(&mut layer, &shape);
             }
             layers.push(layer);
         }
-        let encoder = Encoder { shape, first_layer, layers };
-        Ok(Self { cutter, embeddings, encoder, precision, context })
-    }
-
-    /// Reads what [`tensors`](Self::tensors) gave. `settings` must name both layers.
-    pub fn read(
-        source: &mut dyn TensorSource,
-        shape: Shape,
-        cutter: PieceCutter,
-        settings: &settings::Transformer,
-    ) -> std::result::Result<Self, Fault> {
-        let settings::Transformer { first_layer, last_layer, precision, context, .. } = *settings;
-        shape.check()?;
-        if shape.pick_layers(first_layer, last_layer, false)? != (first_layer..=last_layer) {
-            return Err("its config does not say which layers of the transformer it has".into());
-        }
-        let embeddings = Embeddings::read(source, &shape, precision)?;
-        let mut layers = Vec::with_capacity(last_layer);
-        for index in 0..last_layer {
-            layers.push(EncoderLayer::read(source, index, &shape, precision)?);
-        }
-        let encoder = Encoder { shape, first_layer, layers };
-        Ok(Self { cutter, embeddings, encoder, precision, context })
-    }
-
-    pub fn tensors(&self) -> Vec<Tensor<'_>> {
-        let mut tensors = Vec::new();
-        self.embeddings.list(&mut tensors);
-        for (index, layer) in self.encoder.layers.iter().enumerate() {
-            layer.list(index, &mut tensors);
-        }
-        tensors
+        let encoder = TransformerEncoder { shape, first_layer, layers };
+        Ok(Self { tokenizer, embeddings, encoder, precision, context })
     }
 
     /// The size of a token's vector.
@@ -101,13 +70,13 @@ impl Transformer {
 
     /// The mean of a token's pieces in the embedding table, unless all of them are unknown.
     pub fn table_vector(&self, token: &str) -> Option<Array1<f32>> {
-        let ids = self.cutter.known_pieces(token);
+        let ids = self.tokenizer.known_pieces(token);
         (!ids.is_empty()).then(|| self.embeddings.mean_of_pieces(&ids))
     }
 
     /// Whether it has pieces for this token that are more than its bytes, which RoBERTa has for all.
     pub fn can_read(&self, token: &str) -> bool {
-        let pieces = self.cutter.known_pieces(token).len();
+        let pieces = self.tokenizer.known_pieces(token).len();
         (1..=token.chars().count()).contains(&pieces)
     }
 
@@ -122,8 +91,8 @@ impl Transformer {
         mut take: impl FnMut(Array2<f32>) -> Result<()>,
     ) -> Result<()> {
         let runner = runner.unwrap_or(&self.encoder);
-        let sequence = PieceSequence::new(&self.cutter, sentences);
-        let capacity = self.encoder.shape.positions - self.cutter.ends.len();
+        let sequence = PieceSequence::new(&self.tokenizer, sentences);
+        let capacity = self.encoder.shape.positions - self.tokenizer.ends.len();
         let windows = if self.context {
             sequence.windows(documents, capacity)
         } else {
@@ -147,7 +116,7 @@ impl Transformer {
         windows: &[Window],
         runner: &dyn LayerRunner,
     ) -> Result<Array2<f32>> {
-        let [start, end] = self.cutter.ends;
+        let [start, end] = self.tokenizer.ends;
         let mut ids = Vec::new();
         let mut lengths = Vec::with_capacity(windows.len());
         let mut token_rows = Vec::new();

@@ -6,8 +6,8 @@ use super::encoder::LayerRunner;
 use super::model::Transformer;
 use crate::config::settings::{self, Precision};
 use crate::corpus::Sentence;
+use crate::error::{Error, Result};
 use crate::threads::Threads;
-use crate::{Error, Result};
 
 /// Not part of the stable API. It runs on rayon's current pool.
 pub struct TransformerProbe(Transformer);
@@ -27,7 +27,7 @@ impl TransformerProbe {
 
     /// The ids of each token's pieces.
     pub fn pieces(&self, tokens: &[String]) -> Vec<Vec<u32>> {
-        tokens.iter().map(|token| self.0.cutter.cut(token).ids).collect()
+        tokens.iter().map(|token| self.0.tokenizer.pieces(token).ids).collect()
     }
 
     /// A row for each id of one window, which must have its special pieces already.

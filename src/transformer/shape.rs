@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::activation::Activation;
-use super::tensors::Fault;
+use crate::tensors::Fault;
 
 /// The most positions that are used, whatever a model has.
 const MAX_POSITIONS: usize = 512;
@@ -15,7 +15,10 @@ const MAX_POSITIONS: usize = 512;
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Family {
     Bert,
+    Camembert,
     Distilbert,
+    Electra,
+    Ernie,
     Roberta,
     XlmRoberta,
 }
@@ -24,7 +27,10 @@ impl Family {
     pub fn name(self) -> &'static str {
         match self {
             Self::Bert => "BERT",
+            Self::Camembert => "CamemBERT",
             Self::Distilbert => "DistilBERT",
+            Self::Electra => "ELECTRA",
+            Self::Ernie => "ERNIE",
             Self::Roberta => "RoBERTa",
             Self::XlmRoberta => "XLM-RoBERTa",
         }
@@ -40,6 +46,9 @@ pub(crate) struct Shape {
     /// The longest window, with its two special pieces.
     pub positions: usize,
     pub size: usize,
+    /// That of the embeddings, if it is not `size`, as in the small ELECTRA.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub embedding_size: Option<usize>,
     pub heads: usize,
     pub intermediate: usize,
     /// How many layers the pretrained model has, used or not.
@@ -68,16 +77,21 @@ impl Shape {
         };
         // RoBERTa counts positions from just after the id of its padding.
         let first_position = match family {
-            Family::Bert | Family::Distilbert => 0,
-            Family::Roberta | Family::XlmRoberta => count("pad_token_id").unwrap_or(1) + 1,
+            Family::Bert | Family::Distilbert | Family::Electra | Family::Ernie => 0,
+            Family::Camembert | Family::Roberta | Family::XlmRoberta => {
+                count("pad_token_id").unwrap_or(1) + 1
+            }
         };
         let positions = count("max_position_embeddings")?.saturating_sub(first_position);
         let activation = config[activation].as_str().unwrap_or("gelu");
+        let size = count(size)?;
+        let embedding_size = count("embedding_size").ok().filter(|_| family == Family::Electra);
         let shape = Self {
             family,
             vocabulary: count("vocab_size")?,
             positions: positions.min(MAX_POSITIONS),
-            size: count(size)?,
+            size,
+            embedding_size: embedding_size.filter(|&own| own != size),
             heads: count(heads)?,
             intermediate: count(intermediate)?,
             depth: count(depth)?,
@@ -95,6 +109,7 @@ impl Shape {
             ("vocabulary size", self.vocabulary, 1..=4_000_000),
             ("number of positions", self.positions, 8..=MAX_POSITIONS),
             ("hidden size", self.size, 1..=8192),
+            ("embedding size", self.embedding_size.unwrap_or(1), 1..=8192),
             ("number of heads", self.heads, 1..=self.size),
             ("intermediate size", self.intermediate, 1..=32_768),
             ("number of layers", self.depth, 1..=128),
@@ -154,12 +169,15 @@ impl Shape {
         let Self { size, intermediate, .. } = *self;
         let products =
             4 * size * (size + 1) + intermediate * (size + 1) + size * (intermediate + 1);
-        (self.vocabulary + self.positions + 2) * size + layers * (products + 4 * size)
+        let tables = (self.vocabulary + self.positions + 2) * self.embedding_size.unwrap_or(size);
+        let projection = self.embedding_size.map_or(0, |inputs| size * (inputs + 1));
+        tables + projection + layers * (products + 4 * size)
     }
 }
 
 fn family(config: &Value) -> Result<Family, Fault> {
-    const SUPPORTED: &str = "use a BERT, DistilBERT, RoBERTa or XLM-RoBERTa model";
+    const SUPPORTED: &str =
+        "use a BERT, CamemBERT, DistilBERT, ELECTRA, ERNIE, RoBERTa or XLM-RoBERTa model";
     let family = match &config["model_type"] {
         // BERT's own release predates the key.
         Value::Null if config["type_vocab_size"].is_u64() => Family::Bert,

@@ -2,19 +2,21 @@ use std::fs;
 use std::path::Path;
 
 use approx::assert_abs_diff_eq;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ndarray::{Array2, ArrayD, Axis, Ix2, concatenate, s};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use safetensors::Dtype;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::pieces::Pieces;
 use super::random_folder::{DEPTH, HEADS, PIECES, POSITIONS, SIZE, layer_modules, word_pieces};
 use super::samples::{RandomModel, saved, settings_for, tiny};
+use super::subwords::Pieces;
 use super::{Activation, LayerRunner, Transformer};
-use crate::Result;
 use crate::config::settings::{self, Precision};
 use crate::corpus::Sentence;
+use crate::error::Result;
 use crate::math::Isa;
 use crate::threads::Threads;
 
@@ -218,10 +220,10 @@ fn shards_halves_prefixes_and_old_names_give_the_same_model() {
 
 #[test]
 fn every_token_has_a_piece_and_plainer_spellings_are_tried() {
-    let cutter = tiny(Precision::Int8).cutter;
+    let tokenizer = tiny(Precision::Int8).tokenizer;
     let names = word_pieces();
     let cut = |token: &str| {
-        Vec::from_iter(cutter.cut(token).ids.iter().map(|&id| &*names[id as usize])).join(" ")
+        Vec::from_iter(tokenizer.pieces(token).ids.iter().map(|&id| &*names[id as usize])).join(" ")
     };
     for (token, expected) in [
         ("tea", "tea"),
@@ -246,20 +248,20 @@ fn every_token_has_a_piece_and_plainer_spellings_are_tried() {
 
 #[test]
 fn a_word_is_cut_with_the_space_before_it_but_never_stands_by_that_space() {
-    let cutter = |family| {
-        open(saved(&RandomModel::new(family)).path(), 1, 1, Precision::F32).unwrap().cutter
+    let tokenizer = |family| {
+        open(saved(&RandomModel::new(family)).path(), 1, 1, Precision::F32).unwrap().tokenizer
     };
-    let roberta = cutter("roberta");
+    let roberta = tokenizer("roberta");
     assert_eq!(roberta.ends, [0, 2]);
-    assert_eq!(roberta.cut("tea"), Pieces { ids: vec![7], first: 0 });
-    assert_eq!(roberta.cut("ab"), Pieces { ids: vec![4, 8, 9], first: 1 });
+    assert_eq!(roberta.pieces("tea"), Pieces { ids: vec![7], first: 0 });
+    assert_eq!(roberta.pieces("ab"), Pieces { ids: vec![4, 8, 9], first: 1 });
     assert_eq!(roberta.whole_token(7).as_deref(), Some("tea"));
     assert_eq!(roberta.whole_token(4), None);
 
-    let xlm = cutter("xlm-roberta");
-    assert_eq!(xlm.cut("tea"), Pieces { ids: vec![5], first: 0 });
-    assert_eq!(xlm.cut("北"), Pieces { ids: vec![11], first: 0 });
-    assert_eq!(xlm.cut("北京"), Pieces { ids: vec![11, 12], first: 0 });
+    let xlm = tokenizer("xlm-roberta");
+    assert_eq!(xlm.pieces("tea"), Pieces { ids: vec![5], first: 0 });
+    assert_eq!(xlm.pieces("北"), Pieces { ids: vec![11], first: 0 });
+    assert_eq!(xlm.pieces("北京"), Pieces { ids: vec![11, 12], first: 0 });
 }
 
 #[test]
@@ -313,8 +315,13 @@ fn layers_are_picked_by_depth_and_script() {
     assert!(pick(12, 0, 13, true).unwrap_err().contains("last_layer is 13"));
     assert!(pick(12, 6, 5, true).unwrap_err().contains("after last_layer"));
 
-    let sizes = transformer.tensors().into_iter().map(|t| t.shape.iter().product::<usize>());
-    assert_eq!(transformer.parameters(), sizes.sum::<usize>());
+    let mut archive = crate::tensors::Archive::default();
+    transformer.put(&mut archive);
+    let mut bytes = Vec::new();
+    archive.write(&mut bytes).unwrap();
+    let stored = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+    let floats = stored.iter().filter(|(_, tensor)| tensor.dtype() == Dtype::F32);
+    assert_eq!(transformer.parameters(), floats.map(|(_, t)| t.data().len() / 4).sum::<usize>());
 }
 
 #[track_caller]
@@ -335,7 +342,7 @@ fn a_model_that_cannot_be_run_is_refused_with_the_cause() {
         ("is_decoder", true.into(), "decoder"),
         ("num_attention_heads", 5.into(), "5 heads"),
         ("num_attention_heads", 0.into(), "number of heads is 0"),
-        ("hidden_size", serde_json::Value::Null, "no whole number hidden_size"),
+        ("hidden_size", Value::Null, "no whole number hidden_size"),
         ("intermediate_size", 51.into(), "[50, 36], but config.json implies [51, 36]"),
         ("vocab_size", 3_000_000.into(), "but config.json implies [3000000, 36]"),
         ("num_hidden_layers", 4.into(), "no tensor encoder.layer.3."),
@@ -359,6 +366,66 @@ fn a_model_that_cannot_be_run_is_refused_with_the_cause() {
         fs::remove_file(folder.path().join(file)).unwrap();
         assert_refused(folder.path(), expected);
     }
+}
+
+#[test]
+fn a_config_past_the_limit_is_refused() {
+    let mut model = RandomModel::new("bert");
+    model.config["notes"] = "x".repeat(4 << 20).into();
+    assert_refused(saved(&model).path(), "config.json: it is over the limit of 4 MiB");
+}
+
+/// A SentencePiece map whose only rule makes `e` of `q`, after `damage` to its trie.
+fn character_map(damage: fn(&mut Vec<u32>)) -> Value {
+    let mut units = vec![0; 256];
+    units[0] = 1 << 10;
+    units[1 ^ usize::from(b'q')] = u32::from(b'q') | 1 << 8 | 2 << 10;
+    units[1 ^ usize::from(b'q') ^ 2] = 1 << 31 | 3;
+    damage(&mut units);
+    units.insert(0, 4 * units.len() as u32);
+    let bytes = [bytemuck::cast_slice(&units), "é\0e\0".as_bytes()].concat();
+    json!({ "type": "Precompiled", "precompiled_charsmap": BASE64_STANDARD.encode(bytes) })
+}
+
+#[test]
+fn a_tokenizer_that_would_panic_is_not_valid() {
+    let folder = saved(&RandomModel::new("xlm-roberta"));
+    let path = folder.path().join("tokenizer.json");
+    let sound: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    let write = |key: &str, value| {
+        let mut tokenizer = sound.clone();
+        tokenizer[key] = value;
+        fs::write(&path, tokenizer.to_string()).unwrap();
+    };
+    write("normalizer", character_map(|_| {}));
+    let tokenizer = open(folder.path(), 1, 1, Precision::F32).unwrap().tokenizer;
+    assert_eq!(tokenizer.pieces("tqa"), tokenizer.pieces("tea"));
+
+    let map = |map: Value| json!({ "type": "Precompiled", "precompiled_charsmap": map });
+    for normalizer in [
+        map(Value::Null),
+        map("".into()),
+        map("not base64".into()),
+        character_map(Vec::clear),
+        character_map(|units| units.truncate(200)),
+        character_map(|units| units[0] = 999 << 10),
+        character_map(|units| units[1 ^ usize::from(b'q') ^ 2] = 1 << 31 | 1),
+        json!({ "type": "Sequence", "normalizers": [map(Value::Null)] }),
+    ] {
+        write("normalizer", normalizer);
+        assert_refused(folder.path(), "its tokenizer is not valid: its precompiled_charsmap");
+    }
+    let part = |kind: &str, id: &str| json!({ kind: { "id": id, "type_id": 0 } });
+    for single in [
+        [part("SpecialToken", "<s>"), part("Sequence", "A")],
+        ["A", "B"].map(|id| part("Sequence", id)),
+    ] {
+        let template = json!({ "type": "TemplateProcessing", "single": single, "pair": [], "special_tokens": {} });
+        write("post_processor", template);
+        assert_refused(folder.path(), "its tokenizer is not valid: its template");
+    }
+    write("model", json!({ "type": "BPE", "vocab": { "a": 0 }, "merges": ["a a"] }));
+    assert_refused(folder.path(), "its tokenizer is not valid");
 }
 
 #[test]

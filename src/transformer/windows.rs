@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::pieces::PieceCutter;
+use super::subwords::SubwordTokenizer;
 use crate::corpus::Sentence;
 
 /// The pieces of some sentences, one after another.
@@ -30,13 +30,13 @@ pub(super) struct Window {
 }
 
 impl PieceSequence {
-    pub fn new(cutter: &PieceCutter, sentences: &[&Sentence]) -> Self {
+    pub fn new(tokenizer: &SubwordTokenizer, sentences: &[&Sentence]) -> Self {
         let mut sequence = Self::default();
         let mut known = FxHashMap::default();
         for sentence in sentences {
             let start = sequence.ids.len();
             for token in sentence.tokens() {
-                let pieces = known.entry(token).or_insert_with(|| cutter.cut(token));
+                let pieces = known.entry(token).or_insert_with(|| tokenizer.pieces(token));
                 sequence.firsts.push(sequence.ids.len() + pieces.first);
                 sequence.ids.extend(&pieces.ids);
             }

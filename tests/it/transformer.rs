@@ -3,6 +3,8 @@
 
 #[cfg(feature = "download")]
 mod download;
+#[cfg(feature = "download")]
+mod hub;
 #[path = "../../src/transformer/random_folder.rs"]
 pub mod random_folder;
 

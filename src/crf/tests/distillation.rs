@@ -5,8 +5,8 @@ use ndarray::Array2;
 
 use super::oracle::{Case, FORBIDDEN};
 use super::{Batch, Differentiated, tolerance};
-use crate::Error;
 use crate::crf::{ExpectedCounts, PackedTeacher};
+use crate::error::Error;
 use crate::math::{Float, Isa};
 
 const LENGTHS: [usize; 5] = [3, 0, 4, 1, 2];
@@ -24,7 +24,7 @@ fn student_and_teacher(seed: u64, size: f64) -> (Case, Case) {
     (student, teacher)
 }
 
-fn counts<F: Float>(teacher: &Case, temperature: f64) -> crate::Result<ExpectedCounts<F>> {
+fn counts<F: Float>(teacher: &Case, temperature: f64) -> crate::error::Result<ExpectedCounts<F>> {
     let Batch { params, packing, emissions, allowed, .. } = Batch::<F>::new(teacher);
     params.expected_counts(&packing, emissions.view(), Some(allowed.view()), temperature)
 }

@@ -6,7 +6,7 @@ use crate::cuda::launch::{Grid, WARP};
 use crate::cuda::memory::{Matrix, Slice};
 use crate::cuda::packing::Packing;
 use crate::cuda::stream::Queue;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A block has a thread for each tag.
 const MAX_TAGS: usize = 1024;

@@ -8,7 +8,8 @@ use crate::cuda::memory::{Matrix, Slice};
 use crate::cuda::packing::{Packing, check_rows};
 use crate::cuda::pool::Pool;
 use crate::cuda::stream::Queue;
-use crate::{Device, Result};
+use crate::device::Device;
+use crate::error::Result;
 
 /// A padded batch, by the addresses of its tensors. The methods only queue work on `stream`.
 ///

@@ -2,11 +2,11 @@
 
 use ndarray::ArrayView2;
 
-use crate::Result;
 use crate::crf::ExpectedCounts;
 use crate::cuda::kernels::{Target, TargetKind};
 use crate::cuda::memory::{Address, Slice};
 use crate::cuda::stream::Queue;
+use crate::error::Result;
 
 impl<'s> Target<'s> {
     /// For log Z and marginals alone.

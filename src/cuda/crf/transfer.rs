@@ -5,13 +5,15 @@ use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
 use super::gpu_crf::{Emissions, GpuCrf, check_tags, load_kernels};
 use crate::crf::{CrfGradients, CrfParams, Path, inputs};
+use crate::cuda;
 use crate::cuda::card::Card;
 use crate::cuda::kernels::Target;
 use crate::cuda::memory::Matrix;
 use crate::cuda::pool::Pool;
 use crate::cuda::stream::Queue;
+use crate::device::Device;
+use crate::error::Result;
 use crate::math::{Float, Packing};
-use crate::{Device, Result, cuda};
 
 pub(crate) struct OnGpu<'a> {
     pool: &'static Pool,

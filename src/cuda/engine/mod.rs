@@ -12,11 +12,12 @@ use super::memory::{Buffer, Matrix};
 use super::network::{GpuNetwork, Pass};
 use super::pool::{Lease, Pool};
 use super::stream::Queue;
+use crate::device::Device;
+use crate::error::Result;
 use crate::features::Batch;
 use crate::model::architecture::Head;
 use crate::model::engine::{Engine, Optimizer, State, Step};
 use crate::model::{Architecture, Weights};
-use crate::{Device, Result};
 use optimizer::GpuOptimizer;
 
 pub(crate) struct GpuEngine {

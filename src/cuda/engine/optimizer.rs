@@ -1,11 +1,11 @@
 //! Gradient clipping and the update of the weights, with the optimizer state on the GPU.
 
-use crate::Result;
 use crate::cuda::kernels::{self, OptimizerKernels, Several, Update};
 use crate::cuda::launch::{Grid, WARP};
 use crate::cuda::memory::{Address, Buffer, Slice};
 use crate::cuda::network::{Layout, TableGradients};
 use crate::cuda::stream::Queue;
+use crate::error::Result;
 use crate::model::Weights;
 use crate::model::engine::{Optimizer, Rule, Step};
 

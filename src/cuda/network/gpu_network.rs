@@ -12,10 +12,11 @@ use crate::cuda::launch::Grid;
 use crate::cuda::memory::{Buffer, Matrix, Slice};
 use crate::cuda::pool::Pool;
 use crate::cuda::stream::Queue;
+use crate::device::Device;
+use crate::error::Result;
 use crate::features::Batch;
 use crate::model::architecture::{Head, Pooling};
 use crate::model::{Architecture, Weights};
-use crate::{Device, Result};
 
 /// The weights, and no other state: each pass brings a stream of its own, so threads may share it.
 pub(crate) struct GpuNetwork {

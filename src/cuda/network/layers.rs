@@ -3,11 +3,11 @@
 
 use super::layout::{Layout, Place};
 use super::pass::Pass;
-use crate::Result;
 use crate::cuda::launch::Grid;
 use crate::cuda::memory::{Matrix, Slice};
 use crate::cuda::product::{Product, multiply};
 use crate::cuda::stream::Queue;
+use crate::error::Result;
 use crate::nn::dropout_key;
 
 pub(super) struct Dropout {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::Result;
 use crate::cuda::memory::{Buffer, Matrix, Slice};
 use crate::cuda::stream::Queue;
+use crate::error::Result;
 use crate::model::architecture::{Head, Layer};
 use crate::model::{Architecture, TensorSpec, Weights};
 

@@ -4,7 +4,8 @@ use crate::cuda::kernels::LayerKernels;
 use crate::cuda::memory::Slice;
 use crate::cuda::packing::Packing;
 use crate::cuda::stream::Queue;
-use crate::{Result, math};
+use crate::error::Result;
+use crate::math;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pass<'a> {

@@ -4,13 +4,13 @@
 use super::layout::{Layout, Place, names_by_kind};
 use super::pass::Pass;
 use super::plan::{Plan, define_cell};
-use crate::Result;
 use crate::cuda::card::Card;
 use crate::cuda::kernels::{RecurrentKernels, StepKernels};
 use crate::cuda::launch::Grid;
 use crate::cuda::memory::{Matrix, Slice};
 use crate::cuda::product::{Product, multiply};
 use crate::cuda::stream::Queue;
+use crate::error::Result;
 use crate::model::architecture::{self, Cell};
 
 pub(super) struct Recurrent {

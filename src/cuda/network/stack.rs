@@ -9,8 +9,8 @@ use crate::cuda::kernels::Activation;
 use crate::cuda::launch::Grid;
 use crate::cuda::memory::{Matrix, Slice};
 use crate::cuda::stream::Queue;
+use crate::error::{Error, Result};
 use crate::model::architecture;
-use crate::{Error, Result};
 
 pub(crate) struct Stack(Vec<Layer>);
 

@@ -1,10 +1,10 @@
 //! Look-ups in embedding tables on the GPU, and their gradients.
 
-use crate::Result;
 use crate::cuda::kernels::{self, LookupGradient, Several, TableKernels};
 use crate::cuda::launch::Grid;
 use crate::cuda::memory::{Address, Matrix, Slice};
 use crate::cuda::stream::Queue;
+use crate::error::Result;
 use crate::nn::Lookup;
 
 /// The ids that a batch looks up in a table whose rows hold `size` values, `slots` to a token.

@@ -2,10 +2,10 @@
 
 use cudarc::driver::result::ctx;
 
-use crate::Device;
 use crate::cuda::card::Card;
 use crate::cuda::engine::GpuEngine;
 use crate::cuda::network::GpuNetwork;
+use crate::device::Device;
 use crate::model::Weights;
 use crate::model::architecture::Cell;
 use crate::model::engine::{Engine, Optimizer, Rule, State};

@@ -16,7 +16,7 @@ use std::fs;
 use super::card::Card;
 use super::nvrtc::Nvrtc;
 use super::pool::{Lease, Pool};
-use crate::Device;
+use crate::device::Device;
 
 fn card() -> &'static Card {
     Card::of(Device::Cuda).unwrap()

@@ -1,9 +1,9 @@
 //! The stand-in driver must catch faults that are planted in a real kernel.
 
 use super::{card, lease};
-use crate::Result;
 use crate::cuda::kernels::ProductKernels;
 use crate::cuda::product::{Product, multiply_small};
+use crate::error::Result;
 
 /// The sum of 300 rows of 8 ones, by a kernel in which `right` has become `wrong`.
 fn sums_with(right: &str, wrong: &str) -> Result<Vec<f32>> {

@@ -6,11 +6,11 @@ use ndarray_rand::rand_distr::StandardNormal;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::Device;
 use crate::config::settings::Precision;
 use crate::cuda::transformer::GpuEncoder;
+use crate::device::Device;
 use crate::transformer::samples::tiny;
-use crate::transformer::{Activation, Encoder, LayerRunner};
+use crate::transformer::{Activation, LayerRunner, TransformerEncoder};
 
 /// On both sides of the number of keys, and of queries, that a block takes at a time.
 const LENGTHS: [usize; 6] = [3, 16, 1, 70, 17, 64];
@@ -21,7 +21,7 @@ fn run(runner: &dyn LayerRunner) -> Array2<f32> {
     runner.mean_of_layers(embedded, &LENGTHS).unwrap()
 }
 
-fn on_gpu(encoder: &Encoder) -> GpuEncoder {
+fn on_gpu(encoder: &TransformerEncoder) -> GpuEncoder {
     GpuEncoder::on(Device::Cuda, encoder).unwrap()
 }
 
@@ -69,4 +69,17 @@ fn an_int8_window_does_not_depend_on_the_others() {
     let alone = encoder.mean_of_layers(embedded.slice(s![3..19, ..]).to_owned(), &[16]).unwrap();
     assert_eq!(alone, together.slice(s![3..19, ..]));
     assert_eq!(encoder.mean_of_layers(Array2::zeros((0, 36)), &[]).unwrap().dim(), (0, 36));
+}
+
+#[test]
+#[ignore = "needs a GPU, or .ci/cuda"]
+fn a_card_with_no_integer_product_runs_int8_weights_in_f32() {
+    let encoder = tiny(Precision::Int8).encoder;
+    let exact = run(&tiny(Precision::F32).encoder);
+    let old_card =
+        distances(&run(&GpuEncoder::upload(super::card(), &encoder, false).unwrap()), &exact);
+    // Only its weights are rounded, and on the CPU the activations too.
+    let on_cpu = distances(&run(&encoder), &exact);
+    let middle = on_cpu.len() / 2;
+    assert!(old_card[middle] < on_cpu[middle], "{old_card:?} {on_cpu:?}");
 }

@@ -4,7 +4,9 @@ use ndarray::{Array1, Array2};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{Crf, Device, reference};
+use crate::crf_layer::Crf;
+use crate::device::Device;
+use crate::reference;
 
 #[test]
 #[ignore = "needs a GPU, or .ci/cuda"]

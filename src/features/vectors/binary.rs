@@ -5,7 +5,7 @@ use std::io::{BufRead, ErrorKind, Read};
 use std::path::Path;
 
 use super::selection::{MAX_LINE, Selection, fault};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Reads what follows the header, and gives `size` back.
 pub(super) fn read(

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::selection::{Selection, Unplaced, check_size};
-use crate::transformer::{PieceCutter, TensorFiles, VOCABULARY, read_text};
+use crate::transformer::{SubwordTokenizer, VOCABULARY, open_weights, read_text};
 
 /// How the name of the input embeddings ends, in different families of models.
 const TENSOR_NAMES: [&str; 3] =
@@ -11,7 +11,7 @@ const TENSOR_NAMES: [&str; 3] =
 
 /// Reads the vector of each whole token, and gives the size of the vectors.
 pub(super) fn read(folder: &Path, selection: &mut Selection<'_>) -> Unplaced<usize> {
-    let files = TensorFiles::open(folder)?;
+    let files = open_weights(folder)?;
     let name = TENSOR_NAMES.iter().find_map(|ending| files.name_ending_in(ending));
     let name = name.unwrap_or(TENSOR_NAMES[0]);
     let Some(&[rows, size]) = files.shape(name) else {
@@ -33,8 +33,8 @@ pub(super) fn read(folder: &Path, selection: &mut Selection<'_>) -> Unplaced<usi
 /// vocabulary are padding, or tokens that were added later.
 fn whole_tokens(folder: &Path, rows: usize) -> Unplaced<Vec<Option<String>>> {
     if !folder.join(VOCABULARY).exists() {
-        let cutter = PieceCutter::read(folder, rows)?;
-        return Ok((0..rows as u32).map(|id| cutter.whole_token(id)).collect());
+        let tokenizer = SubwordTokenizer::read(folder, rows)?;
+        return Ok((0..rows as u32).map(|id| tokenizer.whole_token(id)).collect());
     }
     let text = read_text(folder, VOCABULARY)?;
     let pieces = text.trim_end_matches(['\r', '\n']).lines();

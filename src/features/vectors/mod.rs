@@ -11,8 +11,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use crate::error::{Error, Result};
 use crate::io::text::decode;
-use crate::{Error, Result};
 pub(crate) use selection::VectorTable;
 use selection::{MAX_LINE, Selection, check_size, fault};
 

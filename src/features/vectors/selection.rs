@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use crate::Error;
+use crate::error::Error;
 
 /// The widest vectors that are read.
 const MAX_SIZE: usize = 4096;

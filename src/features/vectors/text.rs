@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use std::path::Path;
 
 use super::selection::{MAX_LINE, Selection, Unplaced, check_size, fault};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const SAMPLED_ROWS: usize = 9;
 /// How many numbers may end a key, after its first word.

@@ -3,26 +3,21 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use super::folder::{read_json, read_text};
-use super::tensors::Fault;
-use super::tokenizer::Tokenizer;
+use super::pretrained_tokenizer::tokenizer_json;
+use super::tokenizer_file::TokenizerFile;
+use crate::tensors::Fault;
 use crate::text::{fold, is_unspaced};
-
-pub(super) const TOKENIZER: &str = "tokenizer.json";
-pub(crate) const VOCABULARY: &str = "vocab.txt";
-pub(super) const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 
 /// So much of a token is read. More, as in a long address, would only crowd out its neighbours.
 const MAX_CHARACTERS: usize = 100;
 const MAX_PIECES: usize = 16;
 
-pub(crate) struct PieceCutter {
+pub(crate) struct SubwordTokenizer {
     /// A `tokenizer.json`, as the model file holds it.
     json: String,
-    tokenizer: Tokenizer,
+    file: TokenizerFile,
     /// How many pieces have a vector. A tokenizer can have more.
     vocabulary: usize,
     /// `[CLS]` and `[SEP]`, which go around each window.
@@ -42,25 +37,18 @@ pub(super) struct Pieces {
     pub first: usize,
 }
 
-impl PieceCutter {
+impl SubwordTokenizer {
     pub fn read(folder: &Path, vocabulary: usize) -> Result<Self, Fault> {
-        let json = if folder.join(TOKENIZER).exists() {
-            read_text(folder, TOKENIZER)?
-        } else if folder.join(VOCABULARY).exists() {
-            word_piece_json(folder)?
-        } else {
-            return Err(format!("a model's folder must hold `{TOKENIZER}` or `{VOCABULARY}`"));
-        };
-        Self::new(json, vocabulary)
+        Self::new(tokenizer_json(folder)?, vocabulary)
     }
 
     pub fn new(json: String, vocabulary: usize) -> Result<Self, Fault> {
-        let tokenizer = Tokenizer::new(&json)?;
+        let file = TokenizerFile::new(&json)?;
         let special = |bert: &str, roberta: &str| {
-            let id = tokenizer.id(bert).or_else(|| tokenizer.id(roberta));
+            let id = file.id(bert).or_else(|| file.id(roberta));
             id.ok_or_else(|| format!("its tokenizer has neither {bert} nor {roberta}"))
         };
-        let ends = match tokenizer.encode("", true)[..] {
+        let ends = match file.encode("", true)[..] {
             [start, end] => [start, end],
             _ => [special("[CLS]", "<s>")?, special("[SEP]", "</s>")?],
         };
@@ -70,10 +58,10 @@ impl PieceCutter {
                 "its tokenizer is for a model of more than its {vocabulary} pieces"
             ));
         }
-        let needs_space = tokenizer.encode("a", false) != tokenizer.encode(" a", false);
-        let mut spaces = ["▁", "Ġ"].iter().filter_map(|piece| tokenizer.id(piece));
-        let space = spaces.find(|&id| tokenizer.decode(id).trim().is_empty());
-        Ok(Self { json, tokenizer, vocabulary, ends, unknown, space, needs_space })
+        let needs_space = file.encode("a", false) != file.encode(" a", false);
+        let mut spaces = ["▁", "Ġ"].iter().filter_map(|piece| file.id(piece));
+        let space = spaces.find(|&id| file.decode(id).trim().is_empty());
+        Ok(Self { json, file, vocabulary, ends, unknown, space, needs_space })
     }
 
     pub fn json(&self) -> &str {
@@ -82,7 +70,7 @@ impl PieceCutter {
 
     /// Where a spelling has unknown pieces, plainer ones are tried: `bert-base-chinese` has no
     /// curly quotes and no capitals.
-    pub(super) fn cut(&self, token: &str) -> Pieces {
+    pub(super) fn pieces(&self, token: &str) -> Pieces {
         let written: String = token.nfc().take(MAX_CHARACTERS).map(half_width).collect();
         let mut ids = self.encode(&written);
         if !self.knows(&ids) {
@@ -105,25 +93,24 @@ impl PieceCutter {
 
     /// The pieces that say something about a token: neither a space nor the unknown one.
     pub(super) fn known_pieces(&self, token: &str) -> Vec<u32> {
-        let mut ids = self.cut(token).ids;
+        let mut ids = self.pieces(token).ids;
         ids.retain(|&id| id != self.unknown && Some(id) != self.space);
         ids
     }
 
     /// The token whose only piece this is, if there is one.
     pub fn whole_token(&self, id: u32) -> Option<String> {
-        let token = self.tokenizer.decode(id).trim().to_owned();
+        let token = self.file.decode(id).trim().to_owned();
         (self.known_pieces(&token) == [id]).then_some(token)
     }
 
     fn encode(&self, spelling: &str) -> Vec<u32> {
         // Chinese and the like have no space before a token, so the bare piece is the usual one.
-        let bare =
-            if spelling.starts_with(is_unspaced) { self.tokenizer.id(spelling) } else { None };
+        let bare = if spelling.starts_with(is_unspaced) { self.file.id(spelling) } else { None };
         let mut ids = match bare {
             Some(id) => vec![id],
-            None if self.needs_space => self.tokenizer.encode(&format!(" {spelling}"), false),
-            None => self.tokenizer.encode(spelling, false),
+            None if self.needs_space => self.file.encode(&format!(" {spelling}"), false),
+            None => self.file.encode(spelling, false),
         };
         for id in &mut ids {
             if *id as usize >= self.vocabulary {
@@ -144,35 +131,4 @@ fn half_width(c: char) -> char {
         '０'..='９' | 'Ａ'..='Ｚ' | 'ａ'..='ｚ' => char::from((c as u32 - 0xfee0) as u8),
         _ => c,
     }
-}
-
-/// The `tokenizer.json` that `transformers` would make of a `vocab.txt`, with its defaults.
-fn word_piece_json(folder: &Path) -> Result<String, Fault> {
-    let mut config = Value::Null;
-    if folder.join(TOKENIZER_CONFIG).exists() {
-        config = read_json(folder, TOKENIZER_CONFIG)?;
-    }
-    let mut ids = Map::new();
-    for (id, piece) in read_text(folder, VOCABULARY)?.lines().enumerate() {
-        ids.insert(piece.to_owned(), id.into());
-    }
-    let tokenizer = json!({
-        "version": "1.0",
-        "normalizer": {
-            "type": "BertNormalizer",
-            "clean_text": true,
-            "handle_chinese_chars": config["tokenize_chinese_chars"].as_bool().unwrap_or(true),
-            "strip_accents": config["strip_accents"].as_bool(),
-            "lowercase": config["do_lower_case"].as_bool().unwrap_or(true),
-        },
-        "pre_tokenizer": { "type": "BertPreTokenizer" },
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": ids,
-        },
-    });
-    Ok(tokenizer.to_string())
 }
