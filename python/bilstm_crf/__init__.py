@@ -15,6 +15,7 @@ from ._results import (
     Difference,
     Entity,
     Epoch,
+    MatchScores,
     Reading,
     Review,
     Scores,
@@ -22,6 +23,7 @@ from ._results import (
     Token,
     TypeScores,
 )
+from ._score import score
 from ._tagger import Tagger, TagOptions
 from ._train import TrainOptions, cross_validate, train
 
@@ -34,6 +36,7 @@ __all__ = [
     "Entity",
     "Epoch",
     "Gradients",
+    "MatchScores",
     "ReadOptions",
     "Reading",
     "Review",
@@ -46,6 +49,7 @@ __all__ = [
     "TypeScores",
     "convert",
     "cross_validate",
+    "score",
     "train",
 ]
 

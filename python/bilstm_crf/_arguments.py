@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -65,3 +66,9 @@ def thread_count(threads: int | None) -> int:
     if not 1 <= count <= _MAX_THREADS:
         raise ValueError(f"threads must be from 1 to {_MAX_THREADS}, not {count}")
     return count
+
+
+def warn(messages: list[str]) -> None:
+    """As if from the line that called the caller."""
+    for message in messages:
+        warnings.warn(message, stacklevel=3)

@@ -2,9 +2,11 @@
 
 import html
 import zlib
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, overload
+
+from typing_extensions import Self
 
 Interval = tuple[float, float]
 
@@ -14,6 +16,14 @@ class _Result:
     def to_dict(self) -> dict[str, Any]:
         """Its fields as plain dicts, lists, strings and numbers, as `json.dumps` takes them."""
         return asdict(self)
+
+    @classmethod
+    def _of(cls, report: Mapping[str, Any], **converted: Any) -> Self:
+        """From those fields of a native report that it has."""
+        names = [own.name for own in fields(cls) if own.name in report]
+        plain = {name: report[name] for name in names}
+        intervals = {name: tuple(plain[name]) for name in names if name.endswith("interval")}
+        return cls(**plain | intervals | converted)
 
 
 @dataclass(slots=True)
@@ -138,18 +148,29 @@ class Difference(_Result):
 
 
 @dataclass
-class Scores(TypeScores):
-    """How well a model does, in all and by type."""
+class MatchScores(TypeScores):
+    """How well predictions match the gold tags, in all and by type."""
 
     task: str
     tokens: int
     types: dict[str, TypeScores]
+    f1_interval: Interval
+    """The 95% interval, by a seeded bootstrap over documents, or over runs of sentences."""
+    accuracy_interval: Interval
+
+    @classmethod
+    def _of(cls, report: Mapping[str, Any], **converted: Any) -> Self:
+        types = {name: TypeScores._of(own) for name, own in report["types"].items()}
+        return super()._of(report, types=types, **converted)
+
+
+@dataclass
+class Scores(MatchScores):
+    """How well a model does."""
+
     calibration_error: float
     loss: float
-    f1_interval: Interval = (0.0, 1.0)
-    """The 95% interval, by a seeded bootstrap over sentences."""
-    accuracy_interval: Interval = (0.0, 1.0)
-    errors: dict[str, int] = field(default_factory=dict)
+    errors: dict[str, int]
     """How many spans are of a `wrong_type`, have a `wrong_boundary`, are `missed` or `spurious`."""
     raw_text_f1: float | None = None
     """For a model that segments and labels in one pass, its F1 when the words are not given."""

@@ -1,7 +1,6 @@
 """A trained model, ready to tag."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, TypedDict, overload
@@ -19,12 +18,13 @@ from ._arguments import (
     checked_path,
     is_path,
     thread_count,
+    warn,
     wrong_type,
 )
 from ._crf import Crf
 from ._data import Data, ReadOptions, source
 from ._inputs import Pin, Recall, Text, Tokens
-from ._results import Difference, Entity, Reading, Review, Scores, Tagged, Token, TypeScores
+from ._results import Difference, Entity, Reading, Review, Scores, Tagged, Token
 from ._tables import is_table
 
 Entry = str | tuple[str, str] | tuple[str, str, float | None]
@@ -95,9 +95,14 @@ class Tagger:
         """
         return cls(path, threads, device)
 
-    def save(self, path: Path) -> None:
-        """Writes the model, whole or not at all. A dictionary is no part of it."""
-        self._native.save(checked_path("path", path))
+    def save(self, path: Path, force: bool = False) -> None:
+        """Writes the model, whole or not at all.
+
+        It replaces only a model or an empty file, unless `force` is set.
+        """
+        if self._dictionary is not None:
+            raise ValueError("a model file cannot hold the dictionary; save the tagger without it")
+        self._native.save(checked_path("path", path), bool(force))
 
     def quantize(self) -> "Tagger":
         """A smaller and faster tagger, with 8-bit weights."""
@@ -208,29 +213,27 @@ class Tagger:
         self,
         data: Data,
         *,
+        min_score: float = 0.0,
         recall: Recall | None = None,
         against: "Tagger | Path | None" = None,
         **reading: Unpack[ReadOptions],
     ) -> Scores:
-        """Scores the model on labelled data, which is given as for `train`.
-
-        A dictionary is not applied.
+        """Scores the tagger as it tags, with any dictionary, on data that is given as for `train`.
 
         Args:
-            recall: As for `tag`. The model given as `against` gets it too.
+            min_score: As for `tag`. The model given as `against` gets it too.
+            recall: Likewise.
             against: Another model, to be compared with this one on the same sentences.
         """
         check_keywords("evaluate", reading, ReadOptions.__annotations__)
         other = None if against is None else as_tagger("against", against, self._device)._native
-        fields, messages = self._native.evaluate(
-            source(data, reading), _inputs.recall_bonuses(recall), other, thread_count(self.threads)
+        decoding = _decoding({"min_score": min_score, "recall": recall})
+        report, messages = self._native.evaluate(
+            source(data, reading), other, decoding, thread_count(self.threads)
         )
-        _warn(messages)
-        fields["types"] = {name: TypeScores(**own) for name, own in fields["types"].items()}
-        if fields["difference"] is not None:
-            fields["difference"] = Difference(**fields["difference"])
-        overall = fields.pop("overall")
-        return Scores(**overall, **fields)
+        warn(messages)
+        difference = None if other is None else Difference._of(report["difference"])
+        return Scores._of(report, difference=difference)
 
     def rank_by_loss(self, data: Data, **reading: Unpack[ReadOptions]) -> list[Review]:
         """Every labelled sentence, from the one whose tags the model finds least likely.
@@ -240,7 +243,7 @@ class Tagger:
         check_keywords("rank_by_loss", reading, ReadOptions.__annotations__)
         found = self._native.rank_by_loss(source(data, reading), thread_count(self.threads))
         reviews, messages = found
-        _warn(messages)
+        warn(messages)
         for fields in reviews:
             for name in ("gold", "predicted"):
                 fields[name] = _entities(fields["text"], fields[name])
@@ -257,8 +260,7 @@ class Tagger:
         has_tokens = any(type(text) is tuple for text in texts)
         return {
             "nbest": checked_count("nbest", options.get("nbest", 0)),
-            "min_score": checked("min_score", options.get("min_score", 0.0), Real),
-            "recall": _inputs.recall_bonuses(options.get("recall")),
+            "decoding": _decoding(options),
             "split": bool(options.get("split", True)),
             "same_document": bool(options.get("same_document")),
             "tokens": bool(options.get("tokens", has_tokens)),
@@ -299,9 +301,11 @@ def _unpickle(
     return Tagger(_native.Tagger.from_bytes(model, device), threads, device, dictionary)
 
 
-def _warn(messages: list[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=3)
+def _decoding(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "min_score": checked("min_score", options.get("min_score", 0.0), Real),
+        "recall": _inputs.recall_bonuses(options.get("recall")),
+    }
 
 
 def _entry(entry: Any) -> tuple[str, str, float | None]:

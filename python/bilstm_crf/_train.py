@@ -163,8 +163,7 @@ def cross_validate(data: Data, folds: int = 5, **options: Unpack[TrainOptions]) 
     count = checked_count("folds", folds)
     recipe = _recipe(options)
     fields = _native.cross_validate(source(data, options), count, recipe, _Reporter(options))
-    fields["folds"] = [TypeScores(**scores) for scores in fields["folds"]]
-    return CrossValidation(**fields)
+    return CrossValidation._of(fields, folds=[TypeScores._of(own) for own in fields["folds"]])
 
 
 class _Reporter:

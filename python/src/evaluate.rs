@@ -1,57 +1,21 @@
-//! A model against labelled data. Each struct becomes a dict with the fields of a Python class.
+//! Scores against labelled data. Each report becomes a dict, as `--json` would print it.
 
-use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
-use bilstm_crf::{Corpus, Evaluation, Interval, Tagger};
+use bilstm_crf::workflow::{self, EvalRequest, ScoreRequest};
+use bilstm_crf::{Event, Matching, Tagger};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use serde::Serialize;
 
 use crate::data::Source;
-use crate::errors::{raise, with_keywords};
+use crate::errors::{parse, raise, with_keywords};
+use crate::plain;
 use crate::pool::{self, Interrupt};
 use crate::tag::{Span, spans};
 
-#[derive(IntoPyObject)]
-pub struct TypeScores {
-    precision: f64,
-    recall: f64,
-    f1: f64,
-    accuracy: f64,
-    gold: usize,
-    predicted: usize,
-    correct: usize,
-}
-
-#[derive(IntoPyObject)]
-pub struct Scores {
-    overall: TypeScores,
-    task: String,
-    tokens: usize,
-    types: BTreeMap<String, TypeScores>,
-    calibration_error: f64,
-    loss: f64,
-    f1_interval: (f64, f64),
-    accuracy_interval: (f64, f64),
-    errors: Errors,
-    raw_text_f1: Option<f64>,
-    difference: Option<Difference>,
-}
-
-#[derive(IntoPyObject)]
-struct Errors {
-    wrong_type: usize,
-    wrong_boundary: usize,
-    missed: usize,
-    spurious: usize,
-}
-
-#[derive(IntoPyObject)]
-struct Difference {
-    f1: f64,
-    accuracy: f64,
-    f1_interval: (f64, f64),
-    accuracy_interval: (f64, f64),
-}
+/// A report, and any warnings.
+pub type Reported<'py> = (Bound<'py, PyAny>, Vec<String>);
 
 #[derive(IntoPyObject)]
 struct Review<'a> {
@@ -62,71 +26,61 @@ struct Review<'a> {
     predicted: Vec<Span<'a>>,
 }
 
-/// The library's scores in all and those of one type have these fields in common.
-macro_rules! type_scores_from {
-    ($($kind:ty),+) => {$(
-        impl From<&$kind> for TypeScores {
-            fn from(scores: &$kind) -> Self {
-                Self {
-                    precision: scores.precision,
-                    recall: scores.recall,
-                    f1: scores.f1,
-                    accuracy: scores.accuracy,
-                    gold: scores.gold,
-                    predicted: scores.predicted,
-                    correct: scores.correct,
-                }
-            }
-        }
-    )+};
-}
-type_scores_from!(bilstm_crf::Scores, bilstm_crf::TypeScores);
-
-pub fn bounds(interval: Interval) -> (f64, f64) {
-    (interval.low, interval.high)
-}
-
-/// The scores, and any warnings.
-pub fn evaluate(
-    tagger: &Tagger,
-    against: Option<&Tagger>,
-    data: &Source,
-) -> bilstm_crf::Result<(Scores, Vec<String>)> {
-    let corpus = read_for(tagger, data)?;
-    let found = tagger.evaluate(&corpus)?;
-    let difference = against.map(|other| difference(&found, other, data)).transpose()?;
-    let types = found.scores.types.iter();
-    let scores = Scores {
-        overall: TypeScores::from(&found.scores),
-        task: found.scores.task.to_string(),
-        tokens: found.scores.tokens,
-        types: types.map(|(name, own)| (name.clone(), own.into())).collect(),
-        calibration_error: found.calibration.error(),
-        loss: found.loss,
-        f1_interval: bounds(found.intervals.f1),
-        accuracy_interval: bounds(found.intervals.accuracy),
-        errors: Errors {
-            wrong_type: found.errors.wrong_type,
-            wrong_boundary: found.errors.wrong_boundary,
-            missed: found.errors.missed,
-            spurious: found.errors.spurious,
-        },
-        raw_text_f1: found.raw_text.as_ref().map(|score| score.f1),
-        difference,
+pub fn evaluate(py: Python<'_>, request: EvalRequest, threads: usize) -> PyResult<Reported<'_>> {
+    let interrupt = Interrupt::default();
+    let stoppable = |tagger: Tagger| tagger.with_interrupt(interrupt.clone());
+    let request = EvalRequest {
+        tagger: stoppable(request.tagger),
+        against: request.against.map(|(name, other)| (name, stoppable(other))),
+        ..request
     };
-    let warnings = corpus.warnings().iter().map(|warning| &**warning);
-    let warnings = warnings.chain(found.warnings.iter().map(|warning| &**warning));
-    Ok((scores, warnings.map(with_keywords).collect()))
+    report(py, threads, &interrupt, |on_event| workflow::evaluate(&request, on_event))
 }
 
-/// The reviews, and any warnings.
+#[pyfunction]
+pub fn score<'py>(
+    py: Python<'py>,
+    gold: &Source,
+    predicted: Option<&Source>,
+    strict: bool,
+    task: Option<&str>,
+    threads: usize,
+) -> PyResult<Reported<'py>> {
+    let mut request = ScoreRequest {
+        gold: gold.0.clone(),
+        predicted: predicted.map(|source| source.0.clone()),
+        matching: if strict { Matching::Strict } else { Matching::Lenient },
+    };
+    request.gold.options.task = task.map(parse).transpose()?;
+    report(py, threads, &Interrupt::default(), |on_event| workflow::score(&request, on_event))
+}
+
+fn report<'py, R: Serialize + Send>(
+    py: Python<'py>,
+    threads: usize,
+    interrupt: &Interrupt,
+    job: impl FnOnce(&mut dyn FnMut(&Event) -> ControlFlow<()>) -> bilstm_crf::Result<R> + Send,
+) -> PyResult<Reported<'py>> {
+    let mut warnings = Vec::new();
+    let report = pool::run_interruptibly(py, threads, interrupt, || {
+        job(&mut |event| {
+            if let Event::Warning(warning) = event {
+                warnings.push(with_keywords(warning));
+            }
+            ControlFlow::Continue(())
+        })
+    })?;
+    Ok((plain(py, &report.map_err(raise)?)?, warnings))
+}
+
 pub fn rank_by_loss<'py>(
     py: Python<'py>,
     tagger: &Tagger,
     data: &Source,
     threads: usize,
-) -> PyResult<Bound<'py, PyAny>> {
-    let corpus = pool::run(py, threads, || read_for(tagger, data))?.map_err(raise)?;
+) -> PyResult<Reported<'py>> {
+    let read = || data.read(|options| tagger.model().test_options(options));
+    let corpus = pool::run(py, threads, read)?.map_err(raise)?;
     let interrupt = Interrupt::default();
     let tagger = tagger.clone().with_interrupt(interrupt.clone());
     let ranked = pool::run_interruptibly(py, threads, &interrupt, || tagger.rank_by_loss(&corpus))?;
@@ -138,20 +92,5 @@ pub fn rank_by_loss<'py>(
         predicted: spans(review.predicted),
     });
     let warnings = corpus.warnings().iter().map(|warning| with_keywords(warning));
-    (Vec::from_iter(reviews), Vec::from_iter(warnings)).into_bound_py_any(py)
-}
-
-fn read_for(tagger: &Tagger, data: &Source) -> bilstm_crf::Result<Corpus> {
-    data.read(|options| tagger.model().test_options(options))
-}
-
-fn difference(found: &Evaluation, other: &Tagger, data: &Source) -> bilstm_crf::Result<Difference> {
-    let corpus = read_for(other, data)?;
-    let difference = found.difference_from(&other.evaluate(&corpus)?)?;
-    Ok(Difference {
-        f1: difference.f1,
-        accuracy: difference.accuracy,
-        f1_interval: bounds(difference.intervals.f1),
-        accuracy_interval: bounds(difference.intervals.accuracy),
-    })
+    Ok((Vec::from_iter(reviews).into_bound_py_any(py)?, warnings.collect()))
 }

@@ -31,6 +31,8 @@ mod _native {
     #[pymodule_export]
     use super::data::Source;
     #[pymodule_export]
+    use super::evaluate::score;
+    #[pymodule_export]
     use super::tagger::Tagger;
     #[pymodule_export]
     use super::train::{cross_validate, train};
@@ -41,6 +43,12 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
+
+/// A report as dicts, lists, strings and numbers.
+fn plain<'py>(py: Python<'py>, report: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
+    let json = serde_json::to_string(report).expect("a report is plain data");
+    py.import("json")?.call_method1("loads", (json,))
 }
 
 /// Runs a command line as the binary would, and gives its exit status.

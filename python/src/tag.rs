@@ -31,8 +31,7 @@ impl FromPyObject<'_, '_> for Text {
 #[pyo3(from_item_all)]
 pub struct Options {
     nbest: usize,
-    min_score: f64,
-    recall: Bonuses,
+    decoding: Decoding,
     split: bool,
     same_document: bool,
     tokens: bool,
@@ -41,8 +40,15 @@ pub struct Options {
     threads: usize,
 }
 
-/// A type, or `None` for all of them, and the bonus on its tokens.
-pub type Bonuses = Vec<(Option<String>, f32)>;
+/// The options that change what a model finds, which tagging and evaluation share.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Decoding {
+    min_score: f64,
+    /// A type, or `None` for all of them, and the bonus on its tokens.
+    recall: Vec<(Option<String>, f32)>,
+}
+
 /// A start, an end and a label: in code points of raw text, or else in tokens.
 pub type Pin = (usize, usize, String);
 /// A start and an end in code points, a label, a score, and a start and an end in tokens. Spans and
@@ -86,14 +92,12 @@ pub fn tag<'py>(
 
     let tag_options = TagOptions::default()
         .nbest(options.nbest)
-        .min_score(options.min_score)
         .split(options.split)
         .tokens(options.tokens)
         .marginals(options.marginals)
         .entropy(options.entropy);
     let interrupt = pool::Interrupt::default();
-    let tagger = with_recall(tagger, &options.recall).map_err(raise)?;
-    let tagger = tagger.with_interrupt(interrupt.clone());
+    let tagger = options.decoding.apply(tagger)?.with_interrupt(interrupt.clone());
     let results = pool::run_interruptibly(py, options.threads, &interrupt, || {
         tagger.tag_many(inputs, &tag_options)
     })?;
@@ -106,18 +110,17 @@ pub fn tag<'py>(
     outcomes.into_pyobject(py)
 }
 
-pub fn with_recall(tagger: &Tagger, bonuses: &Bonuses) -> bilstm_crf::Result<Tagger> {
-    if bonuses.is_empty() {
-        return Ok(tagger.clone());
+impl Decoding {
+    pub fn apply(&self, tagger: &Tagger) -> PyResult<Tagger> {
+        let mut tagger = tagger.clone().with_min_score(self.min_score).map_err(raise)?;
+        if !self.recall.is_empty() {
+            let recall = self.recall.iter().fold(Recall::default(), |recall, (name, bonus)| {
+                name.as_ref().map_or(Recall::all(*bonus), |name| recall.of(name, *bonus))
+            });
+            tagger = tagger.with_recall(&recall).map_err(raise)?;
+        }
+        Ok(tagger)
     }
-    let mut recall = Recall::default();
-    for (name, bonus) in bonuses {
-        recall = match name {
-            Some(name) => recall.of(name, *bonus),
-            None => Recall::all(*bonus),
-        };
-    }
-    tagger.clone().with_recall(&recall)
 }
 
 impl Text {

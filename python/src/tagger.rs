@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use bilstm_crf::workflow::EvalRequest;
 use bilstm_crf::{Device, Entry, Model};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::data::Source;
 use crate::errors::{parse, raise};
-use crate::evaluate::{self, Scores};
+use crate::evaluate::{self, Reported};
 use crate::pool::{self, Interrupt};
-use crate::tag::{self, Bonuses, Pin, Text, with_recall};
+use crate::tag::{self, Decoding, Pin, Text};
 
 #[pyclass(frozen)]
 pub struct Tagger(bilstm_crf::Tagger);
@@ -47,8 +48,9 @@ impl Tagger {
         py.detach(|| self.model().to_bytes())
     }
 
-    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.model().save(path)).map_err(raise)
+    fn save(&self, py: Python, path: PathBuf, force: bool) -> PyResult<()> {
+        let model = self.model();
+        py.detach(|| if force { model.save_forced(path) } else { model.save(path) }).map_err(raise)
     }
 
     #[getter]
@@ -142,35 +144,29 @@ impl Tagger {
         Ok(emissions.map_err(raise)?.into_pyarray(py))
     }
 
-    /// The scores, and any warnings.
-    fn evaluate(
+    fn evaluate<'py>(
         &self,
-        py: Python,
+        py: Python<'py>,
         data: &Source,
-        recall: Bonuses,
         against: Option<&Self>,
+        decoding: Decoding,
         threads: usize,
-    ) -> PyResult<(Scores, Vec<String>)> {
-        let interrupt = Interrupt::default();
-        let prepare = |given: &Self| -> PyResult<bilstm_crf::Tagger> {
-            let tagger = with_recall(&given.0, &recall).map_err(raise)?;
-            Ok(tagger.with_interrupt(interrupt.clone()))
+    ) -> PyResult<Reported<'py>> {
+        let against = against.map(|other| decoding.apply(&other.0)).transpose()?;
+        let request = EvalRequest {
+            tagger: decoding.apply(&self.0)?,
+            data: data.0.clone(),
+            against: against.map(|other| ("the other model".to_owned(), other)),
         };
-        let tagger = prepare(self)?;
-        let other = against.map(prepare).transpose()?;
-        let found = pool::run_interruptibly(py, threads, &interrupt, || {
-            evaluate::evaluate(&tagger, other.as_ref(), data)
-        })?;
-        found.map_err(raise)
+        evaluate::evaluate(py, request, threads)
     }
 
-    /// The reviews, and any warnings.
     fn rank_by_loss<'py>(
         &self,
         py: Python<'py>,
         data: &Source,
         threads: usize,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> PyResult<Reported<'py>> {
         evaluate::rank_by_loss(py, &self.0, data, threads)
     }
 }

@@ -8,7 +8,6 @@ use pyo3::prelude::*;
 
 use crate::data::Source;
 use crate::errors::{parse, raise, with_keywords};
-use crate::evaluate::{TypeScores, bounds};
 use crate::pool;
 use crate::tagger::Tagger;
 
@@ -36,14 +35,6 @@ pub struct Run<'py> {
     force: bool,
     /// The files of the models that were loaded for this run.
     model_files: Vec<PathBuf>,
-}
-
-#[derive(IntoPyObject)]
-pub struct CrossValidation {
-    folds: Vec<TypeScores>,
-    mean: f64,
-    deviation: f64,
-    interval: (f64, f64),
 }
 
 #[pyfunction]
@@ -105,7 +96,7 @@ pub fn cross_validate(
     folds: usize,
     recipe: Recipe,
     reporter: Py<PyAny>,
-) -> PyResult<CrossValidation> {
+) -> PyResult<Py<PyAny>> {
     let config = recipe.config().map_err(raise)?;
     let trainer = recipe.trainer(&config)?;
     let mut observer = Observer { reporter, exception: None };
@@ -116,12 +107,7 @@ pub fn cross_validate(
     let found = py.detach(|| trainer.cross_validate(&corpus, folds, |event| observer.see(event)));
     observer.raise_any_exception()?;
     let found = found.map_err(raise)?.expect("only an exception interrupts");
-    Ok(CrossValidation {
-        folds: found.folds.iter().map(TypeScores::from).collect(),
-        mean: found.mean,
-        deviation: found.deviation,
-        interval: bounds(found.interval),
-    })
+    Ok(crate::plain(py, &found)?.unbind())
 }
 
 impl Recipe<'_> {

@@ -2,6 +2,7 @@ import contextlib
 import json
 import pickle
 import signal
+import threading
 import time
 
 import numpy as np
@@ -144,7 +145,7 @@ def test_the_crf_decodes_the_emissions_as_the_tagger_does(tagger):
 
 def test_a_quantized_tagger_is_smaller_and_keeps_its_dictionary(tagger, saved):
     smaller = tagger.with_dictionary({"大理": "PER"}).quantize()
-    assert len(saved(smaller)) < len(saved(tagger))
+    assert len(saved(tagger.quantize())) < len(saved(tagger))
     assert [entity.label for entity in smaller.tag("王芳去了苏州。李明喜欢大理。")] == [
         *("PER", "LOC", "PER", "PER")
     ]
@@ -178,6 +179,29 @@ def test_ctrl_c_stops_one_long_call(sentences, method):
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, previous)
+
+
+def test_two_taggers_on_two_threads_do_not_wait_for_each_other(model_file):
+    busy, other = (Tagger.load(model_file, threads=1) for _ in range(2))
+    long_call = threading.Thread(target=busy.tag, args=["王芳去了苏州。" * 30_000])
+    long_call.start()
+    answers = 0
+    while long_call.is_alive():
+        answers += len(other.tag("王芳去了苏州。")) == 2
+    # Behind the long call, it would answer only before and after it.
+    assert answers > 200
+
+
+def test_save_replaces_only_a_model_unless_forced(tagger, tmp_path):
+    path = tmp_path / "notes.txt"
+    path.write_text("mine")
+    with pytest.raises(ValueError, match="force=True"):
+        tagger.save(path)
+    assert path.read_text() == "mine"
+    tagger.save(path, force=True)
+    tagger.quantize().save(path)
+    with pytest.raises(ValueError, match="dictionary"):
+        tagger.with_dictionary({"苏州": "PER"}).save(path)
 
 
 def test_a_notebook_shows_text_as_text(tagger):

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::Model;
 use anyhow::Result;
 
 use crate::cli::terminal;
+use crate::model::Model;
 
 /// Describe a model, and print the settings that train it again.
 #[derive(clap::Args)]

@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
-use crate::{Entity, Task};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 use crate::cli::terminal;
+use crate::tagger::Entity;
+use crate::tags::Task;
 
 /// Writes `value` and a line feed.
 pub fn write_line(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

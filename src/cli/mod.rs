@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod convert;
 mod cross_validate;
+mod decoding;
 mod eval;
 mod files;
 mod info;

@@ -3,12 +3,14 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::{Corpus, Model, Tagger};
 use anyhow::Result;
 
 use crate::cli::files::{OutputKind, Overwriting};
 use crate::cli::options::{Computing, Reading, read_corpus};
 use crate::cli::terminal;
+use crate::corpus::Corpus;
+use crate::model::Model;
+use crate::tagger::Tagger;
 
 /// Make a model smaller and faster, with weights of 8 bits.
 #[derive(clap::Args)]

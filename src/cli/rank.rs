@@ -3,14 +3,18 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use crate::{Corpus, Format, Model, ReadOptions, Sentence, TagOptions, Tagger};
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 
-use crate::cli::json::{self, Spans};
-use crate::cli::options::{Computing, Reading, read_corpus};
-use crate::cli::tag::{Content, Item, Layout, pipeline};
+use super::json::{self, Spans};
+use super::options::{Computing, Reading, read_corpus};
+use super::tag::pipeline;
+use super::tag::source::{self, Content, InputFormat, Item};
+use crate::corpus::{Corpus, Sentence};
+use crate::formats::{Format, ReadOptions};
+use crate::model::Model;
+use crate::tagger::{TagOptions, Tagger};
 
 /// List sentences, the most doubtful first, as JSON lines.
 #[derive(clap::Args)]
@@ -54,7 +58,7 @@ Examples:
 /// The fields of a record, each with its value as JSON.
 type Fields<'a> = Vec<(&'a str, &'a RawValue)>;
 
-struct Row<'a> {
+struct Ranked<'a> {
     /// Those of its record, such as an id.
     fields: Fields<'a>,
     line: usize,
@@ -67,7 +71,7 @@ struct Row<'a> {
     predicted_name: &'static str,
 }
 
-impl Serialize for Row<'_> {
+impl Serialize for Ranked<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let measure = match self.measure {
             Measure::Entropy => "entropy",
@@ -122,7 +126,7 @@ fn write_by_loss(
     output: &mut impl Write,
 ) -> Result<()> {
     for review in tagger.rank_by_loss(corpus)?.iter().take(top) {
-        let row = Row {
+        let row = Ranked {
             fields: fields_of_sentence(&corpus.sentences()[review.index])?,
             line: review.line,
             measure: Measure::Loss,
@@ -145,15 +149,17 @@ fn by_entropy(
     top: usize,
 ) -> Result<Vec<(f64, Vec<u8>)>> {
     let format = options.format.or_else(|| Format::named_by(&arguments.data));
-    let layout = format.map_or(Layout::Text, Layout::Labelled);
-    let (name, items) = layout.open(&arguments.data, options, tagger.model())?;
-    let measure = move |items: Vec<Item>| with_entropies(&tagger, &name, &items);
+    let format = format.map_or(InputFormat::Text, InputFormat::Labelled);
+    let (name, items) = format.open(&arguments.data, options, tagger.model())?;
+    let documents = source::documents(items, tagger.reads_documents());
+    let batch_bytes = tagger.batch_bytes();
+    let measure = move |documents: Vec<Vec<Item>>| with_entropies(&tagger, &name, &documents);
     let keep_top = |rows: &mut Vec<(f64, Vec<u8>)>| {
         rows.sort_by(|a, b| b.0.total_cmp(&a.0));
         rows.truncate(top);
     };
     let mut rows = Vec::new();
-    pipeline::run(items, pipeline::batch_bytes(arguments.computing.device), measure, |more| {
+    pipeline::run(documents, batch_bytes, measure, |more| {
         rows.extend(more?);
         if rows.len() / 2 > top {
             keep_top(&mut rows);
@@ -165,14 +171,18 @@ fn by_entropy(
 }
 
 /// The entropy and the row of each item that has tokens. They are from the file called `name`.
-fn with_entropies(tagger: &Tagger, name: &str, items: &[Item]) -> Result<Vec<(f64, Vec<u8>)>> {
+fn with_entropies(
+    tagger: &Tagger,
+    name: &str,
+    documents: &[Vec<Item>],
+) -> Result<Vec<(f64, Vec<u8>)>> {
     let options = TagOptions::default().entropy(true);
     let mut rows = Vec::new();
-    for (item, tagged) in items.iter().zip(tagger.tag_many(items.iter().map(Item::input), &options))
-    {
-        let tagged = tagged.with_context(|| format!("{name}:{}", item.line))?;
+    for result in source::tag(tagger, documents, &options) {
+        let (item, tagged) = result?;
+        let tagged = tagged.map_err(|fault| anyhow!("{name}:{}: {fault}", item.line))?;
         let Some(entropy) = tagged.entropy.filter(|_| tagged.token_count > 0) else { continue };
-        let row = Row {
+        let row = Ranked {
             fields: fields_of_item(item)?,
             line: item.line,
             measure: Measure::Entropy,

@@ -1,13 +1,18 @@
 //! `score`: predicted tags against gold ones, from any tagger.
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use crate::{Corpus, Format, Intervals, Matching, Scores, Task};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::cli::options::Reading;
-use crate::cli::{json, terminal};
+use super::options::Reading;
+use super::{json, terminal};
+use crate::control::Event;
+use crate::eval::Matching;
+use crate::formats::ReadOptions;
+use crate::tags::Task;
+use crate::workflow::{self, Data, ScoreRequest};
 
 /// Score any tagger's predictions against gold tags, from two files or from the last two columns of
 /// one.
@@ -43,37 +48,22 @@ Examples:
   bilstm-crf score both.conll --strict
   bilstm-crf tag news.model test.conll --from conll --to conll | bilstm-crf score --json";
 
-#[derive(serde::Serialize)]
-struct Summary {
-    #[serde(flatten)]
-    scores: Scores,
-    #[serde(flatten)]
-    intervals: Intervals,
-}
-
 pub fn run(arguments: Arguments) -> Result<()> {
-    let mut options = arguments.reading.options();
-    options.task = arguments.task;
-    let (gold, predicted) = match &arguments.predicted {
-        Some(predicted) => Corpus::read_gold_and_predicted(&arguments.gold, predicted, &options)?,
-        None => {
-            let is_columns = options.format.is_none_or(|format| format == Format::Conll);
-            ensure!(
-                is_columns && options.tags_file.is_none(),
-                "one file is read as columns, with the gold and the predicted tags last; for \
-                 anything else, name two files, GOLD and PREDICTED"
-            );
-            Corpus::read_predictions(&arguments.gold, &options)?
-        }
+    let options = ReadOptions { task: arguments.task, ..arguments.reading.options() };
+    let request = ScoreRequest {
+        predicted: arguments.predicted.map(|path| Data::of_files([path], options.clone())),
+        gold: Data::of_files([arguments.gold], options),
+        matching: if arguments.strict { Matching::Strict } else { Matching::Lenient },
     };
-    for warning in gold.warnings().iter().chain(predicted.warnings()) {
-        terminal::warning(warning);
-    }
-    let matching = if arguments.strict { Matching::Strict } else { Matching::Lenient };
-    let (scores, intervals) = Scores::compare_with_intervals(&gold, &predicted, matching)?;
+    let report = workflow::score(&request, |event| {
+        if let Event::Warning(warning) = event {
+            terminal::warning(warning);
+        }
+        ControlFlow::Continue(())
+    })?;
     if arguments.json {
-        return Ok(json::write_line(&mut io::stdout(), &Summary { scores, intervals })?);
+        return Ok(json::write_line(&mut io::stdout(), &report)?);
     }
-    let table = format!("{scores}\n{}", intervals.summary(&scores));
+    let table = format!("{}\n{}", report.scores, report.intervals.summary(&report.scores));
     Ok(writeln!(io::stdout(), "{}", terminal::plain(&table))?)
 }

@@ -219,7 +219,6 @@ impl Corpus {
     }
 
     /// Whether the user had this type dropped in reading, so that no span of it is to be scored.
-    #[allow(dead_code)]
     pub(crate) fn leaves_out(&self, kind: &str) -> bool {
         !self.type_filter.keeps(kind)
     }

@@ -1,10 +1,12 @@
 //! 95% confidence intervals, by the percentile bootstrap.
 //!
-//! A test set is a sample of the sentences that the model will meet. Drawing as many sentences
-//! from it, with replacement, stands in for taking another sample. The interval holds the middle
-//! 95% of the scores of such draws.
+//! A test set is a sample of the documents that the model will meet. Drawing as many from it, with
+//! replacement, stands in for taking another sample. The interval holds the middle 95% of the scores
+//! of such draws. What is drawn is a block of [`Corpus::blocks`](crate::Corpus::blocks), since the
+//! sentences of a document share their names, and so their mistakes.
 
 use std::fmt;
+use std::ops::{AddAssign, RangeInclusive};
 
 use rand::SeedableRng;
 use rand::distr::{Distribution, Uniform};
@@ -35,8 +37,8 @@ pub struct Interval {
     pub high: f64,
 }
 
-/// How far the scores might move on other sentences of the same kind, by a seeded bootstrap over
-/// sentences.
+/// How far the scores might move on other text of the same kind, by a seeded bootstrap over
+/// documents, or over runs of sentences.
 ///
 /// # Example
 ///
@@ -70,17 +72,54 @@ impl Interval {
         (self.low..=self.high).contains(&value)
     }
 
-    /// The middle 95% of some values; from 0 to 0 if there are none.
-    fn around(values: impl Iterator<Item = f64>) -> Self {
-        let mut values: Vec<f64> = values.collect();
-        if values.is_empty() {
-            return Self::default();
+    /// That of a figure of the summed counts of some blocks, which lies within `bounds`. A draw in
+    /// which the figure is 0/0 says nothing about it, and is left out. If it is 0/0 on all blocks
+    /// together, the interval is from 0 to 0.
+    pub(super) fn of<T: Copy + Default + AddAssign + Send + Sync, const MODELS: usize>(
+        blocks: &[[T; MODELS]],
+        figure: impl Fn(&[T; MODELS]) -> Option<f64> + Sync,
+        bounds: RangeInclusive<f64>,
+    ) -> Self {
+        let Some(estimate) = figure(&total(blocks)) else { return Self::default() };
+        let (least, most) = bounds.into_inner();
+        if blocks.len() < 2 {
+            return Self { low: least, high: most };
         }
+        let any_block = Uniform::new(0, blocks.len()).expect("there are blocks");
+        // A draw has a random stream of its own, so the result does not depend on the threads.
+        let draw = |number: u64| {
+            let mut rng = ChaCha8Rng::seed_from_u64(SEED);
+            rng.set_stream(number);
+            figure(&total(blocks.iter().map(|_| &blocks[any_block.sample(&mut rng)])))
+        };
+        let mut values: Vec<f64> = (0..RESAMPLES).into_par_iter().filter_map(draw).collect();
         values.sort_by(f64::total_cmp);
         let last = values.len() - 1;
         let left_out = (TAIL * last as f64) as usize;
-        Self { low: values[left_out], high: values[last - left_out] }
+        let end = |rank: usize| {
+            (estimate + (values[rank] - estimate) * widening(blocks.len())).clamp(least, most)
+        };
+        Self { low: end(left_out), high: end(last - left_out) }
     }
+}
+
+/// Draws from n blocks vary less than new samples would, by √((n - 1) / n), and their spread is
+/// itself uncertain, by Student's t over the normal's 1.96. This is its series in 1 / (n - 1).
+fn widening(blocks: usize) -> f64 {
+    let x = 1.0 / (blocks - 1) as f64;
+    (1.0 + x).sqrt() * (1.0 + x * (1.21 + x * (1.44 + x * (1.30 + x * 0.81))))
+}
+
+fn total<'a, T: Copy + Default + AddAssign + 'a, const MODELS: usize>(
+    blocks: impl IntoIterator<Item = &'a [T; MODELS]>,
+) -> [T; MODELS] {
+    let mut totals = [T::default(); MODELS];
+    for block in blocks {
+        for (total, &counts) in totals.iter_mut().zip(block) {
+            *total += counts;
+        }
+    }
+    totals
 }
 
 impl Intervals {
@@ -96,22 +135,19 @@ impl Intervals {
         format!("{name} {percent:.2} (95% interval {})", self.headline(scores.task))
     }
 
-    /// Those of one model's counts for each sentence. A draw in which a rate is 0/0 says nothing
-    /// about that rate, and is left out.
-    pub(super) fn of(sentences: &[Counts]) -> Self {
-        let totals = resample(sentences.as_chunks::<1>().0);
-        Self {
-            f1: Interval::around(totals.iter().filter_map(|[total]| total.f1())),
-            accuracy: Interval::around(totals.iter().filter_map(|[total]| total.accuracy())),
-        }
+    /// Those of one model's counts for each block.
+    pub(super) fn of(blocks: &[Counts]) -> Self {
+        let of_rate = |rate: fn(&Counts) -> Option<f64>| {
+            Interval::of(blocks.as_chunks().0, |[total]| rate(total), 0.0..=1.0)
+        };
+        Self { f1: of_rate(Counts::f1), accuracy: of_rate(Counts::accuracy) }
     }
 
     /// Those of the first model's scores less the second's. Both are scored on the same draw, so
-    /// what makes a sentence easy or hard for both cancels.
-    pub(super) fn of_difference(sentences: &[[Counts; 2]]) -> Self {
-        let totals = resample(sentences);
+    /// what makes a block easy or hard for both cancels.
+    pub(super) fn of_difference(blocks: &[[Counts; 2]]) -> Self {
         let of_rate = |rate: fn(&Counts) -> Option<f64>| {
-            Interval::around(totals.iter().filter_map(|pair| difference(pair, rate)))
+            Interval::of(blocks, |totals| difference(totals, rate), -1.0..=1.0)
         };
         Self { f1: of_rate(Counts::f1), accuracy: of_rate(Counts::accuracy) }
     }
@@ -123,27 +159,6 @@ pub(super) fn difference(pair: &[Counts; 2], rate: fn(&Counts) -> Option<f64>) -
         [None, None] => None,
         [first, second] => Some(first.unwrap_or(0.0) - second.unwrap_or(0.0)),
     }
-}
-
-/// Each model's total counts in each draw. A draw has a random stream of its own, so the result
-/// does not depend on the threads.
-fn resample<const MODELS: usize>(sentences: &[[Counts; MODELS]]) -> Vec<[Counts; MODELS]> {
-    let Ok(any_sentence) = Uniform::new(0, sentences.len()) else {
-        return Vec::new();
-    };
-    let draw = |number: u64| {
-        let mut rng = ChaCha8Rng::seed_from_u64(SEED);
-        rng.set_stream(number);
-        let mut totals = [Counts::default(); MODELS];
-        for _ in 0..sentences.len() {
-            let sentence = &sentences[any_sentence.sample(&mut rng)];
-            for (total, &counts) in totals.iter_mut().zip(sentence) {
-                *total += counts;
-            }
-        }
-        totals
-    };
-    (0..RESAMPLES).into_par_iter().map(draw).collect()
 }
 
 impl fmt::Display for Interval {

@@ -6,7 +6,7 @@ use super::bootstrap::Intervals;
 use super::scorer::{Matching, Scorer, tags_of};
 use super::scores::Scores;
 use crate::corpus::Corpus;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 impl Scores {
     /// Scores the tags of one corpus against those of another with the same sentences.
@@ -41,7 +41,7 @@ impl Scores {
         matching: Matching,
     ) -> Result<(Self, Intervals)> {
         let scorer = scorer_of(gold, predicted, matching)?;
-        Ok((scorer.scores(), scorer.into_sample().intervals()))
+        Ok((scorer.scores(), scorer.into_blocks().intervals()))
     }
 }
 

@@ -1,26 +1,26 @@
 //! Every metric: precision, recall, F1 and accuracy, their confidence intervals, calibration, and
 //! the kinds of error.
 
+mod blocks;
 mod bootstrap;
 mod calibration;
 mod compare;
 mod counts;
 mod errors;
 mod outcome;
-mod sample;
 mod scorer;
 mod scores;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use blocks::BlockCounts;
+pub use blocks::Difference;
 pub use bootstrap::{Interval, Intervals};
 pub use calibration::{Bin, Calibration};
 pub(crate) use errors::ErrorAnalysis;
 pub use errors::{Confusion, ErrorCounts};
 pub use outcome::Outcome;
 pub(crate) use outcome::{GoldSpans, Outcomes};
-pub use sample::Difference;
-pub(crate) use sample::Sample;
 pub use scorer::Matching;
 pub(crate) use scorer::{Scorer, score_paths};
 pub use scores::{Scores, TypeScores};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::blocks::BlockCounts;
 use super::counts::Counts;
 use super::outcome::{GoldSpans, Outcome, Outcomes};
-use super::sample::Sample;
 use super::scores::{Scores, TypeScores};
 use crate::corpus::{Corpus, Sentence};
 use crate::tags::{Scheme, Span, Tag, TagSet, Task, find_type, spans_of};
@@ -165,8 +165,8 @@ impl<'a> Scorer<'a> {
     }
 
     /// What the bootstrap draws from.
-    pub fn into_sample(self) -> Sample {
-        Sample::new(self.corpus, self.by_sentence)
+    pub fn into_blocks(self) -> BlockCounts {
+        BlockCounts::new(self.corpus, self.by_sentence)
     }
 }
 

@@ -85,8 +85,8 @@ impl Scores {
     }
 }
 
-/// A row of the table of scores.
-struct Row {
+/// A line of the table of scores.
+struct TableLine {
     name: String,
     precision: f64,
     recall: f64,
@@ -96,18 +96,25 @@ struct Row {
 }
 
 impl Scores {
-    fn rows(&self) -> Vec<Row> {
+    fn rows(&self) -> Vec<TableLine> {
         let mut rows = Vec::new();
         let is_words = self.task == Task::Segmentation;
         if !is_words {
             for (name, scores) in &self.types {
                 let TypeScores { precision, recall, f1, gold, predicted, .. } = *scores;
-                rows.push(Row { name: printable(name), precision, recall, f1, gold, predicted });
+                rows.push(TableLine {
+                    name: printable(name),
+                    precision,
+                    recall,
+                    f1,
+                    gold,
+                    predicted,
+                });
             }
         }
         let name = if is_words { "words" } else { "all" }.to_owned();
         let Self { precision, recall, f1, gold, predicted, .. } = *self;
-        rows.push(Row { name, precision, recall, f1, gold, predicted });
+        rows.push(TableLine { name, precision, recall, f1, gold, predicted });
         rows
     }
 }
@@ -117,7 +124,7 @@ impl fmt::Display for Scores {
         let rows = self.rows();
         let width = rows.iter().map(|row| display_width(&row.name)).max().unwrap_or(0);
         writeln!(f, "{:width$}  precision  recall      F1     gold  predicted", "")?;
-        for Row { name, precision, recall, f1, gold, predicted } in rows {
+        for TableLine { name, precision, recall, f1, gold, predicted } in rows {
             let [precision, recall, f1] = [precision, recall, f1].map(|rate| 100.0 * rate);
             let pad = width - display_width(&name);
             write!(f, "{name}{:pad$}  {precision:9.2}  {recall:6.2}  {f1:6.2}", "")?;

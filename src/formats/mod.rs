@@ -22,17 +22,17 @@ mod standoff;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text_record;
 mod warnings;
 mod word_pos;
 mod words;
 
 pub use columns::{ColumnReader, Rows};
-#[allow(unused_imports)]
-pub(crate) use json::TEXT_FIELDS;
 pub use lines::Lines;
 pub(crate) use options::RowShape;
 pub use options::{Format, Offsets, Overlaps, ReadOptions, WriteOptions};
 pub(crate) use parallel::tags_beside;
+pub(crate) use text_record::TextRecord;
 
 /// For a file that is in none of them.
 const FORMATS: &str = "the formats that are read are conll, conllu, word-pos, segmented, csv, \

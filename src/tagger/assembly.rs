@@ -1,4 +1,4 @@
-//! From the decoded pieces of an input, in the model's tokens, to a result in the caller's.
+//! From the decoded fragments of an input, in the model's tokens, to a result in the caller's.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -12,12 +12,12 @@ use crate::corpus::Sentence;
 use crate::tags::{Span, TagSet, Task};
 use crate::text::Alignment;
 
-/// Puts the decoded pieces of the sentences of one input together.
+/// Puts the decoded fragments of the sentences of one input together.
 pub(super) struct Assembly<'a, 'b> {
     pub text: &'a str,
     pub set: &'a TagSet,
     pub sentences: &'b [ConstrainedSentence],
-    /// The pieces of each sentence.
+    /// The fragments of each sentence.
     pub decoded: &'b [Vec<Decoded>],
     pub options: &'b TagOptions,
 }
@@ -63,12 +63,13 @@ pub(super) fn widened((span, score): Scored, alignment: &Alignment) -> Scored {
 
 impl<'a, 'b> Assembly<'a, 'b> {
     pub fn finish(&self) -> Tagged<'a> {
-        let best = self.paths(|piece| &piece.spans);
+        let best = self.paths(|fragment| &fragment.spans);
         let mut entities = self.entities(&best);
         entities.retain(|entity| entity.score >= self.options.min_score);
         let wants_tokens = self.options.tokens || self.options.marginals;
         // Sentences are independent, so their entropies add up.
-        let entropy = || self.decoded.iter().flatten().fold(0.0, |sum, piece| sum + piece.entropy);
+        let entropy =
+            || self.decoded.iter().flatten().fold(0.0, |sum, fragment| sum + fragment.entropy);
         Tagged {
             text: self.text,
             entities,
@@ -79,11 +80,11 @@ impl<'a, 'b> Assembly<'a, 'b> {
         }
     }
 
-    /// A path through each sentence, from the spans that `choose` gives for each piece in turn.
+    /// A path through each sentence, from the spans that `choose` gives for each fragment in turn.
     fn paths(&self, mut choose: impl FnMut(&'b Decoded) -> &'b [Scored]) -> Vec<AlignedPath<'b>> {
         let mut paths = Vec::with_capacity(self.sentences.len());
-        for (sentence, pieces) in self.sentences.iter().zip(self.decoded) {
-            let spans = pieces.iter().flat_map(&mut choose).copied().collect();
+        for (sentence, fragments) in self.sentences.iter().zip(self.decoded) {
+            let spans = fragments.iter().flat_map(&mut choose).copied().collect();
             paths.push(AlignedPath::new(sentence, spans, self.set));
         }
         paths
@@ -114,12 +115,13 @@ impl<'a, 'b> Assembly<'a, 'b> {
         if self.options.nbest == 0 {
             return Vec::new();
         }
-        let of_piece = |piece: &Decoded| piece.nbest.iter().map(|path| path.0).collect();
-        let log_probabilities: Vec<_> = self.decoded.iter().flatten().map(of_piece).collect();
+        let of_fragment = |fragment: &Decoded| fragment.nbest.iter().map(|path| path.0).collect();
+        let log_probabilities: Vec<_> = self.decoded.iter().flatten().map(of_fragment).collect();
         let mut readings = Vec::new();
         for choice in best_choices(&log_probabilities, self.options.nbest) {
             let mut ranks = choice.ranks.into_iter();
-            let paths = self.paths(|piece| &piece.nbest[ranks.next().expect("a rank a piece")].1);
+            let paths =
+                self.paths(|fragment| &fragment.nbest[ranks.next().expect("a rank a fragment")].1);
             let probability = choice.log_probability.exp();
             readings.push(Reading { probability, entities: self.entities(&paths) });
         }
@@ -129,10 +131,11 @@ impl<'a, 'b> Assembly<'a, 'b> {
     fn tokens(&self, paths: &[AlignedPath]) -> Vec<Token<'a>> {
         let mut code_points = CodePoints::new(self.text);
         let mut tokens = Vec::new();
-        for (sentence, (path, pieces)) in paths.iter().zip(self.decoded).enumerate() {
-            let marginals = pieces.iter().flat_map(|piece| piece.marginals.chunks(self.set.len()));
+        for (sentence, (path, fragments)) in paths.iter().zip(self.decoded).enumerate() {
+            let marginals =
+                fragments.iter().flat_map(|fragment| fragment.marginals.chunks(self.set.len()));
             let marginals: Vec<&[f32]> = marginals.collect();
-            for (t, tag) in self.tags(path, pieces).into_iter().enumerate() {
+            for (t, tag) in self.tags(path, fragments).into_iter().enumerate() {
                 let range = path.bytes(t..t + 1);
                 let first_part = path.alignment.to_model(t..t + 1).start;
                 tokens.push(Token {
@@ -149,11 +152,11 @@ impl<'a, 'b> Assembly<'a, 'b> {
     }
 
     /// A tag for each of the caller's tokens, less the spans that score too low.
-    fn tags(&self, path: &AlignedPath, pieces: &[Decoded]) -> Vec<String> {
+    fn tags(&self, path: &AlignedPath, fragments: &[Decoded]) -> Vec<String> {
         let (kept, dropped): (Vec<Scored>, Vec<Scored>) =
             path.spans.iter().partition(|(_, score)| *score >= self.options.min_score);
         // The model's own tags may break their scheme, which its spans would hide.
-        if let ([whole], [], true) = (pieces, &dropped[..], path.alignment.is_identity()) {
+        if let ([whole], [], true) = (fragments, &dropped[..], path.alignment.is_identity()) {
             return self.set.spell(&whole.path);
         }
         let kept: Vec<Span> = kept.into_iter().map(|(span, _)| span).collect();

@@ -11,12 +11,13 @@ use crate::control::Control;
 use crate::corpus::Sentence;
 use crate::cuda::network::GpuNetwork;
 use crate::cuda::transformer::GpuEncoder;
+use crate::device::Device;
+use crate::error::Result;
 use crate::features::{Batch, TokenVectors, batch};
 use crate::math::Packing;
 use crate::model::{Model, ModelSpec, Network, Workspace};
 use crate::threads::Threads;
 use crate::transformer::LayerRunner;
-use crate::{Device, Result};
 
 /// A model's network, made ready on a device.
 pub(crate) struct InferenceBackend {

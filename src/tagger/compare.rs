@@ -7,14 +7,16 @@ use ndarray::{Array2, ArrayView2};
 
 use super::assembly::widened;
 use super::decode::{Decoder, Scored};
-use super::pieces::Piece;
+use super::fragments::Fragment;
+use super::input::Input;
+use super::masks;
 use super::recall::Recall;
-use super::sentences::ConstrainedSentence;
-use super::{Tagger, masks};
-use crate::corpus::Corpus;
+use super::sentences::{self, ConstrainedSentence};
+use super::tagger::Tagger;
+use crate::corpus::{Corpus, Sentence};
 use crate::crf::{Emissions, LossWorkspace, SentenceRows, Workspace};
 use crate::error::Result;
-use crate::tags::{Gold, Span, Task};
+use crate::tags::{Gold, Span, Tag, TagSet, Task};
 use crate::text::Alignment;
 
 /// Whether a model by character is told where the words of a corpus start.
@@ -52,6 +54,8 @@ struct GoldSentence<'a> {
     spans: Vec<Span>,
     /// The model's type, if it has one, for each type of the corpus.
     labels: &'a [Option<usize>],
+    /// For each of the model's types, whether it was dropped from the gold in reading.
+    left_out: &'a [bool],
 }
 
 impl Tagger {
@@ -91,42 +95,53 @@ impl Tagger {
         let split = corpus.split_like(model.text_rules());
         let encoder = set.encoder(&split);
         let labels = set.labels_of(&split);
+        let is_left_out = |kind: &String| set.task() == Task::Spans && corpus.leaves_out(kind);
+        let left_out = Vec::from_iter(set.types().iter().map(is_left_out));
+        let is_kept = |&(span, score): &Scored| score >= self.min_score && !left_out[span.label];
         let mut sentences = Vec::with_capacity(corpus.sentences().len());
         let mut gold = Vec::with_capacity(corpus.sentences().len());
         for (original, own) in corpus.sentences().iter().zip(split.sentences()) {
-            let mut sentence = ConstrainedSentence::unconstrained(own);
-            if let Cow::Owned(_) = split {
-                (_, sentence.alignment) = model.text_rules().split(original);
-            }
-            sentence.masks = match boundaries {
-                WordBoundaries::Given => masks::find(own, &sentence.alignment, model, false),
-                WordBoundaries::Hidden => {
-                    masks::find(own, &Alignment::default(), model, set.labels_words())
-                }
+            let alignment = match split {
+                Cow::Owned(_) => model.text_rules().split(original).1,
+                Cow::Borrowed(_) => Alignment::default(),
             };
-            sentences.push(sentence);
+            sentences.push(match boundaries {
+                WordBoundaries::Given => self.as_in_tagging(own, original.into(), alignment)?,
+                WordBoundaries::Hidden => {
+                    let input = Input::from(own.text());
+                    let sentence = self.as_in_tagging(own, input, Alignment::default())?;
+                    ConstrainedSentence { alignment, ..sentence }
+                }
+            });
             gold.push(GoldSentence {
                 tags: encoder.gold(own),
                 spans: split.spans(own),
                 labels: &labels,
+                left_out: &left_out,
             });
         }
 
-        let pieces =
-            self.map_pieces(&Vec::from_iter(&sentences), |piece, emissions, workspace| {
+        let fragments =
+            self.map_fragments(&Vec::from_iter(&sentences), |fragment, emissions, workspace| {
                 let compare = |decoder: &Decoder| {
-                    compare_piece(decoder, piece, emissions.view(), &gold[piece.index], workspace)
+                    compare_fragment(
+                        decoder,
+                        fragment,
+                        emissions.view(),
+                        &gold[fragment.index],
+                        workspace,
+                    )
                 };
                 decoders.iter().map(compare).collect::<Result<Vec<_>>>()
             })?;
         let mut by_decoder: Vec<Vec<Comparison>> = decoders.iter().map(|_| Vec::new()).collect();
-        for (sentence, pieces) in sentences.iter().zip(pieces) {
+        for (sentence, fragments) in sentences.iter().zip(fragments) {
             let mut wholes: Vec<_> = decoders.iter().map(|_| Comparison::default()).collect();
-            for piece in pieces {
-                for (whole, part) in wholes.iter_mut().zip(piece?) {
+            for fragment in fragments {
+                for (whole, part) in wholes.iter_mut().zip(fragment?) {
                     whole.loss += part.loss;
                     whole.gold.extend(part.gold);
-                    whole.predicted.extend(part.predicted);
+                    whole.predicted.extend(part.predicted.into_iter().filter(is_kept));
                 }
             }
             for (comparisons, whole) in by_decoder.iter_mut().zip(wholes) {
@@ -134,6 +149,25 @@ impl Tagger {
             }
         }
         Ok(by_decoder)
+    }
+
+    /// The model's `tokens` of a labelled sentence, with the dictionary's matches and the masks that
+    /// they would have as this `input`.
+    pub(super) fn as_in_tagging(
+        &self,
+        tokens: &Sentence,
+        input: Input,
+        alignment: Alignment,
+    ) -> Result<ConstrainedSentence> {
+        let (model, dictionary) = (self.model(), self.dictionary.as_deref());
+        let sentence =
+            ConstrainedSentence { alignment, ..ConstrainedSentence::unconstrained(tokens) };
+        let mut sentence =
+            sentences::constrain(vec![sentence], &input, model, dictionary)?.remove(0);
+        let is_raw = input.sentence.is_none() && model.tag_set().labels_words();
+        let masks = masks::find(tokens, &sentence.alignment, model, is_raw);
+        sentence.masks = masks::overridden(masks, &sentence.constraints);
+        Ok(sentence)
     }
 }
 
@@ -160,9 +194,9 @@ impl Comparison {
     }
 }
 
-fn compare_piece(
+fn compare_fragment(
     decoder: &Decoder,
-    piece: &Piece,
+    fragment: &Fragment,
     unmasked: ArrayView2<f32>,
     gold: &GoldSentence,
     workspace: &mut Workspace<f32>,
@@ -170,10 +204,10 @@ fn compare_piece(
     let prepared = decoder.prepared;
     let temperature = prepared.model.temperature();
     let mut emissions = unmasked.to_owned();
-    let path = decoder.best_path(piece, &mut emissions.view_mut(), workspace)?;
+    let path = decoder.best_path(fragment, &mut emissions.view_mut(), workspace)?;
     emissions /= temperature;
 
-    let allowed = allowed_tags(piece, &gold.tags, emissions.ncols());
+    let allowed = allowed_tags(fragment, gold, prepared.model.tag_set());
     let loss_of = |emissions: &Array2<f32>| {
         let allowed = SentenceRows::new(allowed.view());
         let workspace = &mut LossWorkspace::default();
@@ -181,12 +215,12 @@ fn compare_piece(
     };
     let mut loss = loss_of(&emissions);
     if !loss.is_finite() {
-        // Gold tags override the masks that they break.
+        // Gold tags override the masks and the dictionary that they break.
         loss = loss_of(&(&unmasked / temperature));
     }
 
     let posterior = prepared.tempered_crf.posterior(Emissions::new(emissions.view()), workspace);
-    let Range { start: first, end } = piece.tokens;
+    let Range { start: first, end } = fragment.tokens;
     let mut scored_gold = Vec::new();
     let later = &gold.spans[gold.spans.partition_point(|span| span.start < first)..];
     for &span in later.iter().take_while(|span| span.start < end) {
@@ -200,21 +234,27 @@ fn compare_piece(
         }
         scored_gold.push((span, probability));
     }
-    let predicted = decoder.scored_spans(piece, &posterior, &path);
+    let predicted = decoder.scored_spans(fragment, &posterior, &path);
     Ok(Comparison { loss: loss.max(0.0), gold: scored_gold, predicted, ..Comparison::default() })
 }
 
-/// Which tags the gold allows each token of the piece.
-fn allowed_tags(piece: &Piece, gold: &Gold, tags: usize) -> Array2<bool> {
-    let Range { start, end } = piece.tokens;
-    let mut allowed = Array2::from_elem((end - start, tags), false);
+/// Which tags the gold allows each token of the fragment.
+fn allowed_tags(fragment: &Fragment, gold: &GoldSentence, set: &TagSet) -> Array2<bool> {
+    let Range { start, end } = fragment.tokens;
+    let is_left_out =
+        |id: &usize| set.tags()[*id] != Tag::OUTSIDE && gold.left_out[set.tags()[*id].label];
+    let left_out = Vec::from_iter((0..set.len()).filter(is_left_out));
+    let mut allowed = Array2::from_elem((end - start, set.len()), false);
     for (mut row, t) in allowed.rows_mut().into_iter().zip(start..end) {
         // A cut in a very long sentence may fall within a gold span, so the tokens at it are free.
-        if (t == start && t > 0) || (t + 1 == end && end < gold.len()) {
+        if (t == start && t > 0) || (t + 1 == end && end < gold.tags.len()) {
             row.fill(true);
         }
-        for id in gold.allowed(t) {
+        for id in gold.tags.allowed(t) {
             row[id as usize] = true;
+            if set.tags()[id as usize] == Tag::OUTSIDE {
+                left_out.iter().for_each(|&id| row[id] = true);
+            }
         }
     }
     allowed

@@ -8,7 +8,7 @@ use crate::tags::{Role, Tag, TagSet, Task};
 use crate::wording::excerpt;
 
 /// The most tokens that are decoded together, and so the longest span that can be asked for.
-pub(super) const PIECE_TOKENS: usize = 4096;
+pub(super) const FRAGMENT_TOKENS: usize = 4096;
 const FORBIDDEN: f32 = f32::NEG_INFINITY;
 
 /// What is known of some tokens.

@@ -1,21 +1,21 @@
-//! From the emissions of a piece to its best path and the probabilities around it.
+//! From the emissions of a fragment to its best path and the probabilities around it.
 
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2};
 
 use super::constraints::{self, Constraint, touching};
+use super::fragments::Fragment;
 use super::input::TagOptions;
 use super::masks;
-use super::pieces::Piece;
 use super::prepared::PreparedModel;
 use crate::crf::{Emissions, Path, Posterior, Workspace};
+use crate::error::{Error, Result};
 use crate::tags::{Span, TagSet};
 use crate::wording::{counted, excerpt};
-use crate::{Error, Result};
 
 /// A span, by the tokens of its sentence, and its probability.
 pub(super) type Scored = (Span, f64);
 
-/// What is known of a piece.
+/// What is known of a fragment.
 pub(super) struct Decoded {
     pub path: Vec<u32>,
     pub spans: Vec<Scored>,
@@ -41,12 +41,12 @@ impl Decoder<'_> {
 
     pub fn decode(
         &self,
-        piece: &Piece,
+        fragment: &Fragment,
         mut emissions: ArrayViewMut2<f32>,
         options: &TagOptions,
         workspace: &mut Workspace<f32>,
     ) -> Result<Decoded> {
-        let path = self.best_path(piece, &mut emissions, workspace)?;
+        let path = self.best_path(fragment, &mut emissions, workspace)?;
         let mut nbest = Vec::new();
         if options.nbest > 0 {
             let scores = Emissions::new(emissions.view());
@@ -60,7 +60,7 @@ impl Decoder<'_> {
         let posterior = self.prepared.tempered_crf.posterior(scores, workspace);
         let reading = |path: &Path| {
             let log_probability = path.score / f64::from(temperature) - posterior.log_z();
-            (log_probability.min(0.0), self.scored_spans(piece, &posterior, &path.tags))
+            (log_probability.min(0.0), self.scored_spans(fragment, &posterior, &path.tags))
         };
         let mut marginals = Vec::new();
         if options.marginals {
@@ -68,7 +68,7 @@ impl Decoder<'_> {
             marginals.extend(cells.map(|(t, tag)| posterior.marginal(t, tag).min(1.0) as f32));
         }
         Ok(Decoded {
-            spans: self.scored_spans(piece, &posterior, &path),
+            spans: self.scored_spans(fragment, &posterior, &path),
             nbest: nbest.iter().map(reading).collect(),
             marginals,
             entropy: if options.entropy { posterior.entropy().max(0.0) } else { 0.0 },
@@ -76,21 +76,31 @@ impl Decoder<'_> {
         })
     }
 
-    /// Applies the masks and constraints of the piece to its emissions, and finds the best path.
+    /// Applies the masks and constraints of the fragment to its emissions, and finds the best path.
     pub fn best_path(
         &self,
-        piece: &Piece,
+        fragment: &Fragment,
         emissions: &mut ArrayViewMut2<f32>,
         workspace: &mut Workspace<f32>,
     ) -> Result<Vec<u32>> {
-        self.constrain(piece, touching(&piece.sentence.constraints, &piece.tokens), emissions);
+        self.constrain(
+            fragment,
+            touching(&fragment.sentence.constraints, &fragment.tokens),
+            emissions,
+        );
         let mut path =
-            self.viterbi(emissions.view(), workspace).ok_or_else(|| self.no_path(piece))?;
-        let masks = &piece.sentence.masks;
+            self.viterbi(emissions.view(), workspace).ok_or_else(|| self.no_path(fragment))?;
+        let masks = &fragment.sentence.masks;
         // Each round forbids a tag of the path, so this ends.
-        while masks::is_broken(masks, self.set(), piece.tokens.start, &path) {
+        while masks::is_broken(masks, self.set(), fragment.tokens.start, &path) {
             let mut repaired = emissions.to_owned();
-            masks::repair(masks, self.set(), piece.tokens.start, &path, &mut repaired.view_mut());
+            masks::repair(
+                masks,
+                self.set(),
+                fragment.tokens.start,
+                &path,
+                &mut repaired.view_mut(),
+            );
             let Some(other) = self.viterbi(repaired.view(), workspace) else { break };
             emissions.assign(&repaired);
             path = other;
@@ -114,14 +124,14 @@ impl Decoder<'_> {
         best.map(|best| best.tags)
     }
 
-    /// The spans of a path through the piece, each with its probability.
+    /// The spans of a path through the fragment, each with its probability.
     pub fn scored_spans(
         &self,
-        piece: &Piece,
+        fragment: &Fragment,
         posterior: &Posterior<f32>,
         path: &[u32],
     ) -> Vec<Scored> {
-        let first = piece.tokens.start;
+        let first = fragment.tokens.start;
         let score = |span: Span| {
             let placed = Span { start: first + span.start, end: first + span.end, ..span };
             (placed, self.prepared.span_tags.probability(self.set(), posterior, span))
@@ -131,29 +141,29 @@ impl Decoder<'_> {
 
     fn constrain(
         &self,
-        piece: &Piece,
+        fragment: &Fragment,
         constraints: &[Constraint],
         emissions: &mut ArrayViewMut2<f32>,
     ) {
-        masks::apply(&piece.sentence.masks, self.set(), piece.tokens.start, emissions);
-        constraints::apply(constraints, self.set(), piece.tokens.start, emissions);
+        masks::apply(&fragment.sentence.masks, self.set(), fragment.tokens.start, emissions);
+        constraints::apply(constraints, self.set(), fragment.tokens.start, emissions);
     }
 
     /// Names the first constraint that leaves no path, and the one before it if they fail only
     /// together.
-    fn no_path(&self, piece: &Piece) -> Error {
-        let length = piece.tokens.len();
+    fn no_path(&self, fragment: &Fragment) -> Error {
+        let length = fragment.tokens.len();
         let can_be_met = |constraints: &[Constraint]| {
             let mut emissions = Array2::zeros((length, self.set().len()));
-            self.constrain(piece, constraints, &mut emissions.view_mut());
+            self.constrain(fragment, constraints, &mut emissions.view_mut());
             self.viterbi(emissions.view(), &mut Workspace::default()).is_some()
         };
         let name = |Constraint { tokens, label, .. }: &Constraint| {
-            let sentence = &piece.sentence.tokens;
+            let sentence = &fragment.sentence.tokens;
             let bytes = sentence.range(tokens.start).start..sentence.range(tokens.end - 1).end;
             format!("{} as {:?}", excerpt(&sentence.text()[bytes]), label.name(self.set()))
         };
-        let all = touching(&piece.sentence.constraints, &piece.tokens).iter();
+        let all = touching(&fragment.sentence.constraints, &fragment.tokens).iter();
         let forced: Vec<Constraint> = all.filter(|c| c.weight.is_none()).cloned().collect();
         let counts: Vec<usize> = (0..=forced.len()).collect();
         let fault = match counts.partition_point(|&count| can_be_met(&forced[..count])) {

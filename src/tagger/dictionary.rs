@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::constraints::{Constraint, Label, PIECE_TOKENS};
-use super::phrase_table::{FoldedTokens, PhraseTable, Sense};
+use super::constraints::{Constraint, FRAGMENT_TOKENS, Label};
+use super::phrase_table::{FoldedTokens, PhraseLabel, PhraseTable};
 use crate::model::Model;
 use crate::text::Simplified;
 use crate::wording::excerpt;
@@ -81,34 +81,36 @@ impl Dictionary {
 
     fn try_add(&mut self, entry: &Entry, model: &Model) -> Result<(), String> {
         let set = model.tag_set();
-        let sense = Sense { label: Label::named(entry.label.trim(), set)?, weight: entry.weight };
+        let labelled =
+            PhraseLabel { label: Label::named(entry.label.trim(), set)?, weight: entry.weight };
         let text = entry.phrase.trim();
         let tokens = model.text_rules().tokens(text);
-        if !(1..=PIECE_TOKENS).contains(&tokens.len()) {
-            return Err(format!("must have from 1 to {PIECE_TOKENS} tokens"));
+        if !(1..=FRAGMENT_TOKENS).contains(&tokens.len()) {
+            return Err(format!("must have from 1 to {FRAGMENT_TOKENS} tokens"));
         }
-        if sense.weight.is_some_and(|weight| !(-MAX_WEIGHT..=MAX_WEIGHT).contains(&weight)) {
+        if labelled.weight.is_some_and(|weight| !(-MAX_WEIGHT..=MAX_WEIGHT).contains(&weight)) {
             return Err(format!("must have a weight from -{MAX_WEIGHT} to {MAX_WEIGHT}"));
         }
         self.phrase.set(text, &tokens, &self.simplified);
-        let table = if sense.weight.is_some() { &mut self.weighted } else { &mut self.forced };
-        let is_rival = |other: &Sense| sense.weight.is_none() || other.label == sense.label;
-        let rival = table.senses(&self.phrase).find(is_rival);
+        let table = if labelled.weight.is_some() { &mut self.weighted } else { &mut self.forced };
+        let is_rival =
+            |other: &PhraseLabel| labelled.weight.is_none() || other.label == labelled.label;
+        let rival = table.labels(&self.phrase).find(is_rival);
         match rival {
-            None => table.insert(&self.phrase, sense),
-            Some(same) if same == sense => Ok(()),
+            None => table.insert(&self.phrase, labelled),
+            Some(same) if same == labelled => Ok(()),
             // A bare word, and the same word with its label, agree.
-            Some(Sense { label: Label::AnyWord, weight: None }) => {
-                table.insert(&self.phrase, sense)
+            Some(PhraseLabel { label: Label::AnyWord, weight: None }) => {
+                table.insert(&self.phrase, labelled)
             }
-            Some(Sense { weight: None, .. }) if sense.label == Label::AnyWord => Ok(()),
-            Some(Sense { weight: Some(other), .. }) => {
+            Some(PhraseLabel { weight: None, .. }) if labelled.label == Label::AnyWord => Ok(()),
+            Some(PhraseLabel { weight: Some(other), .. }) => {
                 Err(format!("already has the weight {other} for this label"))
             }
-            Some(Sense { label: other, .. }) => Err(format!(
+            Some(PhraseLabel { label: other, .. }) => Err(format!(
                 "is forced to be both {:?} and {:?}; give each a weight",
                 other.name(set),
-                sense.label.name(set)
+                labelled.label.name(set)
             )),
         }
     }
@@ -127,8 +129,12 @@ impl Dictionary {
         for table in [&self.forced, &self.weighted].into_iter().filter(|table| !table.is_empty()) {
             let mut matches = Vec::new();
             for free in free_ranges(constraints, tokens.len()) {
-                for (tokens, sense) in table.find(&folded, free, &is_edge) {
-                    matches.push(Constraint { tokens, label: sense.label, weight: sense.weight });
+                for (tokens, labelled) in table.find(&folded, free, &is_edge) {
+                    matches.push(Constraint {
+                        tokens,
+                        label: labelled.label,
+                        weight: labelled.weight,
+                    });
                 }
             }
             constraints.append(&mut matches);

@@ -2,40 +2,111 @@
 //!
 //! Tabs part the fields, and then nothing is guessed. A line with no tab is read from its end, as a
 //! phrase may hold spaces and commas but a label is one of the model's: `New York LOC 2.5`,
-//! `Washington, D.C.,LOC`. A model that finds words also takes the lines of jieba's dictionaries.
+//! `Washington, D.C.,LOC`. A header may name other columns, or another order. A model that finds
+//! words also takes the lines of jieba's dictionaries.
 
 use super::constraints::Label;
 use super::dictionary::{Dictionary, Entry};
-use crate::Result;
-use crate::formats::Lines;
+use crate::error::Result;
+use crate::io::text::Lines;
 use crate::model::Model;
 use crate::tags::TagSet;
 use crate::text::is_unspaced;
 use crate::wording::excerpt;
 
-/// What a header calls the first column, and the second.
-const PHRASE_HEADINGS: [&str; 9] =
-    ["phrase", "text", "word", "term", "entry", "name", "entity", "词", "词语"];
-const LABEL_HEADINGS: [&str; 6] = ["label", "type", "tag", "weight", "标签", "类型"];
+/// What a header calls the columns of the phrase, of the label and of the weight.
+const HEADINGS: [&[&str]; 3] = [
+    &["phrase", "text", "word", "term", "entry", "name", "entity", "词", "词语"],
+    &["label", "type", "tag", "category", "标签", "类型"],
+    &["weight", "权重"],
+];
 
-pub(super) fn read(lines: Lines, model: &Model) -> Result<Dictionary> {
+pub(super) fn read(mut lines: Lines, model: &Model) -> Result<Dictionary> {
     let set = model.tag_set();
-    let mut lines = lines.of_data();
     let mut dictionary = Dictionary::new(model);
+    let mut header: Option<Header> = None;
     let mut is_first = true;
     while let Some(line) = lines.next_line()? {
+        let line = line.trim_start_matches('\u{feff}');
         let is_comment = line.starts_with("# ") && !line.contains('\t');
         if is_comment || line.chars().all(is_separator) {
             continue;
         }
-        let is_header = is_first && is_header(line, set);
-        is_first = false;
-        if !is_header {
-            let added = entry(line.trim(), set).and_then(|entry| dictionary.add(&entry, model));
-            added.map_err(|message| lines.error(message))?;
+        if std::mem::take(&mut is_first)
+            && let Some(found) = Header::of(line, set)
+        {
+            header = Some(found).filter(|header| !header.is_usual());
+            continue;
         }
+        let entry = header.as_ref().map_or_else(|| entry(line.trim(), set), |own| own.entry(line));
+        let added = entry.and_then(|entry| dictionary.add(&entry, model));
+        added.map_err(|message| lines.error(message))?;
     }
     Ok(dictionary)
+}
+
+/// A first line that names the columns.
+struct Header {
+    delimiter: char,
+    width: usize,
+    phrase: usize,
+    label: Option<usize>,
+    weight: Option<usize>,
+}
+
+impl Header {
+    fn of(line: &str, set: &TagSet) -> Option<Self> {
+        let delimiter =
+            ['\t', ';', ',', '，', ' '].into_iter().find(|&c| line.trim().contains(c))?;
+        let names = cells(line, delimiter);
+        let [phrase, label, weight] = HEADINGS.map(|headings| {
+            let is_called = |heading| names.iter().position(|name| name.to_lowercase() == heading);
+            headings.iter().copied().find_map(is_called)
+        });
+        // `name<tab>TYPE` is an entry, if the model has that type.
+        let is_entry = names[1..].iter().any(|name| is_label(name, set));
+        label.or(weight).filter(|_| !is_entry)?;
+        let width = names.iter().rposition(|name| !name.is_empty())? + 1;
+        Some(Self { delimiter, width, phrase: phrase?, label, weight })
+    }
+
+    /// Whether its lines are as those of a file with no header.
+    fn is_usual(&self) -> bool {
+        let places = [Some(self.phrase), self.label, self.weight];
+        places.into_iter().flatten().eq(0..self.width)
+    }
+
+    fn entry(&self, line: &str) -> std::result::Result<Entry, String> {
+        let mut cells = cells(line, self.delimiter);
+        while cells.len() > self.width && cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        if cells.len() > self.width {
+            return Err(format!(
+                "it has {} fields, and the header {}; put a field that holds {:?} in quotes",
+                cells.len(),
+                self.width,
+                self.delimiter
+            ));
+        }
+        let cell = |place: Option<usize>| cells.get(place?).filter(|cell| !cell.is_empty());
+        let [phrase, label] = [Some(self.phrase), self.label].map(|place| cell(place).cloned());
+        let entry = Entry::new(phrase.unwrap_or_default()).label(label.unwrap_or_default());
+        cell(self.weight).map_or(Ok(entry.clone()), |weight| with_weight(entry, weight))
+    }
+}
+
+/// The fields of a line, without their quotes. Spaces part fields as one.
+fn cells(line: &str, delimiter: char) -> Vec<String> {
+    let mut is_quoted = false;
+    let parts = line.split(|c| {
+        is_quoted ^= c == '"' && delimiter != '\t';
+        c == delimiter && !is_quoted
+    });
+    parts.filter(|part| delimiter != ' ' || !part.is_empty()).map(unquoted).collect()
+}
+
+fn with_weight(entry: Entry, weight: &str) -> std::result::Result<Entry, String> {
+    let expected = || format!("expected a weight such as 2.5, but found {}", excerpt(weight));
+    Ok(entry.weight(number(weight).ok_or_else(expected)?))
 }
 
 fn is_separator(c: char) -> bool {
@@ -44,14 +115,6 @@ fn is_separator(c: char) -> bool {
 
 fn is_label(field: &str, set: &TagSet) -> bool {
     !field.is_empty() && Label::find(field, set).is_some()
-}
-
-fn is_header(line: &str, set: &TagSet) -> bool {
-    let mut names = line.split(is_separator).map(unquoted).filter(|name| !name.is_empty());
-    let (Some(first), Some(second)) = (names.next(), names.next()) else { return false };
-    PHRASE_HEADINGS.contains(&first.to_lowercase().as_str())
-        && LABEL_HEADINGS.contains(&second.to_lowercase().as_str())
-        && !is_label(&second, set)
 }
 
 fn entry(line: &str, set: &TagSet) -> std::result::Result<Entry, String> {
@@ -68,10 +131,7 @@ fn entry(line: &str, set: &TagSet) -> std::result::Result<Entry, String> {
             Some(weight) if !is_label(second, set) => Ok(Entry::new(phrase).weight(weight)),
             _ => Ok(Entry::new(phrase).label(second)),
         },
-        [phrase, label, third] => match number(third) {
-            Some(weight) => Ok(Entry::new(phrase).label(label).weight(weight)),
-            None => Err(format!("expected a weight such as 2.5, but found {}", excerpt(third))),
-        },
+        [phrase, label, weight] => with_weight(Entry::new(phrase).label(label), weight),
         _ => Err(format!(
             "expected a phrase, a label and a weight, but found {} fields",
             fields.len()

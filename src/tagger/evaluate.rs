@@ -1,16 +1,18 @@
 //! A model against labelled sentences.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
-use super::Tagger;
 use super::compare::{Comparison, WordBoundaries};
 use super::review::{Judged, Review, by_falling_loss, without_scores};
-use crate::Result;
+use super::tagger::Tagger;
+use crate::control::{Control, Event};
 use crate::corpus::Corpus;
+use crate::error::{Error, Result};
 use crate::eval::{
-    Calibration, Confusion, Difference, ErrorAnalysis, ErrorCounts, Interval, Intervals, Outcomes,
-    Sample, Scores,
+    BlockCounts, Calibration, Confusion, Difference, ErrorAnalysis, ErrorCounts, Interval,
+    Intervals, Outcomes, Scores,
 };
+use crate::message::Message;
 
 const MISTAKES: usize = 50;
 
@@ -41,8 +43,8 @@ pub struct Evaluation<'a> {
     /// Of the sentences with a mistake, the 50 with the highest loss, worst first.
     pub mistakes: Vec<Review<'a>>,
     /// Messages for the user, such as about types that training never saw.
-    pub warnings: Vec<String>,
-    sample: Sample,
+    pub warnings: Vec<Message>,
+    blocks: BlockCounts,
 }
 
 /// The score of segmenting and labelling running text, in [`Evaluation::raw_text`]. A word is
@@ -83,22 +85,22 @@ impl Evaluation<'_> {
     /// # Ok::<(), bilstm_crf::Error>(())
     /// ```
     pub fn difference_from(&self, other: &Evaluation) -> Result<Difference> {
-        self.sample.difference_from(&other.sample)
+        self.blocks.difference_from(&other.blocks)
     }
 }
 
 /// What the model finds in each sentence of a corpus.
 #[derive(Default)]
-struct Found {
+pub(crate) struct Predictions {
     comparisons: Vec<Comparison>,
     /// The same with the words hidden. Empty unless the model segments and labels in one pass.
     in_raw_text: Vec<Comparison>,
 }
 
 impl Tagger {
-    /// Scores the model on a corpus, best read with
-    /// [`Model::test_options`](crate::Model::test_options). A recall bonus is applied, and a
-    /// dictionary is not.
+    /// Scores the tagger as it tags, with any dictionary, recall bonus and minimum score, on a corpus
+    /// that is best read with [`Model::test_options`](crate::Model::test_options). A type that was
+    /// dropped in reading it is dropped from the predictions too.
     ///
     /// # Errors
     ///
@@ -129,9 +131,8 @@ impl Tagger {
     /// # Ok::<(), bilstm_crf::Error>(())
     /// ```
     pub fn evaluate<'a>(&'a self, corpus: &'a Corpus) -> Result<Evaluation<'a>> {
-        let mut found = Found::default();
-        self.find(corpus, &mut found)?;
-        Ok(self.evaluation(corpus, &found))
+        let predictions = self.predict(corpus, &mut Control(&mut |_| ControlFlow::Continue(())))?;
+        Ok(self.evaluation(corpus, &predictions))
     }
 
     /// As [`evaluate`](Self::evaluate), but it calls `progress` now and then with the share that is
@@ -145,19 +146,17 @@ impl Tagger {
         corpus: &'a Corpus,
         mut progress: impl FnMut(f64) -> ControlFlow<()>,
     ) -> Result<Option<Evaluation<'a>>> {
-        self.model().check_corpus(corpus)?;
-        let all_tokens = corpus.token_count();
-        let mut done_tokens = 0;
-        let mut found = Found::default();
-        for sentences in self.chunks(corpus) {
-            let chunk = corpus.select(sentences);
-            self.find(&chunk, &mut found)?;
-            done_tokens += chunk.token_count();
-            if progress(done_tokens as f64 / all_tokens as f64).is_break() {
-                return Ok(None);
-            }
+        let mut has_stopped = false;
+        let mut on_event = |event: &Event| {
+            let Event::Work(work) = event else { return ControlFlow::Continue(()) };
+            let flow = progress(work.fraction);
+            has_stopped = flow.is_break();
+            flow
+        };
+        match self.predict(corpus, &mut Control(&mut on_event)) {
+            Err(Error::Interrupted) if has_stopped => Ok(None),
+            predictions => Ok(Some(self.evaluation(corpus, &predictions?))),
         }
-        Ok(Some(self.evaluation(corpus, &found)))
     }
 
     /// The precision-recall curve: the scores and the mistakes that each of these bonuses would
@@ -179,50 +178,63 @@ impl Tagger {
         Ok(curve)
     }
 
-    /// Runs of sentences that each take a moment. A transformer reads a sentence in the context of
-    /// its document, so for one, a run has whole documents.
-    fn chunks(&self, corpus: &Corpus) -> Vec<Range<usize>> {
-        let has_transformer = self.model().spec.features.transformer.is_some();
-        let per_thread =
-            if has_transformer { TOKENS_PER_REPORT_WITH_TRANSFORMER } else { TOKENS_PER_REPORT };
-        let enough = per_thread * self.threads.run(rayon::current_num_threads);
-
-        let sentences = corpus.sentences();
-        let mut chunks = Vec::new();
-        let mut start = 0;
-        let mut tokens = 0;
-        for (i, sentence) in sentences.iter().enumerate() {
-            tokens += sentence.len();
-            let ends_chunk = match sentences.get(i + 1) {
-                None => true,
-                Some(next) if has_transformer && next.document() == sentence.document() => false,
-                Some(_) => tokens >= enough,
-            };
-            if ends_chunk {
-                chunks.push(start..i + 1);
-                start = i + 1;
-                tokens = 0;
+    /// Runs the model on each sentence of a corpus.
+    pub(crate) fn predict(&self, corpus: &Corpus, control: &mut Control) -> Result<Predictions> {
+        self.model().check_corpus(corpus)?;
+        let boundaries = WordBoundaries::for_task(corpus.task());
+        let mut found = Predictions::default();
+        self.for_each_part(corpus, "scoring", control, |part| {
+            found.comparisons.extend(self.compare_with_gold(part, boundaries)?);
+            if self.model().tag_set().labels_words() {
+                found.in_raw_text.extend(self.compare_with_gold(part, WordBoundaries::Hidden)?);
             }
-        }
-        chunks
+            Ok(())
+        })?;
+        Ok(found)
     }
 
-    /// Adds the sentences of `corpus` to `found`.
-    fn find(&self, corpus: &Corpus, found: &mut Found) -> Result<()> {
-        let boundaries = WordBoundaries::for_task(corpus.task());
-        found.comparisons.extend(self.compare_with_gold(corpus, boundaries)?);
-        if self.model().tag_set().labels_words() {
-            found.in_raw_text.extend(self.compare_with_gold(corpus, WordBoundaries::Hidden)?);
+    /// Gives `work` the corpus in parts that each take a moment, and reports after each. A
+    /// transformer reads a sentence in the context of its document, so then no part cuts one.
+    pub(super) fn for_each_part(
+        &self,
+        corpus: &Corpus,
+        description: &str,
+        control: &mut Control,
+        mut work: impl FnMut(&Corpus) -> Result<()>,
+    ) -> Result<()> {
+        let per_thread = match self.reads_documents() {
+            true => TOKENS_PER_REPORT_WITH_TRANSFORMER,
+            false => TOKENS_PER_REPORT,
+        };
+        let enough = per_thread * self.threads.run(rayon::current_num_threads);
+
+        let (sentences, all_tokens) = (corpus.sentences(), corpus.token_count());
+        let (mut start, mut tokens, mut done_tokens) = (0, 0, 0);
+        for (i, sentence) in sentences.iter().enumerate() {
+            tokens += sentence.len();
+            let ends_part = sentences.get(i + 1).is_none_or(|next| {
+                let is_within = self.reads_documents() && next.document() == sentence.document();
+                tokens - done_tokens >= enough && !is_within
+            });
+            if ends_part {
+                work(&corpus.select(start..i + 1))?;
+                (start, done_tokens) = (i + 1, tokens);
+                control.work(description, done_tokens as u64, all_tokens as u64)?;
+            }
         }
         Ok(())
     }
 
-    fn evaluation<'a>(&'a self, corpus: &'a Corpus, found: &Found) -> Evaluation<'a> {
+    pub(crate) fn evaluation<'a>(
+        &'a self,
+        corpus: &'a Corpus,
+        found: &Predictions,
+    ) -> Evaluation<'a> {
         let model = self.model();
         let comparisons = &found.comparisons;
         let Judged { scorer, outcomes } = self.judge(corpus, comparisons);
         let scores = scorer.scores();
-        let sample = scorer.into_sample();
+        let blocks = scorer.into_blocks();
 
         let analysis = self.analyse(corpus, comparisons, &outcomes);
         let total_loss = comparisons.iter().fold(0.0, |sum, comparison| sum + comparison.loss);
@@ -238,15 +250,15 @@ impl Tagger {
         ];
         Evaluation {
             scores,
-            intervals: self.threads.run(|| sample.intervals()),
+            intervals: self.threads.run(|| blocks.intervals()),
             raw_text: self.raw_text_score(corpus, &found.in_raw_text),
             loss: total_loss / corpus.token_count().max(1) as f64,
             calibration: analysis.calibration,
             confusion: analysis.confusion,
             errors: analysis.errors,
             mistakes,
-            warnings: warnings.into_iter().flatten().collect(),
-            sample,
+            warnings: warnings.into_iter().flatten().map(Message::from).collect(),
+            blocks,
         }
     }
 
@@ -270,7 +282,7 @@ impl Tagger {
         }
         let Judged { scorer, .. } = self.judge(corpus, comparisons);
         let f1 = scorer.scores().f1;
-        let sample = scorer.into_sample();
-        Some(RawTextScore { f1, f1_interval: self.threads.run(|| sample.intervals()).f1 })
+        let blocks = scorer.into_blocks();
+        Some(RawTextScore { f1, f1_interval: self.threads.run(|| blocks.intervals()).f1 })
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::pins::{Pin, Unit};
 use crate::corpus::Sentence;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The most that n-best may multiply an input by: readings times tokens.
 const MAX_NBEST_TOKENS: usize = 4_000_000;
@@ -163,9 +163,8 @@ impl TagOptions {
     /// Refuses options that are out of range for an input of this many tokens.
     pub(super) fn check(&self, tokens: usize) -> Result<()> {
         let Self { nbest, min_score, .. } = *self;
-        let message = if !(0.0..=1.0).contains(&min_score) {
-            format!("the minimum score is {min_score}, but must be from 0 to 1")
-        } else if nbest > Self::MAX_NBEST {
+        check_min_score(min_score)?;
+        let message = if nbest > Self::MAX_NBEST {
             format!("n-best is {nbest}, and the limit is {}", Self::MAX_NBEST)
         } else if nbest > 1 && nbest * tokens > MAX_NBEST_TOKENS {
             let most = (MAX_NBEST_TOKENS / tokens).max(1);
@@ -175,4 +174,11 @@ impl TagOptions {
         };
         Err(Error::input(message))
     }
+}
+
+pub(super) fn check_min_score(min_score: f64) -> Result<()> {
+    if (0.0..=1.0).contains(&min_score) {
+        return Ok(());
+    }
+    Err(Error::input(format!("the minimum score is {min_score}, but must be from 0 to 1")))
 }

@@ -4,7 +4,7 @@
 //! length. A second table says how far that pass needs to go. A hit is compared byte for byte.
 //!
 //! Phrases are stored in simplified characters, so two spellings may meet, such as 乾坤 and 干坤.
-//! Each keeps its own senses, and a text gets those of its own spelling if the table has that.
+//! Each keeps its own labels, and a text gets those of its own spelling if the table has that.
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
@@ -76,15 +76,15 @@ fn extend_hash(hash: u64, token: u64) -> u64 {
 
 /// A label of a phrase, with its weight unless it is forced.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Sense {
+pub(super) struct PhraseLabel {
     pub label: Label,
     pub weight: Option<f32>,
 }
 
-struct Row {
+struct StoredPhrase {
     phrase: Range<u32>,
     spelling: u64,
-    sense: Sense,
+    labelled: PhraseLabel,
     /// The row before it that has the same hash.
     previous: Option<u32>,
 }
@@ -92,7 +92,7 @@ struct Row {
 #[derive(Default)]
 pub(super) struct PhraseTable {
     phrases: Vec<u8>,
-    rows: Vec<Row>,
+    rows: Vec<StoredPhrase>,
     /// By the hash of a phrase, its last row.
     last_rows: FxHashMap<u64, u32>,
     /// By the hash of two tokens, the length of the longest phrase that starts with them.
@@ -104,7 +104,7 @@ impl PhraseTable {
         self.rows.is_empty()
     }
 
-    pub fn insert(&mut self, phrase: &FoldedTokens, sense: Sense) -> Result<(), String> {
+    pub fn insert(&mut self, phrase: &FoldedTokens, labelled: PhraseLabel) -> Result<(), String> {
         let start = self.phrases.len();
         if start + phrase.bytes.len() > MAX_BYTES {
             return Err("takes the dictionary past its limit of 1 GiB".into());
@@ -113,7 +113,7 @@ impl PhraseTable {
         let previous = self.last_rows.insert(phrase.hash(0..phrase.len()), self.rows.len() as u32);
         let bytes = start as u32..self.phrases.len() as u32;
         let spelling = phrase.spelling(0..phrase.len());
-        self.rows.push(Row { phrase: bytes, spelling, sense, previous });
+        self.rows.push(StoredPhrase { phrase: bytes, spelling, labelled, previous });
         if phrase.len() > 1 {
             let longest = self.longest.entry(phrase.hash(0..2)).or_default();
             *longest = (*longest).max(phrase.len() as u32);
@@ -121,38 +121,43 @@ impl PhraseTable {
         Ok(())
     }
 
-    /// The senses of a phrase in just this spelling, the last added first.
-    pub fn senses(&self, phrase: &FoldedTokens) -> impl Iterator<Item = Sense> {
+    /// The labels of a phrase in just this spelling, the last added first.
+    pub fn labels(&self, phrase: &FoldedTokens) -> impl Iterator<Item = PhraseLabel> {
         let spelling = phrase.spelling(0..phrase.len());
         let rows = self.rows_of(&phrase.bytes, phrase.hash(0..phrase.len()));
-        rows.filter(move |row| row.spelling == spelling).map(|row| row.sense)
+        rows.filter(move |row| row.spelling == spelling).map(|row| row.labelled)
     }
 
-    /// The senses of these tokens: those of their own spelling, or else of the one added first.
-    fn senses_in(&self, text: &FoldedTokens, tokens: Range<usize>) -> impl Iterator<Item = Sense> {
+    /// The labels of these tokens: those of their own spelling, or else of the one added first.
+    fn labels_in(
+        &self,
+        text: &FoldedTokens,
+        tokens: Range<usize>,
+    ) -> impl Iterator<Item = PhraseLabel> {
         let rows = self.rows_of(text.bytes(tokens.clone()), text.hash(tokens.clone()));
         let own = text.spelling(tokens);
         let spellings = rows.clone().map(|row| row.spelling);
         let chosen = spellings.clone().find(|&spelling| spelling == own).or(spellings.last());
-        rows.filter(move |row| Some(row.spelling) == chosen).map(|row| row.sense)
+        rows.filter(move |row| Some(row.spelling) == chosen).map(|row| row.labelled)
     }
 
     /// The rows of a phrase in any spelling, the last added first.
-    fn rows_of(&self, phrase: &[u8], hash: u64) -> impl Iterator<Item = &Row> + Clone {
+    fn rows_of(&self, phrase: &[u8], hash: u64) -> impl Iterator<Item = &StoredPhrase> + Clone {
         let row = |index: u32| &self.rows[index as usize];
         let last = self.last_rows.get(&hash).copied().map(row);
         let rows = std::iter::successors(last, move |later| later.previous.map(row));
-        let text_of = |row: &Row| &self.phrases[row.phrase.start as usize..row.phrase.end as usize];
+        let text_of =
+            |row: &StoredPhrase| &self.phrases[row.phrase.start as usize..row.phrase.end as usize];
         rows.filter(move |row| text_of(row) == phrase)
     }
 
-    /// The leftmost longest matches among these tokens of `text`, once for each of their senses.
+    /// The leftmost longest matches among these tokens of `text`, once for each of their labels.
     pub fn find(
         &self,
         text: &FoldedTokens,
         tokens: Range<usize>,
         is_edge: impl Fn(usize) -> bool,
-    ) -> Vec<(Range<usize>, Sense)> {
+    ) -> Vec<(Range<usize>, PhraseLabel)> {
         let mut matches = Vec::new();
         let mut start = tokens.start;
         while start < tokens.end {
@@ -160,7 +165,7 @@ impl PhraseTable {
                 start += 1;
                 continue;
             };
-            matches.extend(self.senses_in(text, start..end).map(|sense| (start..end, sense)));
+            matches.extend(self.labels_in(text, start..end).map(|labelled| (start..end, labelled)));
             start = end;
         }
         matches
@@ -223,7 +228,7 @@ mod tests {
             let mut table = PhraseTable::default();
             for phrase in &phrases {
                 table
-                    .insert(&letters(phrase), Sense { label: Label::Outside, weight: None })
+                    .insert(&letters(phrase), PhraseLabel { label: Label::Outside, weight: None })
                     .unwrap();
             }
             let text = word(0..40);

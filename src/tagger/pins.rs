@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::constraints::{Constraint, Label, PIECE_TOKENS};
+use super::constraints::{Constraint, FRAGMENT_TOKENS, Label};
+use crate::error::{Error, Result};
 use crate::tags::TagSet;
 use crate::text::is_gap;
 use crate::wording::excerpt;
-use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub(super) struct Pin {
@@ -40,8 +40,8 @@ pub(super) fn resolve(
         let label = Label::named(pin.label.trim(), set).map_err(refuse)?;
         let tokens = covered(text, bytes, tokens).map_err(refuse)?;
         let constraint = Constraint { tokens, label, weight: None };
-        if constraint.is_span() && constraint.tokens.len() > PIECE_TOKENS {
-            return Err(refuse(format!("is longer than the limit of {PIECE_TOKENS} tokens")));
+        if constraint.is_span() && constraint.tokens.len() > FRAGMENT_TOKENS {
+            return Err(refuse(format!("is longer than the limit of {FRAGMENT_TOKENS} tokens")));
         }
         resolved.push((constraint, name));
     }

@@ -3,8 +3,9 @@
 use super::backend::InferenceBackend;
 use super::span_tags::SpanTags;
 use crate::crf::CrfParams;
+use crate::device::Device;
+use crate::error::Result;
 use crate::model::Model;
-use crate::{Device, Result};
 
 pub(super) struct PreparedModel {
     pub model: Model,

@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
+use crate::error::{Error, Result};
 use crate::tags::{Role, TagSet, Task};
 use crate::wording::excerpt;
-use crate::{Error, Result};
 
 const MAX_BONUS: f32 = 1000.0;
 

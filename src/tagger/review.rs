@@ -1,12 +1,12 @@
 //! Labelled sentences beside what the model finds in them, the least likely first.
 
-use super::Tagger;
 use super::assembly::entities_in;
 use super::compare::{Comparison, WordBoundaries};
 use super::decode::Scored;
 use super::output::Entity;
-use crate::Result;
+use super::tagger::Tagger;
 use crate::corpus::Corpus;
+use crate::error::Result;
 use crate::eval::{Outcome, Outcomes, Scorer};
 use crate::tags::Span;
 

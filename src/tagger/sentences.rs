@@ -47,7 +47,7 @@ pub(super) fn cut(
     dictionary: Option<&Dictionary>,
     options: &TagOptions,
 ) -> Result<Vec<ConstrainedSentence>> {
-    let mut sentences = match input.sentence {
+    let sentences = match input.sentence {
         Some(ready) if ready.is_empty() => Vec::new(),
         Some(ready) => {
             let (tokens, alignment) = model.text_rules().align(ready);
@@ -60,22 +60,33 @@ pub(super) fn cut(
     }
     options.check(sentences.iter().map(|sentence| sentence.tokens.len()).sum())?;
 
-    if !input.pins.is_empty() || dictionary.is_some() {
-        let mut tokens = Vec::new();
-        for sentence in &sentences {
-            tokens.extend((0..sentence.tokens.len()).map(|t| sentence.bytes(t..t + 1)));
-        }
-        let same = Alignment::default();
-        let alignment = sentences.first().map_or(&same, |sentence| &sentence.alignment);
-        let constraints = find_constraints(input, &tokens, alignment, model, dictionary)?;
-        sentences = share_out(&constraints, sentences, input.text(), &tokens);
-    }
+    let mut sentences = constrain(sentences, input, model, dictionary)?;
     for sentence in &mut sentences {
         let is_raw = input.sentence.is_none();
         let masks = masks::find(&sentence.tokens, &sentence.alignment, model, is_raw);
         sentence.masks = masks::overridden(masks, &sentence.constraints);
     }
     Ok(sentences)
+}
+
+/// The sentences of `input`, with its pins and the dictionary's matches as their constraints.
+pub(super) fn constrain(
+    sentences: Vec<ConstrainedSentence>,
+    input: &Input,
+    model: &Model,
+    dictionary: Option<&Dictionary>,
+) -> Result<Vec<ConstrainedSentence>> {
+    if input.pins.is_empty() && dictionary.is_none() {
+        return Ok(sentences);
+    }
+    let mut tokens = Vec::new();
+    for sentence in &sentences {
+        tokens.extend((0..sentence.tokens.len()).map(|t| sentence.bytes(t..t + 1)));
+    }
+    let same = Alignment::default();
+    let alignment = sentences.first().map_or(&same, |sentence| &sentence.alignment);
+    let constraints = find_constraints(input, &tokens, alignment, model, dictionary)?;
+    Ok(share_out(&constraints, sentences, input.text(), &tokens))
 }
 
 fn cut_raw_text(text: &str, model: &Model, split: bool) -> Vec<ConstrainedSentence> {

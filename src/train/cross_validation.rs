@@ -16,7 +16,7 @@ const MAX_FOLDS: usize = 100;
 /// The outcome of [`Trainer::cross_validate`](crate::Trainer::cross_validate).
 ///
 /// Its figures are of F1, or of accuracy if the task is labels.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct CrossValidation {
     /// The scores on each fold, of a model that was trained on the others.

@@ -2,5 +2,8 @@
 //! translate their arguments into these requests, and show the reports.
 
 mod data;
+mod evaluate;
 
 pub use data::{Content, Data};
+pub use evaluate::{EvalReport, EvalRequest, ModelComparison, OtherModel, evaluate};
+pub use evaluate::{ScoreReport, ScoreRequest, score};

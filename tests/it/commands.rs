@@ -216,15 +216,21 @@ fn bad_input_gets_one_message() {
 fn each_command_has_examples_and_completions() {
     let folder = Folder::new();
     let script = folder.output("completions bash", "");
-    for command in
-        ["train", "tag", "eval", "score", "rank", "check", "convert", "info", "cross-validate"]
-    {
-        assert!(
-            folder
-                .output(&format!("{command} --help"), "")
-                .contains(&format!("  bilstm-crf {command} "))
-        );
-        assert!(script.contains(command));
+    let help = folder.output("--help", "");
+    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap().lines();
+    let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let commands = Vec::from_iter(commands.filter(|name| !["", "help"].contains(name)));
+    assert!(commands.contains(&"quantize") && commands.len() > 10, "{commands:?}");
+    let completed = script.lines().filter(|line| line.trim().starts_with("opts="));
+    let completed = Vec::from_iter(completed.flat_map(|line| line.split(['"', ' '])));
+    for command in commands {
+        let help = folder.output(&format!("{command} --help"), "");
+        assert!(help.contains(&format!("  bilstm-crf {command} ")), "{command} has no example");
+        let flags =
+            help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+        for word in flags.map(|flag| format!("--{flag}")).chain([command.to_owned()]) {
+            assert!(completed.contains(&&*word), "{word} is not completed");
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use bilstm_crf::Outcome::*;
-use bilstm_crf::{Config, Corpus, Evaluation, Model, ReadOptions, Recall, Tagger, Trainer};
+use bilstm_crf::{Config, Corpus, Entry, Evaluation, Model, ReadOptions, Recall, Tagger, Trainer};
 use serde_json::{Value, json};
 
 use crate::folder::Folder;
@@ -103,6 +103,69 @@ fn eval_gives_an_interval_that_narrows_with_more_data_and_is_always_the_same() {
 }
 
 #[test]
+fn an_interval_draws_whole_articles_with_or_without_their_marks() {
+    // Six of twelve articles are about a name that the model does not find.
+    let article = |number: usize| {
+        let name =
+            if number.is_multiple_of(2) { "王/B-PER 明/I-PER" } else { "喜/B-PER 欢/I-PER" };
+        let sentence = |i: usize| {
+            format!("{name} 和 {} 。", vec!["和"; 1 + i].join(" ") + &" 。".repeat(number))
+        };
+        (0..30).map(|i| file_of(&[&sentence(i)])).collect::<String>()
+    };
+    let tagger = Tagger::new(MODEL.clone()).unwrap();
+    for mark in ["-DOCSTART-\tO\n\n", ""] {
+        let corpus =
+            read(&(0..12).map(|number| mark.to_owned() + &article(number)).collect::<String>());
+        let Evaluation { scores, intervals, .. } = tagger.evaluate(&corpus).unwrap();
+        // 360 independent sentences would give a width of 0.1.
+        assert!(
+            scores.recall == 0.5 && intervals.f1.high - intervals.f1.low > 0.3,
+            "{intervals:?}"
+        );
+    }
+}
+
+#[test]
+fn a_tagger_is_scored_as_it_tags() {
+    let folder = Folder::new();
+    folder.write("names.tsv", "大学\tLOC\n赵\tO\n");
+    folder.write("doubts.conll", columns(30, 2, &[PEOPLE, PLACES]) + &file_of(&["苏 华 京 。"]));
+    let plain = folder.json("eval model doubts.conll --json", "").remove(0);
+    for flags in ["--dictionary names.tsv", "--min-score 0.99", "--dictionary names.tsv --recall 9"]
+    {
+        let tagged =
+            folder.output(&format!("tag model doubts.conll --from conll --to conll {flags}"), "");
+        let expected = folder.json("score --json", &tagged).remove(0);
+        let found = folder.json(&format!("eval model doubts.conll --json {flags}"), "").remove(0);
+        assert_eq!(
+            [&found["types"], &found["f1"]],
+            [&expected["types"], &expected["f1"]],
+            "{flags}"
+        );
+        assert_ne!(found["predicted"], plain["predicted"], "{flags}");
+    }
+
+    let tagger = Tagger::new(MODEL.clone()).unwrap();
+    let tagger = tagger.with_dictionary([Entry::new("苏州").label("PER")]).unwrap();
+    let words = read(&file_of(&["王明/B-PER 去了 苏州/B-LOC 和 。"]));
+    assert_eq!(tagger.evaluate(&words).unwrap().errors.wrong_type, 1);
+}
+
+#[test]
+fn a_type_that_is_dropped_from_the_gold_is_dropped_from_the_predictions() {
+    let folder = Folder::new();
+    let all = &folder.json("eval model test.conll --json", "")[0];
+    for flags in ["--labels PER", "--rename LOC=O"] {
+        let own = &folder.json(&format!("eval model test.conll --json {flags}"), "")[0];
+        assert_eq!(own["types"], json!({"PER": all["types"]["PER"]}));
+        assert!(own["f1"] == 1.0 && own["loss"].as_f64() <= all["loss"].as_f64(), "{own}");
+        let worst = &folder.json(&format!("rank model test.conll --by loss {flags}"), "")[0];
+        assert_eq!(worst["entities"], worst["gold"]);
+    }
+}
+
+#[test]
 fn against_gives_the_paired_difference_and_says_which_model_is_better() {
     let folder = Folder::new();
     folder.write("wider", train(&read(&columns(300, 1, &[PEOPLE, PLACES, DRINKS]))).to_bytes());
@@ -152,8 +215,6 @@ fn models_that_cut_records_into_different_sentences_are_paired_by_record() {
     let joined = read(&document(&[&sentences.join(" ")]).repeat(20));
     let [apart, joined] = [&apart, &joined].map(|corpus| tagger.evaluate(corpus).unwrap());
 
-    // Sentences differ from each other, but all documents are alike.
-    assert!(apart.intervals.f1.low < apart.intervals.f1.high);
     let difference = apart.difference_from(&joined).unwrap();
     assert_eq!(difference.f1, apart.scores.f1 - joined.scores.f1);
     assert_eq!([difference.intervals.f1.low, difference.intervals.f1.high], [difference.f1; 2]);
@@ -337,6 +398,9 @@ fn a_report_replaces_a_report_but_anything_else_only_by_force() {
     assert_eq!(page(&folder, "notes.html"), "<p>mine</p>");
     folder.output("eval model test.conll --report notes.html --force", "");
     assert!(page(&folder, "notes.html").contains("Scores by type"));
+
+    folder.write("tagged.html", folder.output("tag model --to html", "<h1>王明去了苏州。"));
+    folder.refuses("eval model test.conll --report tagged.html", "", "--force");
 
     folder.write("other", MODEL.to_bytes());
     folder.refuses("eval model test.conll --against other --report other --force", "", "other");

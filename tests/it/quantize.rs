@@ -81,10 +81,20 @@ fn training_goes_on_from_a_quantized_model() {
 #[test]
 fn the_command_prints_size_and_score_and_its_model_tags_the_same_in_any_batch() {
     let folder = Folder::new();
-    let summary = folder.output("quantize model -o small --dev test.conll", "");
+    // The model has not learnt these, so its scores are neither 0 nor 100, and its doubts are many.
+    let unseen = [("PER", &["王华", "李小明", "张赵"][..]), ("LOC", &["北州", "苏滨", "大京"])];
+    folder.write("hard.conll", columns(100, 3, &unseen));
+    let summary = folder.output("quantize model -o small --dev hard.conll", "");
     let lines: Vec<_> = summary.lines().collect();
     assert!(lines[0].starts_with("before:") && lines[1].starts_with("after:"), "{summary}");
-    assert!(lines.iter().all(|line| line.ends_with("MB, dev F1 100.00")), "{summary}");
+    let [before, after] = [(lines[0], "model"), (lines[1], "small")].map(|(line, model)| {
+        let scores = &folder.json(&format!("eval {model} hard.conll --json"), "")[0];
+        let f1 = scores["f1"].as_f64().unwrap();
+        assert!(0.1 < f1 && f1 < 0.99, "{summary}");
+        assert!(line.ends_with(&format!("MB, dev F1 {:.2}", 100.0 * f1)), "{summary}");
+        scores["loss"].as_f64().unwrap()
+    });
+    assert!(before != after && (after / before - 1.0).abs() < 0.02, "{before} and {after}");
     assert!(folder.read("small") == MODEL.quantize().to_bytes());
     assert!(folder.output("info small", "").contains("quantized to int8"));
 

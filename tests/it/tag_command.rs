@@ -1,5 +1,7 @@
 //! `tag`: recall, masked text, and going on after a bad line.
 
+use serde_json::json;
+
 use crate::folder::Folder;
 
 #[test]
@@ -36,7 +38,7 @@ fn with_errors_kept_each_bad_record_gives_a_record() {
     let lines = folder.json("tag model --from jsonl --errors keep", input);
     let error = |i: usize| lines[i]["error"].as_str().unwrap();
     assert_eq!(lines.len(), 4);
-    assert_eq!(lines[0], serde_json::json!({"id": 1, "error": error(0)}));
+    assert_eq!(lines[0], json!({"id": 1, "error": error(0)}));
     assert_eq!(error(0), "standard input:1: the object has no \"text\"");
     assert!(error(1).contains(":2: this is not a JSON object"));
     assert!(lines[2]["id"] == 3 && error(2).contains("reaches past the text"));
@@ -73,4 +75,47 @@ fn carriage_returns_end_lines_as_line_feeds_do() {
     let folder = Folder::new();
     let with_line_feeds = folder.output("tag model", "王明去了\n苏州和\n");
     assert_eq!(folder.output("tag model", "王明去了\r苏州和\r"), with_line_feeds);
+}
+
+#[test]
+fn with_errors_kept_only_a_bad_record_has_an_error() {
+    let (folder, record) = (Folder::new(), r#"{"text": "和", "error": "old"}"#);
+    let kept = folder.json("tag model --from jsonl --errors keep", record);
+    assert_eq!(kept, [json!({"text": "和", "entities": []})]);
+    assert_eq!(folder.json("tag model --from jsonl", record)[0]["error"], "old");
+}
+
+#[test]
+fn a_records_labels_are_kept_as_gold_and_earlier_guesses_are_replaced() {
+    let folder = Folder::new();
+    let records = "{\"text\": \"王明和\", \"entities\": [[0, 2, \"LOC\"]]}\n\
+                   {\"text\": \"和\", \"entities\": []}\n";
+    for command in ["tag model - --from jsonl", "rank model - --from jsonl --by entropy"] {
+        let mut lines = folder.json(command, records);
+        lines.sort_by_key(|line| line["line"].as_u64());
+        assert_eq!([&lines[0]["gold"], &lines[1]["gold"]], [&json!([[0, 2, "LOC"]]), &json!([])]);
+        assert_eq!(lines[0]["entities"][0]["label"], "PER");
+    }
+    for first in
+        [folder.output("tag model --from jsonl", records), folder.output("tag model", "王明和\n和")]
+    {
+        assert_eq!(folder.output("tag model --from jsonl", &first), first);
+    }
+}
+
+#[test]
+fn a_records_text_is_found_under_the_names_that_a_labelled_one_may_use() {
+    let folder = Folder::new();
+    let found = |command: &str, record: &str| {
+        folder.json(command, record)[0]["entities"][0]["text"].clone()
+    };
+    for command in ["tag model - --from jsonl", "rank model - --from jsonl --by entropy"] {
+        for record in [r#"{"Content": "王明和"}"#, r#"{"id": 1, "data": {"text": "王明和"}}"#]
+        {
+            assert_eq!(found(command, record), "王明");
+        }
+        let record = r#"{"text": "和", "body": "王明和"}"#;
+        assert_eq!(found(&format!("{command} --token-column body"), record), "王明");
+        folder.refuses(command, r#"{"text": 7, "content": "和"}"#, "must be a string");
+    }
 }

@@ -165,7 +165,7 @@ fn an_interrupted_tagger_gives_errors() {
     let tagger = tagger().with_interrupt(Arc::clone(&flag));
     assert_eq!(found(&tagger, "王明和"), "王明/PER");
     flag.store(true, Ordering::Relaxed);
-    assert_eq!(tagger.tag(&"王明和".repeat(5000)).unwrap_err().to_string(), "interrupted");
+    assert!(matches!(tagger.tag(&"王明和".repeat(5000)), Err(Error::Interrupted)));
     assert!(tagger.evaluate(&corpus(5, 2)).is_err());
 }
 
@@ -246,9 +246,14 @@ fn a_dictionary_may_be_typed_in_many_ways() {
         "\u{feff}phrase,label\r\n\"大学\",per\r\n,\r\n",
         "# a list\n大学 PER 900",
         "大学;PER;900,5",
+        "label\tphrase\nPER\t大学",
+        "id,Weight,Type,Term,note\n7,900,PER,大学,\"a, b\"\n8,,LOC,\"Washington, D.C.\"",
+        "词语 来源 类型\n大学  网上 PER",
     ] {
         assert_eq!(found(&read(file).unwrap(), "王明去了大学和"), "王明/PER 大学/PER", "{file}");
     }
+    let refusal = read("label,phrase\nLOC,Washington, D.C.").unwrap_err().to_string();
+    assert!(refusal.starts_with("names:2: it has 3 fields, and the header 2"), "{refusal}");
     assert!(
         read("大学\tPER\n大学\tLOC")
             .unwrap_err()

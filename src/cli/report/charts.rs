@@ -1,10 +1,11 @@
 //! The figures of a report.
 
-use crate::{Calibration, Epoch, Scores};
 use anyhow::Result;
 use plotters::prelude::{RGBColor, SeriesLabelPosition};
 
 use super::plot::{Axis, BLUE, GREY, Line, ORANGE, Plot, Point};
+use crate::control::Epoch;
+use crate::eval::{Calibration, Scores};
 
 /// A plot with its caption.
 pub struct Figure {

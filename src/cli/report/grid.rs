@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
-use crate::{Confusion, Model};
 use askama::Template;
 
 use crate::cli::terminal::plain;
+use crate::eval::Confusion;
+use crate::model::Model;
 
 /// A larger table could not be read.
 const MOST_NAMES: usize = 60;

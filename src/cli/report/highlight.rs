@@ -3,21 +3,24 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use crate::{Entity, Model, Outcome, Tagged, Task};
 use anyhow::Result;
 use askama::Template;
 
 use crate::cli::terminal::plain;
+use crate::eval::Outcome;
+use crate::model::Model;
+use crate::tagger::{Entity, Tagged};
+use crate::tags::Task;
 
 #[derive(Template)]
 #[template(path = "highlighted.html")]
 pub struct Highlighted<'a> {
     /// Each span, after the text that comes before it.
-    marks: Vec<(Cow<'a, str>, Mark<'a>)>,
+    marks: Vec<(Cow<'a, str>, MarkedSpan<'a>)>,
     rest: Cow<'a, str>,
 }
 
-struct Mark<'a> {
+struct MarkedSpan<'a> {
     text: Cow<'a, str>,
     /// Words have none.
     label: Option<Cow<'a, str>>,
@@ -35,7 +38,7 @@ impl<'a> Highlighted<'a> {
             let kind = model.types().iter().position(|kind| kind.eq_ignore_ascii_case(span.label));
             let start = span.range.start.max(done);
             let end = span.range.end.max(start);
-            let mark = Mark {
+            let mark = MarkedSpan {
                 text: plain(&text[start..end]),
                 label: (model.task() != Task::Segmentation).then(|| plain(span.label)),
                 // Steps of the golden angle keep any number of hues apart.

@@ -7,12 +7,17 @@ mod plot;
 
 use std::path::Path;
 
-use crate::{Corpus, Epoch, Evaluation, Model, Outcome, Review, Scores, Tagger, Task};
 use anyhow::Result;
 use askama::Template;
 
 use crate::cli::files::OutputKind;
 use crate::cli::terminal;
+use crate::control::Epoch;
+use crate::corpus::Corpus;
+use crate::eval::{Outcome, Scores};
+use crate::model::Model;
+use crate::tagger::{Evaluation, Review, Tagger};
+use crate::tags::Task;
 use charts::{Figure, RecallPoint};
 use grid::Grid;
 use highlight::{Highlighted, class_of};
@@ -29,7 +34,7 @@ struct Report<'a> {
     title: &'a str,
     evaluation: &'a Evaluation<'a>,
     scores: &'a Scores,
-    kinds: Vec<Kind>,
+    kinds: Vec<MistakeKind>,
     mistakes: Vec<Mistake<'a>>,
     /// False if all sentences are on one line, as in Label Studio's export.
     shows_lines: bool,
@@ -42,7 +47,7 @@ struct Report<'a> {
 }
 
 /// A kind of mistake.
-struct Kind {
+struct MistakeKind {
     outcome: Outcome,
     count: usize,
     meaning: &'static str,
@@ -98,9 +103,9 @@ pub fn write(
 }
 
 /// The kinds of mistake that the model makes.
-fn kinds(evaluation: &Evaluation) -> Vec<Kind> {
+fn kinds(evaluation: &Evaluation) -> Vec<MistakeKind> {
     let errors = evaluation.errors;
-    let kind = |outcome, count, meaning| Kind { outcome, count, meaning };
+    let kind = |outcome, count, meaning| MistakeKind { outcome, count, meaning };
     let mut kinds = vec![
         kind(Outcome::WrongBoundary, errors.wrong_boundary, "found, but with another start or end"),
         kind(Outcome::WrongType, errors.wrong_type, "the right tokens, with another type"),

@@ -4,20 +4,23 @@ mod paragraphs;
 pub mod pipeline;
 mod record;
 mod render;
-mod source;
+pub mod source;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use crate::{Error, Format, Lines, Model, ReadOptions, Recall, TagOptions, Tagged, Tagger, Task};
 use anyhow::{Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
 
-use crate::cli::options::Computing;
-use crate::cli::report::highlight;
-use crate::cli::terminal;
+use super::decoding::Decoding;
+use super::options::Computing;
+use super::report::highlight;
+use super::terminal;
+use crate::formats::{Format, ReadOptions};
+use crate::tagger::{TagOptions, Tagger};
+use crate::tags::Task;
 use render::{Renderer, Style};
-pub use source::{Content, Item, Layout};
+use source::{InputFormat, Item};
 
 /// Tag text with a model.
 #[derive(clap::Args)]
@@ -33,7 +36,7 @@ pub struct Arguments {
     /// text (a document a line), paragraphs (hard-wrapped), jsonl, conll, or another labelled
     /// format [default: text]
     #[arg(long, value_name = "FORMAT")]
-    from: Option<Layout>,
+    from: Option<InputFormat>,
 
     /// What to write [default: jsonl, or text on a terminal]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
@@ -44,8 +47,8 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
 
-    /// In a file of columns, that of the tokens: a number from 1, or a name in a header [default:
-    /// told from the file]
+    /// The column of the tokens, as a number from 1 or a name in a header; or a record's field with
+    /// the text [default: told from the file]
     #[arg(long, value_name = "COLUMN")]
     token_column: Option<String>,
 
@@ -62,22 +65,12 @@ pub struct Arguments {
     #[arg(long)]
     marginals: bool,
 
-    /// Drop the entities whose score is lower
-    #[arg(long, value_name = "P", default_value_t = 0.0)]
-    min_score: f64,
-
-    /// Find more entities, at some cost in precision: a bonus for each token inside one, such as
-    /// 0.5, or PER=1,LOC=0.5 for some types
-    #[arg(long, value_name = "BONUS", allow_hyphen_values = true)]
-    recall: Option<Recall>,
+    #[command(flatten)]
+    decoding: Decoding,
 
     /// What to do at a line or record that cannot be tagged
     #[arg(long, value_name = "RULE", default_value = "stop", ignore_case = true)]
     errors: OnError,
-
-    /// Phrases to force or favour: on each line a phrase, a label and any weight
-    #[arg(long, value_name = "FILE")]
-    dictionary: Option<PathBuf>,
 
     #[command(flatten)]
     computing: Computing,
@@ -102,20 +95,19 @@ Examples:
 pub fn run(arguments: Arguments) -> Result<()> {
     let to_terminal = io::stdout().is_terminal();
     let style = arguments.style(to_terminal)?;
-    let options = arguments.options(style)?;
-    arguments.computing.start_threads()?;
-    let tagger = arguments.tagger()?;
+    let options = arguments.options(style);
+    let Arguments { decoding, computing, encoding, .. } = &arguments;
+    computing.start_threads()?;
+    let tagger = decoding.tagger(&arguments.model, computing.device, encoding.as_deref())?;
     let model = tagger.model().clone();
     let task = model.task();
     ensure!(
         style != Style::Masked || task == Task::Spans,
         "--to masked hides entities, but the model's task is {task}"
     );
-    let mut reading = ReadOptions::default();
-    reading.encoding.clone_from(&arguments.encoding);
-    reading.token_column.clone_from(&arguments.token_column);
-    let (name, items) =
-        arguments.layout().open_with_bad_lines(&arguments.input, &reading, &model)?;
+    let token_column = arguments.token_column.clone();
+    let reading = ReadOptions { encoding: encoding.clone(), token_column, ..Default::default() };
+    let (name, items) = arguments.input_format().open(&arguments.input, &reading, &model)?;
     let documents = source::documents(items, tagger.reads_documents());
 
     // Only this style has colours, which are taken out again for a pipe or under NO_COLOR.
@@ -129,10 +121,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
     // Each reading and each tag's marginal takes about as much room as a plain result.
     let bulk = arguments.nbest.unwrap_or(1) + if arguments.marginals { 16 } else { 0 };
     let batch_bytes = tagger.batch_bytes().div_ceil(bulk);
-    let renderer = Renderer { style, model, to_terminal, marginals: arguments.marginals };
-    let worker = Worker { tagger, options, renderer, name, on_error: arguments.errors };
+    let keeps_errors = arguments.errors == OnError::Keep;
+    let marginals = arguments.marginals;
+    let renderer = Renderer { style, model, to_terminal, marginals, keeps_errors };
+    let worker = Worker { tagger, options, renderer, name };
     let work = move |documents: Vec<Vec<Item>>| {
-        let mut written = Written::default();
+        let mut written = BatchOutput::default();
         let outcome = worker.tag(&documents, &mut written);
         (written, outcome)
     };
@@ -155,46 +149,29 @@ struct Worker {
     renderer: Renderer,
     /// The name of the input.
     name: String,
-    on_error: OnError,
 }
 
 #[derive(Default)]
-struct Written {
+struct BatchOutput {
     bytes: Vec<u8>,
     warnings: Vec<String>,
 }
 
 impl Worker {
     /// Writes all that comes before any error.
-    fn tag(&self, documents: &[Vec<Item>], written: &mut Written) -> Result<()> {
-        let mut inputs = Vec::with_capacity(documents.len());
-        for document in documents {
-            for (i, item) in document.iter().enumerate() {
-                inputs.push(if i == 0 { item.input() } else { item.input().continuing() });
+    fn tag(&self, documents: &[Vec<Item>], written: &mut BatchOutput) -> Result<()> {
+        for result in source::tag(&self.tagger, documents, &self.options) {
+            match result? {
+                (item, Ok(tagged)) => self.renderer.write(item, &tagged, &mut written.bytes)?,
+                (item, Err(fault)) => self.fail(item, &fault, written)?,
             }
-        }
-        let results = self.tagger.tag_many(inputs, &self.options);
-        for (item, result) in documents.iter().flatten().zip(results) {
-            self.write(item, result, written)?;
         }
         Ok(())
     }
 
-    fn write(
-        &self,
-        item: &Item,
-        result: crate::Result<Tagged>,
-        written: &mut Written,
-    ) -> Result<()> {
-        let message = match (&item.content, result) {
-            (Content::Bad(message, _), _) => message.clone(),
-            (_, Ok(tagged)) => return self.renderer.write(item, &tagged, &mut written.bytes),
-            // No later item would fare better.
-            (_, Err(error @ Error::Device(_))) => return Err(error.into()),
-            (_, Err(error)) => error.to_string(),
-        };
-        let placed = format!("{}:{}: {message}", self.name, item.line);
-        if self.on_error == OnError::Stop {
+    fn fail(&self, item: &Item, fault: &str, written: &mut BatchOutput) -> Result<()> {
+        let placed = format!("{}:{}: {fault}", self.name, item.line);
+        if !self.renderer.keeps_errors {
             bail!(placed);
         }
         if self.renderer.style != Style::Jsonl {
@@ -213,32 +190,15 @@ impl Arguments {
         Ok(style)
     }
 
-    fn options(&self, style: Style) -> Result<TagOptions> {
-        let min_score = self.min_score;
-        ensure!(
-            (0.0..=1.0).contains(&min_score),
-            "--min-score must be from 0 to 1, not {min_score}"
-        );
-        Ok(TagOptions::default()
+    fn options(&self, style: Style) -> TagOptions {
+        TagOptions::default()
             .split(self.split != "none")
-            .min_score(min_score)
             .nbest(self.nbest.unwrap_or(0))
             .marginals(self.marginals)
-            .tokens(style == Style::Conll))
+            .tokens(style == Style::Conll)
     }
 
-    fn tagger(&self) -> Result<Tagger> {
-        let mut tagger = Tagger::on(Model::load(&self.model)?, self.computing.device)?;
-        if let Some(recall) = &self.recall {
-            tagger = tagger.with_recall(recall)?;
-        }
-        if let Some(path) = &self.dictionary {
-            tagger = tagger.with_dictionary_lines(Lines::open(path, self.encoding.as_deref())?)?;
-        }
-        Ok(tagger)
-    }
-
-    fn layout(&self) -> Layout {
+    fn input_format(&self) -> InputFormat {
         let format = Format::of(&self.input);
         let is_labelled =
             format != Format::Conll || self.input.extension().is_some_and(|e| e == "conll");
@@ -248,6 +208,6 @@ impl Arguments {
                 "{name} is read as raw text; --from {format} would read it as {format}"
             ));
         }
-        self.from.unwrap_or(Layout::Text)
+        self.from.unwrap_or(InputFormat::Text)
     }
 }

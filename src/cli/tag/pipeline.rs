@@ -8,19 +8,13 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{panic, thread};
 
-use crate::Device;
 use anyhow::Result;
 
 /// Items that wait for a worker, with their size in bytes. `None` once a worker has taken them.
 type Waiting<T> = Arc<Mutex<Option<(Vec<T>, usize)>>>;
 
 /// A place in the queue to the writer, and the result to wait for there, if any.
-type Place<R> = Option<Receiver<R>>;
-
-/// How much text is enough to fill a device's batches with sentences of like length.
-pub fn batch_bytes(device: Device) -> usize {
-    if device == Device::Cpu { 1 << 16 } else { 1 << 20 }
-}
+type Slot<R> = Option<Receiver<R>>;
 
 /// Passes `items`, each with its size, through `work` on the rayon pool and then through `write`.
 ///
@@ -46,7 +40,7 @@ fn read<T: Send + 'static, R: Send + 'static>(
     items: impl Iterator<Item = Result<(T, usize)>>,
     batch_bytes: usize,
     work: Arc<impl Fn(Vec<T>) -> R + Send + Sync + 'static>,
-    queue: &SyncSender<Place<R>>,
+    queue: &SyncSender<Slot<R>>,
     places: usize,
 ) -> Result<()> {
     let mut newest = Waiting::<T>::default();

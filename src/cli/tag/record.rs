@@ -1,42 +1,23 @@
-//! A line of JSON as a record to tag.
+//! What a JSON record has beside its text: pinned spans, and labels that must not be lost.
 
-use std::fmt;
 use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow};
-use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-/// The fields of a JSON object, just as they were written.
-pub type Fields = Vec<(String, Box<RawValue>)>;
+use crate::formats::TextRecord;
 
-/// An object with `"text"` and perhaps `"pinned"`.
-pub struct Record {
+/// The text of a record, and what the record says of it.
+pub struct PinnedText {
     pub text: String,
     /// Spans in code points, with their labels.
     pub pinned: Vec<(Range<usize>, String)>,
 }
 
-pub fn fields(line: &str) -> Result<Fields> {
-    let parse = || -> serde_json::Result<Fields> {
-        let mut reader = serde_json::Deserializer::from_str(line.trim_start_matches('\u{feff}'));
-        let fields = reader.deserialize_map(InOrder)?;
-        reader.end()?;
-        Ok(fields)
-    };
-    parse().map_err(|cause| {
-        anyhow!("this is not a JSON object: {}", cause.to_string().replace("line 1 ", ""))
-    })
-}
-
-impl Record {
-    pub fn new(fields: &Fields) -> Result<Self> {
-        let field =
-            |name| fields.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.get());
-        let text = serde_json::from_str(field("text").context("the object has no \"text\"")?);
-        let text = text.ok().context("\"text\" must be a string of Unicode characters")?;
-        let pinned = pins(field("pinned").unwrap_or("null")).context(
+impl PinnedText {
+    /// `asked` is the field of the text, if the user has named it.
+    pub fn of(record: &TextRecord, asked: Option<&str>) -> Result<Self, String> {
+        let (_, text) = record.text(asked)?;
+        let pinned = pins(record.field("pinned").unwrap_or("null")).ok_or(
             "\"pinned\" must be a list of spans such as {\"start\": 0, \"end\": 2, \"label\": \"LOC\"}",
         )?;
         Ok(Self { text, pinned })
@@ -58,16 +39,40 @@ fn pin(span: &Value) -> Option<(Range<usize>, String)> {
     Some((start..end, label.to_owned()))
 }
 
-struct InOrder;
+/// Clears the field that the results will take, in each record of a file in turn. Earlier results,
+/// whose spans all have a score, are dropped. Anything else is the user's, and is renamed.
+pub struct ResultsField {
+    name: &'static str,
+    /// Whether the last list with a span in it held results. An empty one is taken for the same.
+    held_results: bool,
+}
 
-impl<'de> Visitor<'de> for InOrder {
-    type Value = Fields;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("{\"text\": ...}")
+impl ResultsField {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, held_results: false }
     }
 
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Fields, M::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    pub fn clear(&mut self, record: &mut TextRecord, has_text: bool) {
+        let Some(json) = record.field(self.name) else { return };
+        let items: Option<Vec<Value>> = serde_json::from_str(json).ok();
+        let all_have =
+            |key| items.as_ref().is_some_and(|all| all.iter().all(|s| s.get(key).is_some()));
+        let is_empty = json == "null" || items.as_ref().is_some_and(Vec::is_empty);
+        if !is_empty {
+            self.held_results = all_have("score");
+        }
+        let is_needless =
+            is_empty && (!has_text || json == "null" || record.field("gold").is_some());
+        if self.held_results || is_needless {
+            return record.fields.retain(|(key, _)| key != self.name);
+        }
+        let is_labels = self.name == "entities" || all_have("label");
+        let mut name = String::from(if is_labels { "gold" } else { "input_tokens" });
+        while record.field(&name).is_some() {
+            name.push('_');
+        }
+        for (key, _) in record.fields.iter_mut().filter(|(key, _)| key == self.name) {
+            key.clone_from(&name);
+        }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use crate::{Model, Rows, Tagged, Task, Token};
 use anyhow::Result;
 use clap::builder::styling::AnsiColor::{Blue, Cyan, Green, Magenta, Red, Yellow};
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -11,6 +10,10 @@ use super::source::{Content, Item};
 use crate::cli::json::{self, Found, Spans};
 use crate::cli::report::highlight;
 use crate::cli::terminal::plain;
+use crate::formats::Rows;
+use crate::model::Model;
+use crate::tagger::{Tagged, Token};
+use crate::tags::Task;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Style {
@@ -32,6 +35,8 @@ pub struct Renderer {
     pub model: Model,
     pub to_terminal: bool,
     pub marginals: bool,
+    /// Whether the field `error` is ours, which says that a record could not be tagged.
+    pub keeps_errors: bool,
 }
 
 impl Renderer {
@@ -70,7 +75,7 @@ impl Renderer {
 
     /// Whether a record's field of this name is written anew.
     fn replaces(&self, key: &str, has_nbest: bool) -> bool {
-        key == Found::name(self.model.task())
+        (key == "error" && self.keeps_errors)
             || (key == "nbest" && has_nbest)
             || (key == "marginals" && self.marginals)
     }
@@ -147,12 +152,11 @@ impl Serialize for Failure<'_> {
         match &self.item.content {
             Content::Text(text) => map.serialize_entry("text", text)?,
             Content::Tokens(sentence, _) => map.serialize_entry("text", sentence.text())?,
-            Content::Record(_, fields) | Content::Bad(_, fields) => {
-                for (key, value) in fields {
-                    if key != "error" && !self.renderer.replaces(key, false) {
-                        map.serialize_entry(key, value)?;
-                    }
-                }
+            Content::Record(..) | Content::Bad(..) => {}
+        }
+        for (key, value) in self.item.fields() {
+            if !self.renderer.replaces(key, false) {
+                map.serialize_entry(key, value)?;
             }
         }
         map.serialize_entry("error", self.error)?;
@@ -168,7 +172,7 @@ struct Line<'a> {
 }
 
 #[derive(serde::Serialize)]
-struct Reading<'a> {
+struct ReadingJson<'a> {
     probability: f64,
     #[serde(flatten)]
     found: Found<'a>,
@@ -180,17 +184,17 @@ impl Serialize for Line<'_> {
         let model = &renderer.model;
         let has_nbest = !tagged.nbest.is_empty();
         let mut map = serializer.serialize_map(None)?;
-        if let Content::Record(_, fields) = &item.content {
-            for (key, value) in fields.iter().filter(|(key, _)| !renderer.replaces(key, has_nbest))
-            {
+        if !matches!(item.content, Content::Record(..)) {
+            map.serialize_entry("text", tagged.text)?;
+        }
+        for (key, value) in item.fields() {
+            if !renderer.replaces(key, has_nbest) {
                 map.serialize_entry(key, value)?;
             }
-        } else {
-            map.serialize_entry("text", tagged.text)?;
         }
         map.serialize_entry(Found::name(model.task()), &Spans(&tagged.entities))?;
         if has_nbest {
-            let readings = tagged.nbest.iter().map(|reading| Reading {
+            let readings = tagged.nbest.iter().map(|reading| ReadingJson {
                 probability: json::rounded(reading.probability),
                 found: Found::new(model.task(), &reading.entities),
             });

@@ -4,22 +4,26 @@ use std::iter;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::{ColumnReader, Error, Format, Input, Model};
-use crate::{ReadOptions, Rows, Sentence};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use serde_json::value::RawValue;
 
 use super::paragraphs::Paragraphs;
-use super::record::{self, Fields, Record};
+use super::record::{PinnedText, ResultsField};
+use crate::cli::json::Found;
 use crate::cli::options::read_corpus;
+use crate::corpus::Sentence;
+use crate::error::Error;
+use crate::formats::{ColumnReader, Format, ReadOptions, Rows, TextRecord};
 use crate::io::text::Lines;
+use crate::model::Model;
+use crate::tagger::{Input, TagOptions, Tagged, Tagger};
 
 /// A longer document is read in parts of this size, so that memory stays bounded.
 const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 
-/// The layout of the input.
+/// What `--from` says of the input.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Layout {
+pub enum InputFormat {
     /// A document a line.
     Text,
     Paragraphs,
@@ -38,10 +42,10 @@ pub struct Item {
 #[expect(clippy::large_enum_variant, reason = "a file has one kind, and few are held at once")]
 pub enum Content {
     Text(String),
-    Record(Record, Fields),
+    Record(PinnedText, TextRecord),
     Tokens(Sentence, Option<Rows>),
     /// A line that cannot be tagged: why, and any fields that it has.
-    Bad(String, Fields),
+    Bad(String, TextRecord),
 }
 
 /// Each comes with its size in bytes.
@@ -49,7 +53,7 @@ pub type Items = Box<dyn Iterator<Item = Result<(Item, usize)>> + Send>;
 
 type Unsized = Box<dyn Iterator<Item = Result<Item>> + Send>;
 
-impl FromStr for Layout {
+impl FromStr for InputFormat {
     type Err = anyhow::Error;
 
     fn from_str(name: &str) -> Result<Self> {
@@ -64,28 +68,9 @@ impl FromStr for Layout {
     }
 }
 
-impl Layout {
-    /// The name of the input, and its items. A bad line is an error.
+impl InputFormat {
+    /// The name of the input, and its items. A bad line of text or JSON is an item too.
     pub fn open(
-        self,
-        path: &Path,
-        options: &ReadOptions,
-        model: &Model,
-    ) -> Result<(String, Items)> {
-        let (name, items) = self.open_with_bad_lines(path, options, model)?;
-        let file = name.clone();
-        let checked = items.map(move |item| {
-            let (item, size) = item?;
-            if let Content::Bad(message, _) = &item.content {
-                bail!("{file}:{}: {message}", item.line);
-            }
-            Ok((item, size))
-        });
-        Ok((name, Box::new(checked)))
-    }
-
-    /// The same, but a bad line of text or JSON is an item too.
-    pub fn open_with_bad_lines(
         self,
         path: &Path,
         options: &ReadOptions,
@@ -94,7 +79,11 @@ impl Layout {
         let lines = || Lines::open(path, options.encoding.as_deref());
         let items = match self {
             Self::Text => by_line(lines()?, Content::Text),
-            Self::Labelled(Format::Jsonl | Format::Doccano) => by_line(lines()?, json_content),
+            Self::Labelled(Format::Jsonl | Format::Doccano) => {
+                let asked = options.token_column.clone();
+                let mut results = ResultsField::new(Found::name(model.task()));
+                by_line(lines()?, move |line| json_content(&line, asked.as_deref(), &mut results))
+            }
             Self::Paragraphs => paragraphs(lines()?),
             Self::Labelled(Format::Conll) => {
                 columns(ColumnReader::open(path, options)?, model.columns())
@@ -118,11 +107,16 @@ impl Layout {
     }
 }
 
-fn by_line(lines: Lines<'static>, content_of: fn(String) -> Content) -> Unsized {
+fn by_line(
+    lines: Lines<'static>,
+    mut content_of: impl FnMut(String) -> Content + Send + 'static,
+) -> Unsized {
     Box::new(lines.zip(1..).map(move |(text, line)| {
         let content = match text {
             Ok(text) => content_of(text),
-            Err(Error::Data { message, .. }) => Content::Bad(message.to_string(), Fields::new()),
+            Err(Error::Data { message, .. }) => {
+                Content::Bad(message.to_string(), TextRecord::default())
+            }
             Err(error) => return Err(error.into()),
         };
         Ok(Item { line, content, document: None })
@@ -130,17 +124,19 @@ fn by_line(lines: Lines<'static>, content_of: fn(String) -> Content) -> Unsized 
 }
 
 /// An empty line stands for an empty text.
-fn json_content(line: String) -> Content {
+fn json_content(line: &str, asked: Option<&str>, results: &mut ResultsField) -> Content {
     if line.trim().is_empty() {
         return Content::Text(String::new());
     }
-    let fields = match record::fields(&line) {
-        Ok(fields) => fields,
-        Err(error) => return Content::Bad(error.to_string(), Fields::new()),
+    let mut record = match TextRecord::parse(line) {
+        Ok(record) => record,
+        Err(fault) => return Content::Bad(fault, TextRecord::default()),
     };
-    match Record::new(&fields) {
-        Ok(record) => Content::Record(record, fields),
-        Err(error) => Content::Bad(error.to_string(), fields),
+    let text = PinnedText::of(&record, asked);
+    results.clear(&mut record, text.is_ok());
+    match text {
+        Ok(text) => Content::Record(text, record),
+        Err(fault) => Content::Bad(fault, record),
     }
 }
 
@@ -150,7 +146,7 @@ fn paragraphs(lines: Lines<'static>) -> Unsized {
         let (line, content) = match paragraphs.next()? {
             Ok(text) => (paragraphs.line(), Content::Text(text)),
             Err(Error::Data { line: Some(line), message, .. }) => {
-                (line, Content::Bad(message.to_string(), Fields::new()))
+                (line, Content::Bad(message.to_string(), TextRecord::default()))
             }
             Err(error) => return Some(Err(error.into())),
         };
@@ -194,12 +190,33 @@ pub fn documents(items: Items, together: bool) -> impl Iterator<Item = Result<(V
     })
 }
 
+/// Each item of these documents with its result, or with why it has none. An error that no later
+/// item would escape is the outer one.
+pub fn tag<'a>(
+    tagger: &'a Tagger,
+    documents: &'a [Vec<Item>],
+    options: &TagOptions,
+) -> impl Iterator<Item = Result<(&'a Item, Result<Tagged<'a>, String>)>> {
+    let mut inputs = Vec::with_capacity(documents.len());
+    for document in documents {
+        for (i, item) in document.iter().enumerate() {
+            inputs.push(if i == 0 { item.input() } else { item.input().continuing() });
+        }
+    }
+    let results = documents.iter().flatten().zip(tagger.tag_many(inputs, options));
+    results.map(|(item, result)| match (&item.content, result) {
+        (Content::Bad(fault, _), _) => Ok((item, Err(fault.clone()))),
+        (_, Err(error @ (Error::Device(_) | Error::Io { .. }))) => Err(error.into()),
+        (_, result) => Ok((item, result.map_err(|error| error.to_string()))),
+    })
+}
+
 impl Item {
-    pub fn input(&self) -> Input<'_> {
+    fn input(&self) -> Input<'_> {
         match &self.content {
             Content::Text(text) => text.into(),
             Content::Tokens(sentence, _) => sentence.into(),
-            Content::Record(Record { text, pinned }, _) => {
+            Content::Record(PinnedText { text, pinned }, _) => {
                 let mut input = Input::from(text);
                 for (chars, label) in pinned {
                     input = input.pin_chars(chars.clone(), label);
@@ -213,7 +230,7 @@ impl Item {
     /// None unless it is a record.
     pub fn fields(&self) -> &[(String, Box<RawValue>)] {
         match &self.content {
-            Content::Record(_, fields) | Content::Bad(_, fields) => fields,
+            Content::Record(_, record) | Content::Bad(_, record) => &record.fields,
             Content::Text(_) | Content::Tokens(..) => &[],
         }
     }

@@ -78,6 +78,18 @@ fn intervals_cover_the_truth_93_to_97_times_in_100() {
 }
 
 #[test]
+fn intervals_of_only_eight_blocks_cover_the_truth_as_often() {
+    let [f1, _] = MODELS[0].true_f1_and_accuracy();
+    let covers = |&seed: &u64| {
+        let sentences = first_model(&simulate(200, seed));
+        let blocks = Vec::from_iter(sentences.chunks(25).map(|block| block.iter().sum()));
+        Intervals::of(&blocks).f1.contains(f1)
+    };
+    let covered = (0..1000).filter(covers).count();
+    assert!((930..=970).contains(&covered), "{covered}");
+}
+
+#[test]
 fn the_width_is_that_of_the_binomial_distribution() {
     let token =
         |i: usize| Counts { tokens: 1, correct_tokens: usize::from(i < 1600), ..Counts::default() };

@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::corpus::Sentence;
-use crate::formats::Format;
+use crate::formats::{Format, TextRecord};
 use crate::io::output::{OutputKind, is_stream};
 use crate::io::text::{Lines, files_under};
 use crate::text::TextRules;
@@ -96,8 +95,7 @@ fn is_named_as_json(path: &Path) -> bool {
 }
 
 fn text_of_record(line: &str) -> Option<String> {
-    let record: Value = serde_json::from_str(line).ok()?;
-    Some(record.get("text")?.as_str()?.to_owned())
+    Some(TextRecord::parse(line).ok()?.text(None).ok()?.1)
 }
 
 fn add_files(path: &Path, files: &mut Vec<TextFile>) -> Result<()> {

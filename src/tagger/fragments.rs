@@ -1,37 +1,37 @@
 //! Emissions for any number of sentences of any length, in batches and in bounded memory.
 //!
-//! A sentence of more than `PIECE_TOKENS` is read in pieces. Each cut is made between the spans
-//! that the model finds around it, and the network sees `CONTEXT` tokens on either side of a piece.
+//! A sentence of more than `FRAGMENT_TOKENS` is read in fragments. Each cut is made between the spans
+//! that the model finds around it, and the network sees `CONTEXT` tokens on either side of a fragment.
 
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ndarray::{Array2, ArrayViewMut2, s};
 
-use super::constraints::{PIECE_TOKENS, span_across};
+use super::constraints::{FRAGMENT_TOKENS, span_across};
 use super::prepared::PreparedModel;
 use super::sentences::ConstrainedSentence;
 use crate::control::{Control, Event};
 use crate::corpus::Sentence;
 use crate::crf::{Emissions, Workspace};
+use crate::error::{Error, Result};
 use crate::features::TokenVectors;
 use crate::math::Packing;
 use crate::tags::Role;
 use crate::text::Mask;
 use crate::threads::Threads;
-use crate::{Error, Result};
 
 const CONTEXT: usize = 128;
 
 /// The tokens of a sentence that are decoded together: as a rule, all of them.
-pub(super) struct Piece<'a> {
+pub(super) struct Fragment<'a> {
     pub sentence: &'a ConstrainedSentence,
     /// The place of the sentence in the list that is being read.
     pub index: usize,
     pub tokens: Range<usize>,
 }
 
-impl Piece<'_> {
+impl Fragment<'_> {
     /// The tokens that the network sees.
     fn window(&self) -> Range<usize> {
         let Range { start, end } = self.tokens;
@@ -40,7 +40,7 @@ impl Piece<'_> {
 }
 
 /// Runs the network on some sentences. Neighbours of one document are each other's context.
-pub(super) struct PieceReader<'a> {
+pub(super) struct FragmentReader<'a> {
     prepared: &'a PreparedModel,
     sentences: &'a [&'a ConstrainedSentence],
     /// The transformer's, if the model has one.
@@ -49,7 +49,7 @@ pub(super) struct PieceReader<'a> {
     interrupt: Option<&'a AtomicBool>,
 }
 
-impl<'a> PieceReader<'a> {
+impl<'a> FragmentReader<'a> {
     pub fn new(
         prepared: &'a PreparedModel,
         sentences: &'a [&'a ConstrainedSentence],
@@ -65,49 +65,50 @@ impl<'a> PieceReader<'a> {
         Ok(Self { prepared, sentences, vectors, threads, interrupt })
     }
 
-    /// For each sentence, what `work` makes of each of its pieces and their emissions.
+    /// For each sentence, what `work` makes of each of its fragments and their emissions.
     pub fn map<R: Send>(
         &self,
-        work: impl Fn(&Piece, ArrayViewMut2<f32>, &mut Workspace<f32>) -> R + Sync,
+        work: impl Fn(&Fragment, ArrayViewMut2<f32>, &mut Workspace<f32>) -> R + Sync,
     ) -> Result<Vec<Vec<R>>> {
-        let pieces = self.pieces()?;
-        let lengths: Vec<usize> = pieces.iter().map(|piece| piece.window().len()).collect();
+        let fragments = self.fragments()?;
+        let lengths: Vec<usize> =
+            fragments.iter().map(|fragment| fragment.window().len()).collect();
         let batches = self.prepared.backend.batches(&lengths);
-        let mut results = Vec::with_capacity(pieces.len());
-        for batch in self.threads.map(&batches, |batch| self.map_batch(&pieces, batch, &work)) {
+        let mut results = Vec::with_capacity(fragments.len());
+        for batch in self.threads.map(&batches, |batch| self.map_batch(&fragments, batch, &work)) {
             results.extend(batch?);
         }
-        results.sort_unstable_by_key(|&(piece, _)| piece);
+        results.sort_unstable_by_key(|&(fragment, _)| fragment);
         let mut by_sentence: Vec<_> =
             self.sentences.iter().map(|_| Vec::with_capacity(1)).collect();
-        for (piece, result) in results {
-            by_sentence[pieces[piece].index].push(result);
+        for (fragment, result) in results {
+            by_sentence[fragments[fragment].index].push(result);
         }
         Ok(by_sentence)
     }
 
-    fn pieces(&self) -> Result<Vec<Piece<'a>>> {
-        let mut pieces = Vec::with_capacity(self.sentences.len());
+    fn fragments(&self) -> Result<Vec<Fragment<'a>>> {
+        let mut fragments = Vec::with_capacity(self.sentences.len());
         for (index, &sentence) in self.sentences.iter().enumerate() {
             let mut start = 0;
             while start < sentence.tokens.len() {
-                let end = self.end_of_piece(index, start)?;
-                pieces.push(Piece { sentence, index, tokens: start..end });
+                let end = self.end_of_fragment(index, start)?;
+                fragments.push(Fragment { sentence, index, tokens: start..end });
                 start = end;
             }
         }
-        Ok(pieces)
+        Ok(fragments)
     }
 
-    /// The results for the pieces at the indices `batch`, each with its index.
+    /// The results for the fragments at the indices `batch`, each with its index.
     fn map_batch<R>(
         &self,
-        pieces: &[Piece],
+        fragments: &[Fragment],
         batch: &[usize],
-        work: impl Fn(&Piece, ArrayViewMut2<f32>, &mut Workspace<f32>) -> R,
+        work: impl Fn(&Fragment, ArrayViewMut2<f32>, &mut Workspace<f32>) -> R,
     ) -> Result<Vec<(usize, R)>> {
         let windows: Vec<_> =
-            batch.iter().map(|&i| (pieces[i].index, pieces[i].window())).collect();
+            batch.iter().map(|&i| (fragments[i].index, fragments[i].window())).collect();
         let (packing, packed) = self.emissions(&windows)?;
         let tags = packed.ncols();
         let packed = packed.as_standard_layout();
@@ -116,14 +117,14 @@ impl<'a> PieceReader<'a> {
         let mut workspace = Workspace::default();
         let mut results = Vec::with_capacity(batch.len());
         for (rank, &place) in packing.order().iter().enumerate() {
-            let piece = &pieces[batch[place]];
-            let rows = packing.rows_of(rank).skip(piece.tokens.start - piece.window().start);
-            let mut emissions = unpacked.slice_mut(s![..piece.tokens.len(), ..]);
+            let fragment = &fragments[batch[place]];
+            let rows = packing.rows_of(rank).skip(fragment.tokens.start - fragment.window().start);
+            let mut emissions = unpacked.slice_mut(s![..fragment.tokens.len(), ..]);
             let values = emissions.as_slice_mut().expect("whole rows are contiguous");
             for (token, row) in values.chunks_exact_mut(tags).zip(rows) {
                 token.copy_from_slice(&packed[row * tags..][..tags]);
             }
-            results.push((batch[place], work(piece, emissions, &mut workspace)));
+            results.push((batch[place], work(fragment, emissions, &mut workspace)));
         }
         Ok(results)
     }
@@ -140,13 +141,13 @@ impl<'a> PieceReader<'a> {
         self.prepared.backend.emissions_with(&Vec::from_iter(&parts), &self.vectors, windows)
     }
 
-    /// Where the piece of sentence `index` that starts at token `start` ends.
-    fn end_of_piece(&self, index: usize, start: usize) -> Result<usize> {
+    /// Where the fragment of sentence `index` that starts at token `start` ends.
+    fn end_of_fragment(&self, index: usize, start: usize) -> Result<usize> {
         let sentence = self.sentences[index];
-        if sentence.tokens.len() - start <= PIECE_TOKENS {
+        if sentence.tokens.len() - start <= FRAGMENT_TOKENS {
             return Ok(sentence.tokens.len());
         }
-        let probe = start + PIECE_TOKENS - 2 * CONTEXT..start + PIECE_TOKENS;
+        let probe = start + FRAGMENT_TOKENS - 2 * CONTEXT..start + FRAGMENT_TOKENS;
         let (_, emissions) = self.emissions(&[(index, probe.clone())])?;
         let emissions = Emissions::new(emissions.view());
         let best = self.prepared.crf.viterbi(emissions, &mut Workspace::default());

@@ -7,19 +7,21 @@ use serde::Serialize;
 use super::bootstrap::{Intervals, difference};
 use super::counts::Counts;
 use crate::corpus::Corpus;
+use crate::error::{Error, Result};
 use crate::tags::Task;
-use crate::{Error, Result};
 
-/// One model's counts for each sentence of a corpus.
+/// One model's counts on a corpus, in the blocks of sentences that the bootstrap draws.
 #[derive(Clone, Debug)]
-pub(crate) struct Sample {
+pub(crate) struct BlockCounts {
     task: Task,
     /// Of the letters and digits of the corpus, which do not depend on how it is cut.
     checksum: u32,
     sentences: Vec<Counts>,
     /// The document and the line of each sentence.
     places: Vec<(usize, usize)>,
-    /// The number of gold spans that the tokens cannot express. Each is drawn like a sentence.
+    /// The sentences of each block.
+    blocks: Vec<Vec<usize>>,
+    /// The number of gold spans that the tokens cannot express.
     unreachable: usize,
 }
 
@@ -45,7 +47,7 @@ impl Difference {
     }
 }
 
-impl Sample {
+impl BlockCounts {
     pub(super) fn new(corpus: &Corpus, sentences: Vec<Counts>) -> Self {
         let mut hasher = crc32fast::Hasher::new();
         let mut places = Vec::new();
@@ -54,14 +56,16 @@ impl Sample {
             hasher.update(letters.as_bytes());
             places.push((sentence.document(), sentence.line()));
         }
-        let unreachable = corpus.unreachable().len();
-        Self { task: corpus.task(), checksum: hasher.finalize(), sentences, places, unreachable }
+        let mut blocks = corpus.blocks();
+        if blocks.len() < 2 {
+            blocks = (0..sentences.len()).map(|sentence| vec![sentence]).collect();
+        }
+        let (task, unreachable) = (corpus.task(), corpus.unreachable().len());
+        Self { task, checksum: hasher.finalize(), sentences, places, blocks, unreachable }
     }
 
     pub(crate) fn intervals(&self) -> Intervals {
-        let mut units = self.sentences.clone();
-        units.extend((0..self.unreachable).map(|i| self.unreachable_span(i)));
-        Intervals::of(&units)
+        Intervals::of(&self.totals(&self.blocks))
     }
 
     /// This model's scores less the other's.
@@ -76,10 +80,7 @@ impl Sample {
             let message = "the two models cannot be compared: they were scored on different text";
             return Err(Error::input(message));
         }
-        let mut pairs = self.paired_with(other);
-        for i in 0..self.unreachable.max(other.unreachable) {
-            pairs.push([self.unreachable_span(i), other.unreachable_span(i)]);
-        }
+        let pairs = self.paired_with(other);
         let totals = [0, 1].map(|model| pairs.iter().map(|pair| &pair[model]).sum());
         Ok(Difference {
             f1: difference(&totals, Counts::f1).unwrap_or(0.0),
@@ -88,23 +89,40 @@ impl Sample {
         })
     }
 
-    /// Both models' counts for each sentence; or for each document, if they cut the documents into
-    /// different sentences.
+    /// Both models' counts for each of this one's blocks. If they cut the documents into different
+    /// sentences, each document is in the block where it starts, unless that is one for all.
     fn paired_with(&self, other: &Self) -> Vec<[Counts; 2]> {
-        if self.places == other.places {
-            return self.sentences.iter().zip(&other.sentences).map(|(&a, &b)| [a, b]).collect();
-        }
-        let mut by_document: BTreeMap<usize, [Counts; 2]> = BTreeMap::new();
-        for (model, sample) in [self, other].into_iter().enumerate() {
-            for (&(document, _), &counts) in sample.places.iter().zip(&sample.sentences) {
-                by_document.entry(document).or_default()[model] += counts;
+        let mut block_of_document = BTreeMap::new();
+        for (block, sentences) in self.blocks.iter().enumerate() {
+            for &sentence in sentences {
+                block_of_document.entry(self.places[sentence].0).or_insert(block);
             }
         }
-        by_document.into_values().collect()
+        if block_of_document.values().all(|&block| block == 0) {
+            block_of_document.values_mut().zip(0..).for_each(|(block, own)| *block = own);
+        }
+        let [first, second] = [self, other].map(|model| {
+            if self.places == other.places {
+                return model.totals(&self.blocks);
+            }
+            let mut blocks = BTreeMap::from_iter(block_of_document.values().map(|&b| (b, vec![])));
+            for (sentence, (document, _)) in model.places.iter().enumerate() {
+                let block = block_of_document.get(document).copied().unwrap_or(0);
+                blocks.entry(block).or_default().push(sentence);
+            }
+            model.totals(&Vec::from_iter(blocks.into_values()))
+        });
+        first.into_iter().zip(second).map(Into::into).collect()
     }
 
-    /// The counts of the unreachable span `i`, which are 0 if there is none.
-    fn unreachable_span(&self, i: usize) -> Counts {
-        Counts { gold: usize::from(i < self.unreachable), ..Counts::default() }
+    /// The counts of each block. The places of the unreachable spans are not known, so the blocks
+    /// take them in turn.
+    fn totals(&self, blocks: &[Vec<usize>]) -> Vec<Counts> {
+        let total = |block: &Vec<usize>| block.iter().map(|&i| &self.sentences[i]).sum();
+        let mut totals: Vec<Counts> = blocks.iter().map(total).collect();
+        for block in (0..totals.len()).cycle().take(self.unreachable) {
+            totals[block].gold += 1;
+        }
+        totals
     }
 }

@@ -1,0 +1,52 @@
+//! The flags that change what a model finds, which `tag` and `eval` share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::device::Device;
+use crate::io::text;
+use crate::model::Model;
+use crate::tagger::{Recall, Tagger};
+
+#[derive(clap::Args)]
+pub struct Decoding {
+    /// Drop the entities whose score is lower
+    #[arg(long, value_name = "P", default_value_t = 0.0)]
+    pub min_score: f64,
+
+    /// Find more entities, at some cost in precision: a bonus for each token inside one, such as
+    /// 0.5, or PER=1,LOC=0.5 for some types
+    #[arg(long, value_name = "BONUS", allow_hyphen_values = true)]
+    pub recall: Option<Recall>,
+
+    /// Phrases to force or favour: on each line a phrase, a label and any weight
+    #[arg(long, value_name = "FILE")]
+    pub dictionary: Option<PathBuf>,
+}
+
+impl Decoding {
+    /// A tagger for the model in this file. `encoding` is that of the dictionary.
+    pub fn tagger(&self, model: &Path, device: Device, encoding: Option<&str>) -> Result<Tagger> {
+        let mut tagger = Tagger::on(Model::load(model)?, device)?.with_min_score(self.min_score)?;
+        if let Some(recall) = &self.recall {
+            tagger = tagger.with_recall(recall)?;
+        }
+        if let Some(path) = &self.dictionary {
+            let (file, name) = text::open(path)?;
+            tagger = tagger.with_dictionary_file(file, &name, encoding)?;
+        }
+        Ok(tagger)
+    }
+
+    /// The flags that are given, for a title: ` with a dictionary and a recall bonus`.
+    pub fn description(&self) -> String {
+        let given = [
+            self.dictionary.as_ref().map(|_| "a dictionary"),
+            self.recall.as_ref().map(|_| "a recall bonus"),
+            (self.min_score > 0.0).then_some("a minimum score"),
+        ];
+        let given = Vec::from_iter(given.into_iter().flatten());
+        if given.is_empty() { String::new() } else { format!(" with {}", given.join(" and ")) }
+    }
+}
