@@ -38,6 +38,8 @@ impl Control<'_> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
+    /// A stage of a run begins. The events that follow are of it.
+    Stage(Stage),
     /// A choice that was made, such as which inputs the model has.
     Note(Message),
     /// Something that may be wrong with the data.
@@ -48,6 +50,29 @@ pub enum Event {
     Epoch(Epoch),
     /// Some other long work has gone on, such as a download or a teacher's labelling.
     Work(Work),
+}
+
+/// A part of a training run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// A teacher, or the model to start from, labels the text that the next stages train on.
+    Labelling,
+    /// The one model is trained.
+    Training,
+    /// A model is trained without the held-out sentences, which give it a score.
+    Trial,
+    /// After a trial, the model is trained on all sentences.
+    AllSentences,
+    /// The model is trained on what its teacher has labelled.
+    Student,
+    /// A fold of a cross-validation, which has stages of its own.
+    Fold {
+        /// Counted from 1.
+        number: usize,
+        /// How many there are.
+        count: usize,
+    },
 }
 
 /// How far a long piece of work has come.
@@ -90,9 +115,12 @@ pub struct Epoch {
     pub dev_score: Option<f64>,
     /// The mean loss a token on the dev set, if that is partly labelled.
     pub dev_loss: Option<f64>,
+    /// For a student with no dev set, that score against its teacher's labels of held-out text.
+    pub agreement: Option<f64>,
     /// Whether its weights took the place of those kept so far: no earlier epoch did better on the
     /// dev set, or the dev set does not pick the epoch. The last such epoch is the model.
-    pub best: bool,
+    #[serde(rename = "best")]
+    pub kept: bool,
     /// Whether the dev set picks the epoch, and this one beat every earlier one. A tie does not.
     #[serde(default)]
     pub improved: bool,

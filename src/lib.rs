@@ -68,7 +68,7 @@ mod wording;
 pub mod workflow;
 
 pub use config::Config;
-pub use control::{Epoch, Event, Progress, Work};
+pub use control::{Epoch, Event, Progress, Stage, Work};
 pub use corpus::{Corpus, Reachability, Sentence};
 pub use crf::{Gold, Path};
 pub use crf_layer::{Crf, Gradients, Teacher};
@@ -90,7 +90,7 @@ pub use tagger::{Entity, Entry, Input, Reading, Recall, TagOptions, Tagged, Tagg
 pub use tagger::{Evaluation, RawTextScore, Review};
 pub use tags::{Scheme, Task};
 pub use text::Tokenizer;
-pub use train::{CrossValidation, Ending, Trainer, Training, Trial};
+pub use train::{CrossValidation, Ending, Trainer, Training, Validation};
 
 /// Compiles the README's example.
 #[cfg(doctest)]

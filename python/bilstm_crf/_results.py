@@ -217,9 +217,12 @@ class Epoch(_Result):
     """Whether its weights are the ones kept so far."""
     improved: bool = False
     """Whether it beat every earlier epoch on the dev set. A tie does not."""
+    agreement: float | None = None
+    """For a student with no dev set, its score against its teacher's tags of held-out text."""
 
     def __str__(self) -> str:
         line = f"epoch {self.number:2}  loss {self.loss:.4f}"
         line += "" if self.dev_score is None else f"  dev {100 * self.dev_score:5.2f}"
         line += "" if self.dev_loss is None else f"  dev loss {self.dev_loss:.4f}"
+        line += "" if self.agreement is None else f"  agreement {100 * self.agreement:5.2f}"
         return f"{line}  {self.seconds:.1f} s" + "  best" * self.improved

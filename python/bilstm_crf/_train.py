@@ -29,14 +29,7 @@ from ._tables import column_values, is_table
 from ._tagger import Tagger, as_tagger
 
 # The keywords that are short for a setting.
-_SHORTHANDS = {
-    "epochs": "training.epochs",
-    "seed": "training.seed",
-    "vectors": "vectors.path",
-    "transformer": "transformer.path",
-    "task": "task",
-    "tokenizer": "text.tokenizer",
-}
+_SHORTHANDS = dict(_native.shorthands())
 _SECONDS_BETWEEN_PROGRESS_LINES = 10
 
 
@@ -53,6 +46,7 @@ class TrainOptions(ReadOptions, total=False):
     task: str | None
     tokenizer: str | None
     init: Tagger | Path | None
+    unmarked: str | None
     threads: int | None
     device: str
     verbose: bool
@@ -73,6 +67,7 @@ def train(
     task: str | None = None,
     tokenizer: str | None = None,
     init: Tagger | Path | None = None,
+    unmarked: str | None = None,
     teacher: Tagger | Path | None = None,
     unlabelled: Path | Iterable[Path] | None = None,
     unlabelled_texts: Iterable[str] | None = None,
@@ -100,8 +95,11 @@ def train(
         task: `spans`, `labels` or `segmentation`. By default it is told from the data.
         tokenizer: `char` or `word`: how raw text is cut. By default it is told from the data.
         init: A model to start from, whose vocabularies and labels grow.
+        unmarked: A type of `init` that `data` never marks is `unknown` there, and is kept; or it is
+            `outside`, and is unlearnt.
         teacher: A model to distil, such as one with a transformer.
-        unlabelled: A file or folder of raw text for the teacher to label, or a list of them.
+        unlabelled: A file or folder of raw text for the teacher to label, or for `init` to rehearse
+            on; or a list of them.
         unlabelled_texts: The same in memory, as a list or a column of strings.
         checkpoint: Where the run is saved between epochs and on Ctrl-C.
         resume: Whether to go on from that file, if it exists.
@@ -111,46 +109,20 @@ def train(
         on_epoch: Called after each epoch. An exception from it ends training.
         reading: Those of `ReadOptions`, such as `format`, `encoding` and `tag_column`.
     """
-    check_keywords("train", reading, ReadOptions.__annotations__)
-    options: TrainOptions = {
-        "preset": preset,
-        "config": config,
-        "settings": settings,
-        "epochs": epochs,
-        "seed": seed,
-        "vectors": vectors,
-        "transformer": transformer,
-        "task": task,
-        "tokenizer": tokenizer,
-        "init": init,
-        "threads": threads,
-        "device": device,
-        "verbose": verbose,
-        "on_epoch": on_epoch,
-    }
+    options = {**locals(), **reading}
+    check_keywords("train", reading, [*ReadOptions.__annotations__, *_SHORTHANDS])
     if unlabelled is not None and unlabelled_texts is not None:
         raise ValueError("give unlabelled or unlabelled_texts, not both")
     if resume and checkpoint is None:
         raise ValueError("resume needs a checkpoint")
-    recipe = _recipe(options)
+    keywords = _keywords(data, options)
     reporter = _Reporter(options)
-    labelled = source(data, reading)
-    held = None if dev is None else source(dev, reading)
-    run = {
-        "teacher": None if teacher is None else as_tagger("teacher", teacher)._native,
-        "unlabelled": _unlabelled_files(unlabelled),
-        "unlabelled_encoding": reading.get("encoding") if unlabelled_texts is None else None,
-        "checkpoint": None if checkpoint is None else checked_path("checkpoint", checkpoint),
-        "resume": bool(resume),
-        "force": bool(force),
-        "model_files": [model for model in (teacher, init) if is_path(model)],
-    }
     with ExitStack() as stack:
         if unlabelled_texts is not None:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
-            run["unlabelled"] = [_write_texts(unlabelled_texts, folder)]
-        native = _native.train(labelled, held, recipe, run, reporter)
-    reporter.conclude()
+            keywords["unlabelled"] = [_write_texts(unlabelled_texts, folder)]
+            keywords["unlabelled_encoding"] = None
+        native = _native.train(keywords, reporter)
     return Tagger(native, threads, device)
 
 
@@ -159,24 +131,22 @@ def cross_validate(data: Data, folds: int = 5, **options: Unpack[TrainOptions]) 
 
     A document stays in one fold. `data` and `options` are as for `train`.
     """
-    check_keywords("cross_validate", options, TrainOptions.__annotations__)
+    check_keywords("cross_validate", options, [*TrainOptions.__annotations__, *_SHORTHANDS])
     count = checked_count("folds", folds)
-    recipe = _recipe(options)
-    fields = _native.cross_validate(source(data, options), count, recipe, _Reporter(options))
+    fields = _native.cross_validate(_keywords(data, options), count, _Reporter(options))
     return CrossValidation._of(fields, folds=[TypeScores._of(own) for own in fields["folds"]])
 
 
 class _Reporter:
     """The native half calls these as training goes on."""
 
-    def __init__(self, options: TrainOptions) -> None:
+    def __init__(self, options: Mapping[str, Any]) -> None:
         self._verbose = options.get("verbose", True)
         self._on_epoch = options.get("on_epoch")
         if self._on_epoch is not None and not callable(self._on_epoch):
             raise wrong_type("on_epoch", "a function", self._on_epoch)
         self._work = ""
         self._last_line = 0.0
-        self._best: Epoch | None = None
 
     def note(self, text: str) -> None:
         if self._verbose:
@@ -192,24 +162,18 @@ class _Reporter:
             self._work = description
             self._last_line = now
 
-    def epoch(self, *fields: Any) -> None:
-        epoch = Epoch(*fields)
+    def epoch(self, fields: dict[str, Any]) -> None:
+        epoch = Epoch(**fields)
         self.note(str(epoch))
-        if epoch.best:
-            self._best = epoch
         if self._on_epoch is not None:
             self._on_epoch(epoch)
 
-    def conclude(self) -> None:
-        best = self._best
-        if best is not None and best.dev_score is not None:
-            self.note(f"done: epoch {best.number} scored {100 * best.dev_score:.2f} on the dev set")
 
-
-def _recipe(options: Mapping[str, Any]) -> dict[str, Any]:
+def _keywords(data: Data, options: Mapping[str, Any]) -> dict[str, Any]:
+    """What the native half makes its request from."""
     preset = options.get("preset")
     config = options.get("config")
-    init = options.get("init")
+    dev, checkpoint = options.get("dev"), options.get("checkpoint")
     if preset is not None and config is not None:
         raise ValueError("give a preset or a config, not both")
     is_text = isinstance(config, str) and "\n" in config
@@ -222,14 +186,29 @@ def _recipe(options: Mapping[str, Any]) -> dict[str, Any]:
         # As text, any other value would be taken for the name of a model to download.
         settings[key] = checked_path(keyword, value) if key.endswith(".path") else str(value)
     return {
+        "data": source(data, options),
+        "dev": None if dev is None else source(dev, options),
         "preset": None if preset is None else checked("preset", preset, str),
         "config_file": None if config is None or is_text else checked_path("config", config),
         "config_text": config if is_text else None,
         "settings": list(settings.items()),
-        "init": None if init is None else as_tagger("init", init)._native,
+        "init": _model("init", options.get("init")),
+        "teacher": _model("teacher", options.get("teacher")),
+        "unlabelled": _unlabelled_files(options.get("unlabelled")),
+        "unlabelled_encoding": options.get("encoding"),
+        "checkpoint": None if checkpoint is None else checked_path("checkpoint", checkpoint),
+        "resume": bool(options.get("resume")),
+        "force": bool(options.get("force")),
+        "verbose": bool(options.get("verbose", True)),
         "threads": thread_count(options.get("threads")),
         "device": checked("device", options.get("device", "cpu"), str),
     }
+
+
+def _model(name: str, given: Any) -> Any:
+    if given is None:
+        return None
+    return checked_path(name, given) if is_path(given) else as_tagger(name, given)._native
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -35,7 +35,7 @@ mod _native {
     #[pymodule_export]
     use super::tagger::Tagger;
     #[pymodule_export]
-    use super::train::{cross_validate, train};
+    use super::train::{cross_validate, shorthands, train};
     #[pymodule_export]
     use super::transformer::Transformer;
     #[pymodule_export]

@@ -4,15 +4,14 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::{Corpus, CrossValidation, Event, Task, Trainer};
 use anyhow::Result;
-
 use serde_json::json;
 
-use crate::cli::options::{Computing, Reading};
 use crate::cli::progress::{self, Display, Interrupted};
 use crate::cli::recipe::Recipe;
-use crate::cli::terminal;
+use crate::control::{Event, Stage};
+use crate::train::CrossValidation;
+use crate::workflow::TrainJob;
 
 /// Estimate how well settings do on a labelled file, by training on all but one part in turn.
 #[derive(clap::Args)]
@@ -32,10 +31,6 @@ pub struct Arguments {
 
     #[command(flatten)]
     recipe: Recipe,
-    #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    computing: Computing,
 }
 
 const EXAMPLES: &str = "\
@@ -44,12 +39,10 @@ Examples:
   bilstm-crf cross-validate notes.jsonl --transformer bert-base-chinese --folds 10 --json";
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    arguments.computing.start_threads()?;
-    let trainer = arguments.recipe.trainer(&arguments.computing)?;
-    let (corpus, _) = trainer.read(&arguments.data, None, &arguments.reading.options())?;
-    corpus.warnings().iter().for_each(terminal::warning);
-    let metric = if corpus.task() == Task::Labels { "accuracy" } else { "F1" };
-    let found = cross_validate(&trainer, &corpus, arguments.folds, metric)?;
+    arguments.recipe.computing.start_threads()?;
+    let job = TrainJob::open(arguments.recipe.request(&arguments.data)?)?;
+    let found = cross_validate(&job, arguments.folds)?;
+    let metric = found.folds[0].headline_name();
 
     let mut out = io::stdout().lock();
     let CrossValidation { folds, mean, deviation, interval, .. } = &found;
@@ -73,20 +66,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 /// Shows which fold is under way and each warning once, but not what each fold would repeat.
-fn cross_validate(
-    trainer: &Trainer,
-    corpus: &Corpus,
-    folds: usize,
-    metric: &'static str,
-) -> Result<CrossValidation> {
+fn cross_validate(job: &TrainJob, folds: usize) -> Result<CrossValidation> {
     progress::catch_interrupts()?;
-    let mut display = Display::new(metric);
+    let mut display = Display::new(job.train.task());
     let mut shown = HashSet::new();
-    let found = trainer.cross_validate(corpus, folds, |event| {
+    let found = job.cross_validate(folds, |event| {
         match event {
-            Event::Note(note) if !note.starts_with("fold ") => {}
+            Event::Stage(Stage::Fold { number, count }) => {
+                display.note(&format!("fold {number} of {count}"))
+            }
             Event::Warning(warning) if !shown.insert(warning.to_string()) => {}
-            Event::Epoch(_) => {}
+            Event::Note(_) | Event::Epoch(_) => {}
             _ => display.show(event),
         }
         progress::go_on()

@@ -5,11 +5,12 @@ use std::process;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::{Epoch, Event, Progress, Work};
 use anyhow::{Context, Result};
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::cli::terminal;
+use crate::control::{Epoch, Event, Progress, Work};
+use crate::tags::Task;
 
 const PARTS: u64 = 1000;
 const TEMPLATE: &str = "{prefix} {wide_bar} {percent:>3}%  {msg}";
@@ -42,14 +43,14 @@ pub struct Display {
     bar: ProgressBar,
     /// What the dev score is called.
     metric: &'static str,
-    stage: Option<Stage>,
+    activity: Option<Activity>,
     /// How many epochs are planned, once training has begun.
     epochs: Option<usize>,
     has_shown_an_epoch: bool,
 }
 
 /// One piece of work, from where it was first seen. A resumed one does not start at 0.
-struct Stage {
+struct Activity {
     name: String,
     first_fraction: f64,
     last_fraction: f64,
@@ -58,14 +59,16 @@ struct Stage {
 }
 
 impl Display {
-    pub fn new(metric: &'static str) -> Self {
+    pub fn new(task: Task) -> Self {
+        let metric = if task == Task::Labels { "accuracy" } else { "F1" };
         let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
         let bar = ProgressBar::new(PARTS).with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, metric, stage: None, epochs: None, has_shown_an_epoch: false }
+        Self { bar, metric, activity: None, epochs: None, has_shown_an_epoch: false }
     }
 
     pub fn show(&mut self, event: &Event) {
         match event {
+            Event::Stage(_) => {}
             Event::Note(note) => self.note(note),
             Event::Warning(warning) => self.bar.suspend(|| terminal::warning(warning)),
             Event::Progress(progress) => self.show_progress(progress),
@@ -82,13 +85,13 @@ impl Display {
 
     pub fn show_work(&mut self, description: &str, fraction: f64) {
         // The same work may start again on another corpus, which needs no second heading.
-        let same_work = self.stage.as_ref().filter(|stage| stage.name == description);
-        let last_logged = same_work.and_then(|stage| stage.last_logged);
+        let same_work = self.activity.as_ref().filter(|activity| activity.name == description);
+        let last_logged = same_work.and_then(|activity| activity.last_logged);
         let time_left = self.advance(description, fraction);
         self.bar.set_prefix(terminal::plain(description).into_owned());
         self.bar.set_message(time_left.clone());
-        let stage = self.stage.as_mut().expect("it was just set");
-        stage.last_logged = last_logged;
+        let activity = self.activity.as_mut().expect("it was just set");
+        activity.last_logged = last_logged;
         if !self.bar.is_hidden() {
             return;
         }
@@ -100,7 +103,7 @@ impl Display {
             }
             Some(_) => return,
         }
-        stage.last_logged = Some(Instant::now());
+        activity.last_logged = Some(Instant::now());
     }
 
     fn show_progress(&mut self, progress: &Progress) {
@@ -114,18 +117,19 @@ impl Display {
 
     /// Moves the bar, and gives the time that is left, once that can be told.
     fn advance(&mut self, name: &str, fraction: f64) -> String {
-        self.stage.take_if(|stage| stage.name != name || fraction < stage.last_fraction);
-        let stage = self.stage.get_or_insert_with(|| Stage {
+        self.activity
+            .take_if(|activity| activity.name != name || fraction < activity.last_fraction);
+        let activity = self.activity.get_or_insert_with(|| Activity {
             name: name.to_owned(),
             first_fraction: fraction,
             last_fraction: fraction,
             start: Instant::now(),
             last_logged: None,
         });
-        stage.last_fraction = fraction;
+        activity.last_fraction = fraction;
         self.bar.set_position((fraction * PARTS as f64) as u64);
-        let left_over_done = (1.0 - fraction) / (fraction - stage.first_fraction);
-        match Duration::try_from_secs_f64(stage.start.elapsed().as_secs_f64() * left_over_done) {
+        let left_over_done = (1.0 - fraction) / (fraction - activity.first_fraction);
+        match Duration::try_from_secs_f64(activity.start.elapsed().as_secs_f64() * left_over_done) {
             Ok(left) => format!("{} left", HumanDuration(left)),
             Err(_) => String::new(),
         }
@@ -154,6 +158,9 @@ impl Display {
         }
         if let Some(score) = epoch.dev_score {
             line += &format!("  dev {} {:5.2}", self.metric, 100.0 * score);
+        }
+        if let Some(agreement) = epoch.agreement {
+            line += &format!("  agreement {:5.2}", 100.0 * agreement);
         }
         line += &format!("  {:.1} s", epoch.seconds);
         if epoch.improved {

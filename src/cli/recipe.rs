@@ -2,22 +2,19 @@
 
 use std::path::PathBuf;
 
-use crate::{Config, Model, Trainer};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgMatches, Command};
 
-use crate::cli::options::{Computing, Meaning};
+use crate::cli::options::{Computing, Reading};
+use crate::config::Config;
+use crate::workflow::{BaseSettings, Data, ModelSource, SHORTHANDS, Shorthand, TrainRequest};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
 pub struct Recipe {
-    /// Add a pretrained BERT or RoBERTa as an input: the most accurate, but slower to tag
-    #[arg(long, value_name = "NAME_OR_FOLDER")]
-    transformer: Option<String>,
-
-    /// Pretrained vectors: a GloVe, word2vec or fastText file, or the table of a Hugging Face model
-    #[arg(long, value_name = "FILE")]
-    vectors: Option<String>,
+    #[command(flatten)]
+    shorthands: Shorthands,
 
     /// The settings of a paper or another tagger [default: picked to suit the data]
     #[arg(long, value_name = "NAME", ignore_case = true, conflicts_with = "config")]
@@ -26,62 +23,67 @@ pub struct Recipe {
 
     /// Settings in TOML, as `info` prints them
     #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    config: Option<PathBuf>,
 
     /// Change one setting, as in encoder.hidden=256
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 
-    /// Passes over the data
-    #[arg(long, value_name = "N")]
-    epochs: Option<u64>,
-
-    /// The same seed gives the same model [default: 1]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-
-    /// Start from this model, and grow its vocabularies and labels
+    /// Start from this model: it learns the new labels, and keeps the types that they never mark
     #[arg(long, value_name = "MODEL")]
-    pub init: Option<PathBuf>,
+    init: Option<PathBuf>,
 
     #[command(flatten)]
-    meaning: Meaning,
+    pub reading: Reading,
+    #[command(flatten)]
+    pub computing: Computing,
 }
 
 impl Recipe {
-    pub fn trainer(&self, computing: &Computing) -> Result<Trainer> {
-        let mut trainer = Trainer::new(self.settings()?).device(computing.device);
-        if let Some(path) = &self.init {
-            trainer = trainer.init(Model::load(path)?);
-        }
-        Ok(trainer)
-    }
-
-    fn settings(&self) -> Result<Config> {
-        let mut config = match (&self.preset, &self.config) {
-            (Some(name), _) => Config::preset(name)?,
-            (_, Some(path)) => Config::from_file(path)?,
-            _ => Config::default(),
+    /// The request to train so on these files.
+    pub fn request(&self, files: &[PathBuf]) -> Result<TrainRequest> {
+        let mut request = TrainRequest::new(Data::of_files(files, self.reading.options()));
+        request.base = match (&self.preset, &self.config) {
+            (Some(name), _) => BaseSettings::Preset(name.clone()),
+            (_, Some(path)) => BaseSettings::File(path.clone()),
+            _ => BaseSettings::Automatic,
         };
         for setting in &self.set {
-            let Some((key, value)) = setting.split_once('=') else {
-                bail!("expected KEY=VALUE after --set, but found {setting:?}");
-            };
-            config.set(key, value)?;
+            let expected = || format!("expected KEY=VALUE after --set, but found {setting:?}");
+            let (key, value) = setting.split_once('=').with_context(expected)?;
+            request.settings.push((key.into(), value.into()));
         }
-        let flags = [
-            ("training.epochs", self.epochs.map(|epochs| epochs.to_string())),
-            ("training.seed", self.seed.map(|seed| seed.to_string())),
-            ("vectors.path", self.vectors.clone()),
-            ("transformer.path", self.transformer.clone()),
-            ("task", self.meaning.task.map(|task| task.to_string())),
-            ("text.tokenizer", self.meaning.tokenizer.map(|tokenizer| tokenizer.to_string())),
-        ];
-        for (key, value) in flags {
-            if let Some(value) = value {
-                config.set(key, value)?;
-            }
-        }
-        Ok(config)
+        request.settings.extend_from_slice(&self.shorthands.0);
+        request.init = self.init.clone().map(ModelSource::File);
+        request.device = self.computing.device;
+        Ok(request)
+    }
+}
+
+/// The settings that were given by flags of their own.
+struct Shorthands(Vec<(String, String)>);
+
+impl clap::Args for Shorthands {
+    fn augment_args(command: Command) -> Command {
+        let flag = |one: &Shorthand| {
+            Arg::new(one.name).long(one.name).value_name(one.value_name).help(one.help)
+        };
+        command.args(SHORTHANDS.iter().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for Shorthands {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given =
+            |one: &Shorthand| Some((one.key.into(), matches.get_one::<String>(one.name)?.clone()));
+        Ok(Self(SHORTHANDS.iter().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|given| *self = given)
     }
 }

@@ -44,6 +44,8 @@ pub(crate) struct DataProfile {
     pub has_documents: bool,
     pub has_dev: bool,
     pub has_teacher: bool,
+    /// Whether a model is trained further, and is to keep types that the data never marks.
+    pub rehearses: bool,
 }
 
 impl DataProfile {
@@ -62,6 +64,7 @@ impl DataProfile {
                 .any(|s| s[0].document() == s[1].document()),
             has_dev,
             has_teacher: false,
+            rehearses: false,
         }
     }
 
@@ -87,6 +90,14 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
     }
     picks.extend(flatten(schedule(data, config, &settings)));
     picks
+}
+
+/// The values that let a model learn a new type and keep its others.
+pub(super) fn for_rehearsal(settings: &Settings) -> Table {
+    if !settings.automatic {
+        return Table::new();
+    }
+    flatten(toml! { training = { learning_rate = 0.002 } })
 }
 
 /// How many copies of its text, with entities swapped, a student gets. Each takes the teacher's time.

@@ -26,7 +26,7 @@ const RANGES: &[(RangeInclusive<f64>, &[&str])] = &[
     (0.0..=0.99, &["characters.dropout", "encoder.input_dropout", "encoder.dropout"]),
     (0.0..=0.99, &["training.hold_out", "training.momentum"]),
     (0.0..=1.0, &["tokens.word_dropout", "tokens.rare_word_dropout", "bigrams.word_dropout", "sparse.word_dropout"]),
-    (0.0..=100.0, &["distillation.temperature", "distillation.swaps"]),
+    (0.0..=100.0, &["distillation.temperature", "distillation.swaps", "distillation.rehearsal"]),
 ];
 /// A convolution is centred on its token, so these are odd.
 const WIDTHS: &[&str] = &["characters.width", "encoder.width"];
@@ -136,6 +136,10 @@ pub(super) fn check(key: &str, value: Value) -> Result<Value, String> {
         (Value::Integer(_), _) => Ok(value),
         (Value::Float(_), _) if whole(&value) => {
             Ok(Value::Float(value.as_integer().unwrap_or(0) as f64))
+        }
+        // Scores are divided by it, and must stay finite.
+        (_, Value::Float(x)) if key == "distillation.temperature" && 0.0 < *x && *x < 0.01 => {
+            refuse("0, or a number from 0.01 to 100")
         }
         (Value::Float(_), Value::Float(x)) if range.contains(x) => Ok(value),
         (Value::Float(_), _) => refuse(&format!("a number {within}")),

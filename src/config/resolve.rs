@@ -3,23 +3,8 @@
 use toml::{Table, Value};
 
 use super::{Config, DataProfile, automatic, keys};
+use crate::error::{Error, Result};
 use crate::tags::Task;
-use crate::{Error, Result};
-
-/// The presets that have changed since format version 1, with the values that they had then.
-const REVISED_PRESETS: [(&str, &str); 2] = [
-    (
-        "chiu2016",
-        "tokens.rare_word_dropout = 0.1
-         encoder.input_dropout = 0.0
-         training = { sort_batches = 0, clip = 5.0, average = 0 }",
-    ),
-    (
-        "ncrfpp",
-        "tokens.rare_word_dropout = 0.0
-         training.average = 0",
-    ),
-];
 
 impl Config {
     /// A value for every key, for training a new model.
@@ -30,24 +15,39 @@ impl Config {
         config
     }
 
-    /// A value for every key, for training a model that was made with `old` further.
+    /// The settings for training a model that was made with `old` further.
     pub(crate) fn resolve_from(&self, old: &Self, data: &DataProfile) -> Result<Self> {
-        let old = old.completed();
+        let given = self.inheriting(old)?;
+        let mut config = given.or(&given.picks(data)).or(&old.completed().given);
+        if data.rehearses {
+            let mut picks = automatic::for_rehearsal(&given.settings());
+            picks.retain(|key, _| !self.given.contains_key(key));
+            config.given.extend(picks);
+            // It is picked once the raw text has been counted.
+            config
+                .given
+                .retain(|key, _| key != "distillation.swaps" || self.given.contains_key(key));
+        }
+        Ok(config)
+    }
+
+    /// These settings, and those of `old` that do not depend on the amount of data.
+    pub(crate) fn inheriting(&self, old: &Self) -> Result<Self> {
+        let mut inherited = old.completed();
         let mut config = self.clone();
         config.given.retain(|key, value| !keys::is_automatic(key, value));
         for (key, value) in &config.given {
-            if !keys::may_change(key) && *value != old.given[key] {
-                return Err(Error::config(cannot_change(key, &old.given[key], value)));
+            if !keys::may_change(key) && *value != inherited.given[key] {
+                return Err(Error::config(cannot_change(key, &inherited.given[key], value)));
             }
         }
-        let mut inherited = old.clone();
         inherited.given.retain(|key, _| !automatic::SCHEDULE.contains(&key));
-        // The old run's share says nothing of what the user wants now, unless it is a choice.
+        // A share that is set asks the held-out sentences to pick the epoch, and the base one was not.
         if inherited.given["training.hold_out"] == keys::BASE["training.hold_out"] {
             inherited.given.remove("training.hold_out");
         }
-        let picks = config.or(&inherited.given).picks(data);
-        Ok(config.or(&picks).or(&old.given))
+        inherited.given["training.unmarked"] = keys::BASE["training.unmarked"].clone();
+        Ok(config.or(&inherited.given))
     }
 
     /// These settings, with the base value for each key that they lack.
@@ -67,18 +67,12 @@ impl Config {
         None
     }
 
-    /// These settings, with the values that their preset had in format version 1.
-    pub(crate) fn as_of_version_1(&self) -> Self {
-        for (name, old_values) in REVISED_PRESETS {
-            let preset = Self::preset(name).expect("it is a preset");
-            if preset.given.keys().all(|key| self.given.contains_key(key)) {
-                let mut old = Self::from_toml(old_values).expect("they are settings");
-                // A value that is not the preset's is the user's own.
-                old.given.retain(|key, _| self.given.get(key) == preset.given.get(key));
-                return old.or(&self.given);
-            }
-        }
-        self.clone()
+    /// These settings, with `values` in place of those that they have from `preset`. `None` if they
+    /// were not made from it.
+    pub(crate) fn with_other_preset_values(&self, preset: &Self, mut values: Self) -> Option<Self> {
+        // A value that is not the preset's is the user's own.
+        values.given.retain(|key, _| self.given.get(key) == preset.given.get(key));
+        preset.given.keys().all(|key| self.given.contains_key(key)).then(|| values.or(&self.given))
     }
 
     /// These settings with a value for `distillation.swaps`, which is needed before the others.

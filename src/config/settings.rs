@@ -127,6 +127,7 @@ pub(crate) struct Training {
     pub patience: usize,
     pub hold_out: f64,
     pub refit: bool,
+    pub unmarked: Unmarked,
     pub average: usize,
     pub batch_size: usize,
     pub batch_tokens: usize,
@@ -147,6 +148,7 @@ pub(crate) struct Training {
 pub(crate) struct Distillation {
     pub temperature: f64,
     pub swaps: usize,
+    pub rehearsal: usize,
 }
 
 macro_rules! choices {
@@ -167,6 +169,7 @@ choices! {
     OptimizerKind { Adam, Sgd }
     Precision { Int8, F32 }
     Schedule { Linear, Inverse }
+    Unmarked { Auto, Unknown, Outside }
 }
 
 impl Settings {

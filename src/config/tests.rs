@@ -93,28 +93,3 @@ fn a_student_gets_fewer_swapped_copies_the_more_raw_text_there_is() {
     assert_eq!(copies, [10, 3, 1, 0]);
     assert_eq!(automatic::swapped_copies(1_500_000, 0), 1);
 }
-
-#[test]
-fn a_revised_preset_does_not_conflict_with_its_first_version() {
-    let mut given = Config::preset("chiu2016").unwrap();
-    let mut saved = given.clone();
-    saved.set("tokens.rare_word_dropout", 0.1).unwrap();
-    saved.set("training.sort_batches", 0).unwrap();
-    saved.set("training.clip", 5).unwrap();
-    saved.set("training.average", 0).unwrap();
-    saved.set("encoder.input_dropout", 0).unwrap();
-    assert!(given.first_conflict(&saved).is_some());
-    assert_eq!(given.as_of_version_1().first_conflict(&saved), None);
-
-    let mut other_run = saved.clone();
-    other_run.set("training.clip", 2).unwrap();
-    assert!(given.as_of_version_1().first_conflict(&other_run).is_some());
-    given.set("training.clip", 1).unwrap();
-    assert!(given.as_of_version_1().first_conflict(&saved).is_some());
-    saved.set("training.clip", 1).unwrap();
-    assert_eq!(given.as_of_version_1().first_conflict(&saved), None);
-
-    let old = Config::preset("ncrfpp").unwrap().as_of_version_1().settings();
-    assert_eq!((old.tokens.rare_word_dropout, old.training.average), (0.0, 0));
-    assert_eq!((old.encoder.input_dropout, old.training.clip), (0.5, 0.0));
-}

@@ -1,17 +1,17 @@
 //! Labelled sentences.
 
+use std::path::PathBuf;
 use std::sync::Arc;
-
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 
 use super::legend::{Legend, TypeFilter};
 use super::sentence::Sentence;
 use crate::formats::RowShape;
 use crate::message::Message;
-use crate::tags::{Scheme, Span, Spelling, Tag, Task, spans_of};
+use crate::tags::{Role, Scheme, Span, Spelling, Tag, Task, find_type, spans_of};
 use crate::text::TextRules;
+
+/// Between the names of corpora that were joined.
+pub(super) const NAME_JOINER: &str = " + ";
 
 /// Sentences with their tags, to train on or to test with.
 ///
@@ -128,42 +128,35 @@ impl Corpus {
         }
     }
 
-    /// Draws a fraction of the sentences at random, and returns the rest and those drawn. At least
-    /// one is drawn if one can be spared: the rest keeps a sentence, and an example of each type.
-    pub fn hold_out(&self, fraction: f64, seed: u64) -> (Self, Self) {
-        let drawn = self.hold_out_indices(fraction, seed);
-        let rest = (0..self.sentences.len()).filter(|i| drawn.binary_search(i).is_err());
-        (self.select(rest), self.select(drawn))
-    }
-
-    /// The indices of the sentences that [`hold_out`](Self::hold_out) draws, sorted.
-    pub(crate) fn hold_out_indices(&self, fraction: f64, seed: u64) -> Vec<usize> {
-        let count = self.sentences.len();
-        let share = (count as f64 * fraction).round() as usize;
-        let wanted = share.max(1).min(count.saturating_sub(1));
-        let mut order: Vec<usize> = (0..count).collect();
-        order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
-
-        let mut examples_left = self.type_counts();
-        let mut drawn = Vec::with_capacity(wanted);
-        for i in order {
-            if drawn.len() == wanted {
-                break;
-            }
-            let spans = self.spans(&self.sentences[i]);
-            for span in &spans {
-                examples_left[span.label] -= 1;
-            }
-            if spans.iter().all(|span| examples_left[span.label] > 0) {
-                drawn.push(i);
-                continue;
-            }
-            for span in &spans {
-                examples_left[span.label] += 1;
+    /// The types that the sentences have, which in a part of a file may not be all of the file's.
+    pub(super) fn types_in_use(&self) -> impl Iterator<Item = &String> {
+        let mut used = vec![false; self.types().len()];
+        for sentence in self.sentences() {
+            for tag in (0..sentence.len()).flat_map(|i| self.allowed_tags(sentence, i)) {
+                if tag.role != Role::Outside {
+                    used[tag.label] = true;
+                }
             }
         }
-        drawn.sort_unstable();
-        drawn
+        self.types().iter().zip(used).filter_map(|(name, used)| used.then_some(name))
+    }
+
+    /// Those of `types` that no token has, or may have by a partial label.
+    pub(crate) fn never_marked(&self, types: &[String]) -> Vec<String> {
+        let marked = Vec::from_iter(self.types_in_use().cloned());
+        types.iter().filter(|kind| find_type(&marked, kind).is_none()).cloned().collect()
+    }
+
+    /// The same corpus, on which a model's spans of these `types` are not scored if it has none.
+    pub(crate) fn leaving_out_unless_marked(mut self, types: &[String]) -> Self {
+        let unmarked = self.never_marked(types);
+        self.type_filter.dropped.extend(unmarked);
+        self
+    }
+
+    /// The files that its name may stand for.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        [self.name()].into_iter().chain(self.name.split(NAME_JOINER)).map(PathBuf::from)
     }
 
     /// A checksum of the tokens, extra columns and tags.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::corpus::Corpus;
+use super::corpus::{Corpus, NAME_JOINER};
 use super::legend::{Cell, Legend, UNKNOWN};
 use super::partial;
 use super::sentence::Sentence;
@@ -98,6 +98,26 @@ impl DerivedCorpus {
 }
 
 impl Corpus {
+    /// A corpus like this one, but of these sentences, whose spans have labels that index `types`.
+    pub(crate) fn relabelled(
+        &self,
+        types: &[String],
+        sentences: impl Iterator<Item = (Sentence, Vec<Span>)>,
+    ) -> Self {
+        let mut derived = DerivedCorpus::like(self);
+        derived.corpus.type_filter = Default::default();
+        derived.legend.types = types.to_vec();
+        derived.legend.types.sort_unstable();
+        let sorted = Vec::from_iter(
+            types.iter().map(|kind| derived.legend.types.partition_point(|other| other < kind)),
+        );
+        for (sentence, mut spans) in sentences {
+            spans.iter_mut().for_each(|span| span.label = sorted[span.label]);
+            derived.push_spans(sentence, &spans);
+        }
+        derived.finish()
+    }
+
     /// Joins corpora of one task, in order, with the types of all and the tag scheme of the first.
     /// No document reaches from one into the next.
     ///
@@ -144,7 +164,7 @@ impl Corpus {
         joined.legend.types.dedup();
         let mut names: Vec<&str> = parts.iter().map(Self::name).collect();
         names.dedup();
-        joined.corpus.name = names.join(" + ");
+        joined.corpus.name = names.join(NAME_JOINER);
         if parts.iter().any(|part| part.rules != first.rules) {
             joined.corpus.rules = None;
         }

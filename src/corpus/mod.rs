@@ -21,4 +21,5 @@ pub use corpus::Corpus;
 #[allow(unused_imports)]
 pub(crate) use derived::DerivedCorpus;
 pub use reachability::Reachability;
+pub(crate) use repeats::KnownText;
 pub use sentence::Sentence;

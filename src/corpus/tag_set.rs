@@ -55,7 +55,7 @@ impl TagSet {
 
     /// A warning about the types of `corpus` that this set lacks, if there are any.
     pub fn unseen_warning(&self, corpus: &Corpus) -> Option<String> {
-        let unseen = types_in_use(corpus).filter(|name| self.find_type(name).is_none());
+        let unseen = corpus.types_in_use().filter(|name| self.find_type(name).is_none());
         let unseen: Vec<_> = unseen.map(|name| name.escape_debug().to_string()).collect();
         if unseen.is_empty() || self.task() == Task::Segmentation {
             return None;
@@ -69,7 +69,7 @@ impl StoredTagSet {
     fn grow(mut self, corpus: &Corpus) -> Result<TagSet> {
         let known = self.types.len();
         let roles = self.roles_needed(corpus);
-        for name in types_in_use(corpus) {
+        for name in corpus.types_in_use() {
             let label = find_type(&self.types[..known], name).unwrap_or_else(|| {
                 self.types.push(name.clone());
                 self.types.len() - 1
@@ -105,19 +105,6 @@ impl StoredTagSet {
         }
         roles
     }
-}
-
-/// The types that the sentences have, which in a part of a file may not be all of the file's.
-fn types_in_use(corpus: &Corpus) -> impl Iterator<Item = &String> {
-    let mut used = vec![false; corpus.types().len()];
-    for sentence in corpus.sentences() {
-        for tag in (0..sentence.len()).flat_map(|i| corpus.allowed_tags(sentence, i)) {
-            if tag.role != Role::Outside {
-                used[tag.label] = true;
-            }
-        }
-    }
-    corpus.types().iter().zip(used).filter_map(|(name, used)| used.then_some(name))
 }
 
 fn refusal(corpus: &Corpus, message: String) -> Error {

@@ -22,5 +22,5 @@ pub use errors::{Confusion, ErrorCounts};
 pub use outcome::Outcome;
 pub(crate) use outcome::{GoldSpans, Outcomes};
 pub use scorer::Matching;
-pub(crate) use scorer::{Scorer, score_paths};
+pub(crate) use scorer::{Scorer, score_spans};
 pub use scores::{Scores, TypeScores};

@@ -7,7 +7,7 @@ use super::counts::Counts;
 use super::outcome::{GoldSpans, Outcome, Outcomes};
 use super::scores::{Scores, TypeScores};
 use crate::corpus::{Corpus, Sentence};
-use crate::tags::{Scheme, Span, Tag, TagSet, Task, find_type, spans_of};
+use crate::tags::{Scheme, Span, Tag, Task, find_type, spans_of};
 
 /// What to make of tags that break their scheme. [`Scores::compare`] has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -186,11 +186,11 @@ pub(super) fn tags_of(corpus: &Corpus, sentence: &Sentence) -> Vec<Tag> {
     (0..sentence.len()).map(|i| corpus.tag(sentence, i).unwrap_or(Tag::OUTSIDE)).collect()
 }
 
-/// The scores of one path for each sentence of `corpus`.
-pub(crate) fn score_paths(tags: &TagSet, corpus: &Corpus, paths: &[Vec<u32>]) -> Scores {
-    let mut scorer = Scorer::new(corpus, tags.types());
-    for (sentence, path) in corpus.sentences().iter().zip(paths) {
-        scorer.add(sentence, &tags.spans(path), &[]);
+/// The scores of the spans that were found in each sentence, whose labels index `types`.
+pub(crate) fn score_spans(corpus: &Corpus, types: &[String], found: &[Vec<Span>]) -> Scores {
+    let mut scorer = Scorer::new(corpus, types);
+    for (sentence, spans) in corpus.sentences().iter().zip(found) {
+        scorer.add(sentence, spans, &[]);
     }
     scorer.scores()
 }

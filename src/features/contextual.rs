@@ -10,24 +10,12 @@ use super::token_vectors::{MAX_BYTES_IN_MEMORY, TokenVectors, VectorStore};
 use crate::Result;
 use crate::config::Config;
 use crate::control::Control;
-use crate::corpus::{Corpus, Sentence};
-use crate::text::Tokenizer;
+use crate::corpus::Sentence;
 use crate::threads::Threads;
 use crate::transformer::{LayerRunner, Transformer};
 
 impl Features {
-    /// Reads the transformer that the settings name, if there is one, and records in `config` the
-    /// layers that were picked.
-    pub fn open_transformer(&mut self, config: &mut Config) -> Result<()> {
-        if !self.settings.has_transformer() {
-            return Ok(());
-        }
-        let by_character = self.rules.tokenizer() == Tokenizer::Char;
-        let transformer = Transformer::open(&self.settings.transformer, by_character)?;
-        self.share_transformer(Arc::new(transformer), config)
-    }
-
-    /// The same with one that has been read already, with the same settings.
+    /// Takes the transformer that the settings name, and records in `config` the layers that were picked.
     pub fn share_transformer(
         &mut self,
         transformer: Arc<Transformer>,
@@ -43,19 +31,6 @@ impl Features {
     /// The width of `Batch::dense`.
     pub fn dense_size(&self) -> usize {
         self.transformer.as_ref().map_or(0, |transformer| transformer.size())
-    }
-
-    /// As [`encode`](Self::encode), for all sentences of a corpus.
-    pub fn encode_corpus(
-        &self,
-        corpus: &Corpus,
-        runner: Option<&dyn LayerRunner>,
-        threads: &Threads,
-        control: &mut Control,
-    ) -> Result<TokenVectors> {
-        let sentences = Vec::from_iter(corpus.sentences());
-        let documents: Vec<usize> = sentences.iter().map(|sentence| sentence.document()).collect();
-        self.encode(&sentences, &documents, runner, threads, control)
     }
 
     /// Runs the transformer, if there is one. Neighbours with

@@ -3,6 +3,7 @@
 use super::counts::{FeatureCounts, VisitText};
 use super::fit_tokens::{TokenSources, Vectors};
 use super::inputs::Features;
+use super::pretrained::VectorCache;
 use super::source::Source;
 use super::teacher::TeacherTable;
 use crate::Result;
@@ -19,6 +20,8 @@ const MAX_FEATURES: usize = 500_000;
 pub(crate) struct FitSources<'a> {
     /// Whether to read the vectors that the settings name. A trained model has them already.
     pub read_vectors: bool,
+    /// Where they are kept, if other models will need them too.
+    pub cache: Option<&'a VectorCache<'a>>,
     /// It is read once, in bounded memory, and counts as the corpus does.
     pub unlabelled: Option<VisitText<'a>>,
     /// What the token table starts from, if the settings name no vectors.
@@ -63,6 +66,7 @@ impl Features {
                     spellings: &spellings,
                     frequent: frequent.len(),
                     read_vectors: sources.read_vectors,
+                    cache: sources.cache,
                     teacher: sources.teacher,
                 })?;
             } else {

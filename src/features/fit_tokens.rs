@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counts::Counts;
 use super::inputs::Features;
-use super::pretrained::Pretrained;
+use super::pretrained::{Pretrained, VectorCache, select};
 use super::teacher::TeacherTable;
+use super::vectors::VectorTable;
 use super::vocabulary::{Key, key};
 use crate::text::Tokenizer;
 use crate::transformer::locate;
@@ -28,6 +29,7 @@ pub(super) struct TokenSources<'a, 'teacher> {
     /// How many of the most frequent tokens get a row even if they have no vector.
     pub frequent: usize,
     pub read_vectors: bool,
+    pub cache: Option<&'a VectorCache<'a>>,
     pub teacher: Option<TeacherTable<'teacher>>,
 }
 
@@ -39,7 +41,7 @@ impl Features {
         let frequent = &seen[..sources.frequent];
 
         let pretrained = match (self.settings.has_vectors(), sources.teacher) {
-            (true, _) if sources.read_vectors => Some(self.read_vectors(&seen)?),
+            (true, _) if sources.read_vectors => Some(self.read_vectors(&seen, sources.cache)?),
             (true, _) => {
                 self.add_beside_vectors(frequent);
                 return Ok(None);
@@ -142,12 +144,33 @@ impl Features {
         Ok(Vectors { values, rows, coverage })
     }
 
-    fn read_vectors(&self, seen: &[String]) -> Result<Pretrained> {
-        let wanted: FxHashSet<Key> =
-            seen.iter().flat_map(|form| [key(form), key(&form.to_lowercase())]).collect();
-        let is_wanted = |word: &str| wanted.contains(&key(&self.normal_form(word)));
+    fn read_vectors(&self, seen: &[String], cache: Option<&VectorCache>) -> Result<Pretrained> {
+        let keys_of = |form: &str| [key(form), key(&form.to_lowercase())];
+        let is_in =
+            |keys: &FxHashSet<Key>, word: &str| keys.contains(&key(&self.normal_form(word)));
+        let wanted = FxHashSet::from_iter(seen.iter().flat_map(|form| keys_of(form)));
         let vectors = &self.settings.vectors;
-        Pretrained::read(&locate(&vectors.path)?, vectors.size, is_wanted, vectors.extra)
+        let path = locate(&vectors.path)?;
+        let Some(cache) = cache else {
+            return Pretrained::read(
+                &path,
+                vectors.size,
+                |word| is_in(&wanted, word),
+                vectors.extra,
+            );
+        };
+        let table = cache.table(|corpus| {
+            let mut all = wanted.clone();
+            for sentence in corpus.sentences().iter().map(|sentence| self.simplified(sentence)) {
+                all.extend(sentence.tokens().flat_map(|token| keys_of(&self.normal_form(token))));
+            }
+            VectorTable::read(&path, &|word| is_in(&all, word), vectors.extra)
+        })?;
+        Pretrained::cut(
+            select(table, |word| is_in(&wanted, word), vectors.extra),
+            &path,
+            vectors.size,
+        )
     }
 }
 

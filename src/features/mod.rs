@@ -23,6 +23,7 @@ pub(crate) use batch::{Batch, Words};
 pub(crate) use fit::{FitSources, Fitted};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use inputs::Features;
+pub(crate) use pretrained::VectorCache;
 pub(crate) use source::Source;
 pub(crate) use teacher::TeacherTable;
 pub(crate) use token_vectors::TokenVectors;

@@ -1,10 +1,12 @@
 //! Pretrained vectors, cut to the size that a model wants.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use ndarray::Array2;
 
 use super::vectors::VectorTable;
+use crate::corpus::Corpus;
 use crate::math::principal_components;
 use crate::{Error, Result};
 
@@ -32,8 +34,11 @@ impl Pretrained {
         wanted: impl Fn(&str) -> bool,
         extra: usize,
     ) -> Result<Self> {
-        let VectorTable { keys, values, size: own, total } =
-            VectorTable::read(path, &wanted, extra)?;
+        Self::cut(VectorTable::read(path, &wanted, extra)?, path, size)
+    }
+
+    pub(super) fn cut(table: VectorTable, path: &Path, size: usize) -> Result<Self> {
+        let VectorTable { keys, values, size: own, total } = table;
         let size = match size {
             0 if path.is_dir() => own.min(TRANSFORMER_SIZE),
             0 => own,
@@ -49,6 +54,45 @@ impl Pretrained {
         let rows = if size < own { principal_components(rows, size) } else { rows };
         Ok(Self { keys, rows, total })
     }
+}
+
+/// A file of vectors that is read once, for several models of parts of one corpus.
+pub(crate) struct VectorCache<'a> {
+    corpus: &'a Corpus,
+    table: OnceLock<VectorTable>,
+}
+
+impl<'a> VectorCache<'a> {
+    pub fn for_all_of(corpus: &'a Corpus) -> Self {
+        Self { corpus, table: OnceLock::new() }
+    }
+
+    pub(super) fn table(
+        &self,
+        read: impl FnOnce(&Corpus) -> Result<VectorTable>,
+    ) -> Result<&VectorTable> {
+        match self.table.get() {
+            Some(table) => Ok(table),
+            None => read(self.corpus).map(|table| self.table.get_or_init(|| table)),
+        }
+    }
+}
+
+/// What reading the file again would give, for fewer keys that are `wanted`.
+pub(super) fn select(
+    table: &VectorTable,
+    wanted: impl Fn(&str) -> bool,
+    extra: usize,
+) -> VectorTable {
+    let mut selected = VectorTable { size: table.size, total: table.total, ..Default::default() };
+    let mut others = 0..extra;
+    for (key, row) in table.keys.iter().zip(table.values.chunks(table.size)) {
+        if wanted(key) || others.next().is_some() {
+            selected.keys.push(key.clone());
+            selected.values.extend(row);
+        }
+    }
+    selected
 }
 
 #[cfg(test)]

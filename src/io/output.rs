@@ -43,36 +43,8 @@ impl OutputKind {
         inputs: impl IntoIterator<Item = P>,
         force: bool,
     ) -> Result<()> {
-        let name = path.display().to_string();
-        let refuse = |cause: &str| Err(Error::input(format!("cannot write {name}: {cause}")));
-        if path.is_dir() || name.ends_with(std::path::is_separator) {
-            return refuse("it is a folder; name a file in it");
-        }
-        if is_stream(path) {
-            return try_stream(path).or_else(|cause| refuse(&cause.to_string()));
-        }
-        let target = resolved(path);
-        let is_foreign = target.exists() && Self::of(&target) != Some(self);
-        let is_used = |input: PathBuf| input == target || is_foreign && is_part_of(&target, &input);
-        if inputs.into_iter().map(|input| resolved(input.as_ref())).any(is_used) {
-            return refuse("this command already uses that file for something else");
-        }
-        if !force {
-            self.check_may_replace(path)?;
-        }
-        if let Err(cause) = fs::metadata(&target)
-            && cause.kind() != io::ErrorKind::NotFound
-        {
-            return refuse(&cause.to_string());
-        }
-        remove_abandoned_drafts(folder_of(&target));
-        match new_draft(folder_of(&target)) {
-            Ok(_) => Ok(()),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                refuse("its folder does not exist")
-            }
-            Err(cause) => refuse(&io::Error::from(cause.kind()).to_string()),
-        }
+        check_place(path, inputs, path.exists() && Self::of(path) != Some(self))?;
+        if force { Ok(()) } else { self.check_may_replace(path) }
     }
 
     /// Refuses to replace a file that has content, and is not of this kind.
@@ -81,9 +53,7 @@ impl OutputKind {
         if !has_content || Self::of(path) == Some(self) {
             return Ok(());
         }
-        let cause =
-            format!("cannot write {}: it exists, and is not a {}; ", path.display(), self.name());
-        Err(Error::input(message![cause, Advice::Switch("force"), " replaces it"]))
+        Err(foreign_file(path, self.name()))
     }
 
     /// Writes such a file whole, or leaves `path` as it was.
@@ -116,6 +86,47 @@ impl OutputKind {
         let head = String::from_utf8_lossy(&head);
         REPORT_MARKS.iter().all(|mark| head.contains(mark)).then_some(Self::Report)
     }
+}
+
+/// Refuses a `path` that cannot be written, or is one of `inputs`. A file that `is_foreign`, and so
+/// no earlier output, is also refused if it is read along with one of them.
+pub(crate) fn check_place<P: AsRef<Path>>(
+    path: &Path,
+    inputs: impl IntoIterator<Item = P>,
+    is_foreign: bool,
+) -> Result<()> {
+    let name = path.display().to_string();
+    let refuse = |cause: &str| Err(Error::input(format!("cannot write {name}: {cause}")));
+    if path.is_dir() || name.ends_with(std::path::is_separator) {
+        return refuse("it is a folder; name a file in it");
+    }
+    if is_stream(path) {
+        return try_stream(path).or_else(|cause| refuse(&cause.to_string()));
+    }
+    let target = resolved(path);
+    let is_used = |input: PathBuf| input == target || is_foreign && is_part_of(&target, &input);
+    if inputs.into_iter().map(|input| resolved(input.as_ref())).any(is_used) {
+        return refuse("this command already uses that file for something else");
+    }
+    if let Err(cause) = fs::metadata(&target)
+        && cause.kind() != io::ErrorKind::NotFound
+    {
+        return refuse(&cause.to_string());
+    }
+    remove_abandoned_drafts(folder_of(&target));
+    match new_draft(folder_of(&target)) {
+        Ok(_) => Ok(()),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            refuse("its folder does not exist")
+        }
+        Err(cause) => refuse(&io::Error::from(cause.kind()).to_string()),
+    }
+}
+
+/// The refusal to replace a file that is not of this `kind`.
+pub(crate) fn foreign_file(path: &Path, kind: &str) -> Error {
+    let cause = format!("cannot write {}: it exists, and is not a {kind}; ", path.display());
+    Error::input(message![cause, Advice::Switch("force"), " replaces it"])
 }
 
 /// Whether `file` is read along with `input`: it is in that folder, or has the tags of that `X.in`.

@@ -80,6 +80,7 @@ impl Engine for CpuEngine {
         Ok(self.network.head.loss(batch, emissions.view()))
     }
 
+    #[cfg(test)]
     fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>> {
         let emissions = self.network.forward(batch, None, &mut self.workspace);
         Ok(self.network.chain().decode(&batch.packing, emissions.view()))

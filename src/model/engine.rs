@@ -17,6 +17,7 @@ pub(crate) trait Engine: Send {
     fn loss(&mut self, batch: &Batch) -> Result<f64>;
 
     /// The best tag for each row of the batch.
+    #[cfg(test)]
     fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>>;
 
     fn weights(&mut self) -> Result<Weights>;

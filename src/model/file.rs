@@ -15,6 +15,7 @@ use crate::features::{Features, Source, Vocabulary, key};
 use crate::io::output::OutputKind;
 use crate::nn::{QuantizedMatrix, QuantizedWeights, TensorSpec};
 use crate::tags::TagSet;
+use crate::transformer::Transformer;
 use crate::{Config, Error};
 
 const TEMPERATURES: RangeInclusive<f32> = 1e-3..=1e3;
@@ -23,7 +24,7 @@ const KIND: Kind = Kind { name: "bilstm-crf model", version: Model::FORMAT_VERSI
 
 impl Model {
     /// The version of the files that [`save`](Self::save) writes. All earlier ones can be loaded.
-    pub const FORMAT_VERSION: u32 = 2;
+    pub const FORMAT_VERSION: u32 = 3;
 
     /// Reads a model from a file or a pipe.
     ///
@@ -72,13 +73,37 @@ impl Model {
         bytes
     }
 
-    /// What a checkpoint knows its first model by: the checksum of a file of version 1 with the text
-    /// `config` for its settings. So neither a new version nor a new setting changes it.
-    pub(crate) fn start_checksum(&self, config: &str) -> String {
-        let mut archive = self.encode();
-        archive.put("format_version", &1);
-        archive.metadata.insert("config".into(), config.into());
-        archive.checksum()
+    /// For a checkpoint, which is written often.
+    pub(crate) fn to_bytes_without_transformer(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.encode_trained_part().write(&mut bytes).expect("a vector takes any bytes");
+        bytes
+    }
+
+    /// Reads such bytes.
+    pub(crate) fn around_transformer(
+        bytes: &[u8],
+        transformer: Option<Arc<Transformer>>,
+    ) -> Result<Self, Fault> {
+        Self::decode_around(Archive::read(bytes, Some(bytes.len() as u64), KIND)?, transformer)
+    }
+
+    /// The checksum of the part of a file that holds the transformer, if there is one.
+    pub(crate) fn transformer_checksum(&self) -> Option<String> {
+        let mut archive = Archive::default();
+        transformer_file::put(&self.spec.features, &mut archive);
+        self.spec.features.transformer.as_ref().map(|_| archive.checksum())
+    }
+
+    /// What a run knows its teacher by. No new format or setting changes it.
+    pub(crate) fn weights_checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        let weights = self.float_weights();
+        for spec in self.spec.architecture.tensors() {
+            let values = weights.get(&spec.name).as_slice().expect("weights are in row order");
+            hasher.update(bytemuck::cast_slice(values));
+        }
+        hasher.finalize()
     }
 
     /// Whether the format has room for its metadata.
@@ -101,10 +126,15 @@ impl Model {
     }
 
     pub(crate) fn encode(&self) -> Archive<'_> {
+        let mut archive = self.encode_trained_part();
+        transformer_file::put(&self.spec.features, &mut archive);
+        archive
+    }
+
+    fn encode_trained_part(&self) -> Archive<'_> {
         let ModelSpec { features, architecture, quantized, .. } = &*self.spec;
         let mut archive = self.encode_metadata();
         put_keys(&mut archive, features);
-        transformer_file::put(features, &mut archive);
 
         let mut floats = architecture.tensors();
         if self.is_quantized() {
@@ -117,7 +147,14 @@ impl Model {
         archive
     }
 
-    fn decode(mut archive: Archive<'_>) -> Result<Self, Fault> {
+    fn decode(archive: Archive<'_>) -> Result<Self, Fault> {
+        Self::decode_around(archive, None)
+    }
+
+    fn decode_around(
+        mut archive: Archive<'_>,
+        transformer: Option<Arc<Transformer>>,
+    ) -> Result<Self, Fault> {
         let config = Config::from_toml(archive.metadata.get("config").ok_or("it has no config")?)
             .map_err(|error| format!("its config is not valid: {error}"))?;
         let tags: TagSet = archive.get("tag_set")?;
@@ -128,7 +165,11 @@ impl Model {
         if !TEMPERATURES.contains(&temperature) {
             return Err(format!("its temperature of {temperature} is none that training gives"));
         }
-        let features = take_features(&mut archive, config.settings())?;
+        let mut features =
+            Features { transformer, ..take_features(&mut archive, config.settings())? };
+        if features.transformer.is_none() {
+            transformer_file::take(&mut features, &mut archive)?;
+        }
         let token_size = archive.shape("embedding.weight").and_then(<[_]>::last).copied();
         let token_size = token_size.unwrap_or(1).clamp(1, MAX_TOKEN_SIZE);
         let architecture = Architecture::new(&features, token_size, &tags)?;
@@ -180,7 +221,6 @@ fn take_features(archive: &mut Archive<'_>, settings: Settings) -> Result<Featur
         }
         *vocabulary = Vocabulary::new(keys);
     }
-    transformer_file::take(&mut features, archive)?;
     Ok(features)
 }
 

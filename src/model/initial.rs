@@ -8,14 +8,21 @@ use super::{Architecture, Model, ModelSpec, Weights};
 use crate::config::Settings;
 use crate::config::settings::InnerScheme;
 use crate::corpus::{Corpus, Sentence};
-use crate::features::{Features, FitSources, Fitted, Gazetteer, TeacherTable};
+use crate::features::{Features, FitSources, Fitted, Gazetteer, TeacherTable, VectorCache};
 use crate::message::{Advice, message};
 use crate::nn::QuantizedWeights;
 use crate::tags::{Scheme, TagSet};
 use crate::text::TextRules;
+use crate::transformer::Transformer;
 use crate::{Config, Error, Result};
 
 const TOKEN_TABLE: &str = "embedding.weight";
+
+/// The pretrained inputs that the settings name.
+pub(crate) struct Opened<'a> {
+    pub transformer: Option<Arc<Transformer>>,
+    pub vectors: Option<&'a VectorCache<'a>>,
+}
 
 /// What a student has beside its labelled corpus.
 pub(crate) struct Student<'a> {
@@ -29,6 +36,7 @@ impl Model {
         config: Config,
         rules: TextRules,
         corpus: &Corpus,
+        opened: Opened,
     ) -> Result<(Self, Fitted)> {
         let scheme = match config.settings().head.scheme {
             InnerScheme::Bioes => Some(Scheme::Bioes),
@@ -36,8 +44,9 @@ impl Model {
             InnerScheme::Data => None,
         };
         let tags = TagSet::fit(corpus, scheme)?;
-        let sources = FitSources { read_vectors: true, ..FitSources::default() };
-        Self::from_sources(config, rules, tags, corpus, sources)
+        let sources =
+            FitSources { read_vectors: true, cache: opened.vectors, ..FitSources::default() };
+        Self::from_sources(config, rules, tags, corpus, opened.transformer, sources)
     }
 
     /// As [`untrained`](Self::untrained), with the teacher's tags and token vectors, and with
@@ -46,6 +55,7 @@ impl Model {
         mut config: Config,
         rules: TextRules,
         corpus: &Corpus,
+        opened: Opened,
         student: Student,
     ) -> Result<(Self, Fitted)> {
         let teacher = student.teacher;
@@ -68,10 +78,18 @@ impl Model {
         let embedding = has_tokens.then(|| weights.get(TOKEN_TABLE).view());
         let sources = FitSources {
             read_vectors: true,
+            cache: opened.vectors,
             unlabelled: Some(&visit_unlabelled),
             teacher: Some(TeacherTable { features: &teacher.spec.features, embedding }),
         };
-        Self::from_sources(config, rules, teacher.spec.tags.clone(), corpus, sources)
+        Self::from_sources(
+            config,
+            rules,
+            teacher.spec.tags.clone(),
+            corpus,
+            opened.transformer,
+            sources,
+        )
     }
 
     /// This model with random rows added for the new tokens, features and tags of `corpus`.
@@ -99,6 +117,7 @@ impl Model {
         rules: TextRules,
         tags: TagSet,
         corpus: &Corpus,
+        transformer: Option<Arc<Transformer>>,
         sources: FitSources,
     ) -> Result<(Self, Fitted)> {
         let settings = config.settings();
@@ -110,7 +129,9 @@ impl Model {
         let gazetteers = gazetteers.collect::<Result<_>>()?;
         let columns = columns_read(&settings, corpus);
         let mut features = Features::new(settings, rules, gazetteers, columns);
-        features.open_transformer(&mut config)?;
+        if let Some(transformer) = transformer {
+            features.share_transformer(transformer, &mut config)?;
+        }
         let mut fitted = features.fit_with(corpus, sources)?;
 
         let token_size = match &fitted.vectors {

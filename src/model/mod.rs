@@ -37,13 +37,14 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2};
 
 pub(crate) use architecture::Architecture;
-pub(crate) use initial::Student;
+pub(crate) use initial::{Opened, Student};
 pub(crate) use network::{Network, Workspace};
 
 use crate::corpus::{Corpus, Sentence};
 use crate::crf::CrfParams;
 use crate::features::Features;
 use crate::formats::ReadOptions;
+use crate::message::{Advice, Message, message};
 use crate::nn::QuantizedWeights;
 pub(crate) use crate::nn::{TensorSpec, Weights};
 use crate::tags::{TagSet, Task};
@@ -127,17 +128,17 @@ impl Model {
     /// The score of each step from one of [`labels`](Self::labels) to another, as `[from, to]`.
     /// A forbidden step has minus infinity.
     pub fn transitions(&self) -> Array2<f32> {
-        self.chain(1.0).transitions().to_owned()
+        self.crf(1.0).transitions().to_owned()
     }
 
     /// The score of each of [`labels`](Self::labels) at the start of a sentence, or minus infinity.
     pub fn start_scores(&self) -> Array1<f32> {
-        self.chain(1.0).start
+        self.crf(1.0).start
     }
 
     /// The score of each of [`labels`](Self::labels) at the end of a sentence, or minus infinity.
     pub fn end_scores(&self) -> Array1<f32> {
-        self.chain(1.0).end
+        self.crf(1.0).end
     }
 
     /// `options`, set to read a file to test this model on. Texts are cut just as in tagging, and
@@ -163,7 +164,7 @@ impl Model {
         &self.spec.features.rules
     }
 
-    pub(crate) fn chain(&self, temperature: f32) -> CrfParams<f32> {
+    pub(crate) fn crf(&self, temperature: f32) -> CrfParams<f32> {
         let tensors = Head::TENSOR_NAMES.map(|name| self.weights.get(name));
         self.spec.architecture.head.chain(tensors, temperature.into())
     }
@@ -172,14 +173,17 @@ impl Model {
     pub(crate) fn check_columns(
         &self,
         sentence: Option<&Sentence>,
-    ) -> std::result::Result<(), String> {
+    ) -> std::result::Result<(), Message> {
         let fault = match sentence.map(Sentence::columns) {
             found if found.unwrap_or(0) >= self.columns() => return Ok(()),
-            Some(found) => format!("but the input has {found}"),
-            None => "which raw text lacks; give it a column file, with --from conll".to_owned(),
+            Some(found) => message![format!("but the input has {found}")],
+            None => message![
+                "which raw text lacks; give it tokens with their columns, with ",
+                Advice::ReadyTokens
+            ],
         };
         let columns = counted(self.columns(), "extra column");
-        Err(format!("the model needs {columns} after each token, {fault}"))
+        Err(message![format!("the model needs {columns} after each token, "), fault])
     }
 
     /// Refuses a corpus of another task, or one that lacks columns.
@@ -189,7 +193,7 @@ impl Model {
             self.check_columns(Some(sentence)).map_err(|message| Error::Data {
                 file: corpus.name().to_owned(),
                 line: Some(sentence.line()),
-                message: message.into(),
+                message,
             })
         })
     }

@@ -7,7 +7,6 @@ use super::architecture::{Architecture, Layer};
 use super::head::CrfHead;
 use super::inputs::{CharacterMemory, Inputs};
 use super::layer::build_stack;
-use crate::crf::CrfParams;
 use crate::features::Batch;
 use crate::math::Float;
 use crate::nn::{
@@ -87,7 +86,8 @@ impl<F: Float> Network<F> {
         Pass { packing: &batch.packing, mode: self.mode, dropout_seed, tokens }
     }
 
-    pub(crate) fn chain(&self) -> CrfParams<F> {
+    #[cfg(test)]
+    pub(crate) fn chain(&self) -> crate::crf::CrfParams<F> {
         self.head.chain()
     }
 

@@ -88,24 +88,15 @@ impl Decoder<'_> {
             touching(&fragment.sentence.constraints, &fragment.tokens),
             emissions,
         );
-        let mut path =
-            self.viterbi(emissions.view(), workspace).ok_or_else(|| self.no_path(fragment))?;
-        let masks = &fragment.sentence.masks;
-        // Each round forbids a tag of the path, so this ends.
-        while masks::is_broken(masks, self.set(), fragment.tokens.start, &path) {
-            let mut repaired = emissions.to_owned();
-            masks::repair(
-                masks,
-                self.set(),
-                fragment.tokens.start,
-                &path,
-                &mut repaired.view_mut(),
-            );
-            let Some(other) = self.viterbi(repaired.view(), workspace) else { break };
-            emissions.assign(&repaired);
-            path = other;
-        }
-        Ok(path)
+        let viterbi = |emissions: ArrayView2<f32>| self.viterbi(emissions, workspace);
+        masks::best_path(
+            &fragment.sentence.masks,
+            self.set(),
+            fragment.tokens.start,
+            emissions,
+            viterbi,
+        )
+        .ok_or_else(|| self.no_path(fragment))
     }
 
     fn viterbi(

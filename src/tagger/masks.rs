@@ -6,10 +6,11 @@
 
 use std::ops::Range;
 
-use ndarray::ArrayViewMut2;
+use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::constraints::{Constraint, forbid, span_across, touching};
 use crate::corpus::Sentence;
+use crate::crf::{CrfParams, Emissions, Workspace};
 use crate::model::Model;
 use crate::tags::{Role, Scheme, Tag, TagSet};
 use crate::text::{Alignment, Mask};
@@ -91,6 +92,42 @@ pub(super) fn apply(
             Mask::Outside => forbid(emissions.row_mut(row), |id| role(id) != Role::Outside),
         }
     }
+}
+
+/// The best path through a sentence in the model's own tokens, with its masks put on `emissions`.
+pub(crate) fn masked_path(
+    model: &Model,
+    crf: &CrfParams<f32>,
+    sentence: &Sentence,
+    mut emissions: ArrayViewMut2<f32>,
+    workspace: &mut Workspace<f32>,
+) -> Option<Vec<u32>> {
+    let set = model.tag_set();
+    let masks = find(sentence, &Alignment::default(), model, set.labels_words());
+    apply(&masks, set, 0, &mut emissions);
+    best_path(&masks, set, 0, &mut emissions, |emissions| {
+        crf.viterbi(Emissions::new(emissions), workspace).map(|best| best.tags)
+    })
+}
+
+/// What `viterbi` finds in the emissions of the tokens from `first` on, once that breaks no mask.
+pub(super) fn best_path(
+    masks: &[(usize, Mask)],
+    set: &TagSet,
+    first: usize,
+    emissions: &mut ArrayViewMut2<f32>,
+    mut viterbi: impl FnMut(ArrayView2<f32>) -> Option<Vec<u32>>,
+) -> Option<Vec<u32>> {
+    let mut path = viterbi(emissions.view())?;
+    // Each round forbids a tag of the path, so this ends.
+    while is_broken(masks, set, first, &path) {
+        let mut repaired = emissions.to_owned();
+        repair(masks, set, first, &path, &mut repaired.view_mut());
+        let Some(other) = viterbi(repaired.view()) else { break };
+        emissions.assign(&repaired);
+        path = other;
+    }
+    Some(path)
 }
 
 /// Whether `path`, of the tokens from `first` on, breaks any mask.

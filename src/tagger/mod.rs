@@ -28,6 +28,7 @@ pub use dictionary::Entry;
 pub(crate) use evaluate::Predictions;
 pub use evaluate::{Evaluation, RawTextScore};
 pub use input::{Input, TagOptions};
+pub(crate) use masks::masked_path;
 pub use output::{Entity, Reading, Tagged, Token};
 pub use recall::Recall;
 pub use review::Review;

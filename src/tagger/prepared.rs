@@ -21,8 +21,8 @@ pub(super) struct PreparedModel {
 impl PreparedModel {
     pub fn new(model: Model, device: Device) -> Result<Self> {
         Ok(Self {
-            crf: model.chain(1.0),
-            tempered_crf: model.chain(model.temperature()),
+            crf: model.crf(1.0),
+            tempered_crf: model.crf(model.temperature()),
             span_tags: SpanTags::new(model.tag_set()),
             backend: InferenceBackend::new(&model, device)?,
             device,

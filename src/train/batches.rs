@@ -6,7 +6,7 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::distillation::Lessons;
+use super::distillation::TeacherTargets;
 use crate::Result;
 use crate::corpus::{Corpus, Sentence};
 use crate::features::{Batch, TokenVectors, UNKNOWN, batch};
@@ -24,7 +24,7 @@ pub(super) struct Examples<'a> {
     gold: Vec<Gold>,
     /// The transformer's, for the sentences of `corpus`.
     vectors: TokenVectors,
-    lessons: Option<&'a Lessons>,
+    targets: Option<&'a TeacherTargets>,
     lengths: Vec<usize>,
 }
 
@@ -33,15 +33,15 @@ impl<'a> Examples<'a> {
         spec: &'a ModelSpec,
         corpus: &'a Corpus,
         vectors: TokenVectors,
-        lessons: Option<&'a Lessons>,
+        targets: Option<&'a TeacherTargets>,
     ) -> Self {
         let encoder = spec.tags.encoder(corpus);
         let gold = corpus.sentences().iter().map(|sentence| encoder.gold(sentence)).collect();
         let mut lengths: Vec<usize> = corpus.sentences().iter().map(Sentence::len).collect();
-        if let Some(lessons) = lessons {
-            lengths.extend(lessons.unlabelled_lengths());
+        if let Some(targets) = targets {
+            lengths.extend(targets.unlabelled_lengths());
         }
-        Self { corpus, spec, gold, vectors, lessons, lengths }
+        Self { corpus, spec, gold, vectors, targets, lengths }
     }
 
     pub fn token_count(&self, sentences: &[usize]) -> usize {
@@ -54,6 +54,12 @@ impl<'a> Examples<'a> {
         let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
         rng.set_stream(epoch as u64);
         let mut order = Vec::from_iter(0..self.lengths.len());
+        if self.targets.is_some_and(|targets| targets.unmarked.is_some()) {
+            // Only the labelled sentences teach the new types, so the others must not drown them.
+            let labelled = self.gold.len();
+            order[labelled..].shuffle(&mut rng);
+            order.truncate(labelled * (1 + self.spec.features.settings.distillation.rehearsal));
+        }
         order.shuffle(&mut rng);
         let sorted_together = match settings.sort_batches {
             0 => usize::MAX,
@@ -77,9 +83,13 @@ impl<'a> Examples<'a> {
 
     /// The inputs and the targets of these sentences.
     pub fn batch(&self, numbers: &[usize]) -> Result<Batch> {
+        self.batch_with(numbers, &mut ChaCha8Rng::seed_from_u64(0))
+    }
+
+    fn batch_with(&self, numbers: &[usize], rng: &mut impl Rng) -> Result<Batch> {
         let labelled = self.corpus.sentences();
-        let taught = match self.lessons {
-            Some(lessons) => lessons.read(numbers)?,
+        let taught = match self.targets {
+            Some(targets) => targets.read(numbers, labelled.len())?,
             None => Vec::new(),
         };
         let sentence = |(place, &i): (usize, &usize)| match labelled.get(i) {
@@ -91,8 +101,8 @@ impl<'a> Examples<'a> {
         let mut batch = self.spec.features.batch(&sentences);
         self.vectors.fill(&mut batch, numbers)?;
         batch.allowed = self.allowed_tags(&batch, numbers);
-        if let Some(lessons) = self.lessons {
-            lessons.set_targets(&mut batch, &taught, self.spec)?;
+        if let Some(targets) = self.targets {
+            targets.set_targets(&mut batch, &taught, self.spec, rng)?;
         }
         Ok(batch)
     }
@@ -122,8 +132,8 @@ impl<'a> Examples<'a> {
         seed: u64,
         rates: &[Vec<f32>],
     ) -> Result<Batch> {
-        let mut batch = self.batch(numbers)?;
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut batch = self.batch_with(numbers, &mut rng)?;
         for (lookup, rates) in batch.lookups.iter_mut().zip(rates) {
             for id in &mut lookup.ids {
                 let rate = rates[*id as usize];

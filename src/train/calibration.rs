@@ -5,16 +5,18 @@
 //! span and whether that span is right. A log-normal prior keeps it near the usual value where the
 //! spans are few, as they are in the held-out tenth of a small corpus.
 
-use ndarray::{Array2, Axis};
+use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::batches::Examples;
-use crate::Model;
+use super::dev_set::DevSet;
+use super::plan::Plan;
+use super::setup::Setup;
 use crate::crf::{Emissions, Workspace};
+use crate::error::Result;
 use crate::eval::GoldSpans;
-use crate::tagger::{InferenceBackend, SpanTags};
+use crate::model::Model;
+use crate::tagger::SpanTags;
 use crate::tags::Span;
-use crate::{Device, Result};
 
 /// The range that is searched.
 const TEMPERATURES: [f64; 2] = [0.25, 8.0];
@@ -25,7 +27,7 @@ const SAMPLE_TOKENS: usize = 100_000;
 const SAMPLE_WORK: usize = 200_000_000;
 /// The prior's median, and its standard deviation in ln T. On full dev sets, default models of two
 /// languages and of 200 to 36,000 sentences had temperatures from 1.5 to 2.8.
-const USUAL_TEMPERATURE: f64 = 1.9;
+const USUAL_TEMPERATURE: f32 = 1.9;
 const PRIOR_DEVIATION: f64 = 0.25;
 
 /// A sentence of the sample, with each predicted span and whether it is right.
@@ -34,16 +36,34 @@ struct ScoredSentence {
     spans: Vec<(Span, bool)>,
 }
 
-/// The temperature for `model`, by an even sample of sentences that it was not trained on.
-pub(super) fn fit_temperature(model: &Model, dev: &Examples, is_student: bool) -> Result<f32> {
+/// Gives `model` its temperature, by an even sample of sentences that it was not trained on.
+pub(super) fn calibrate(
+    model: &mut Model,
+    dev: Option<&DevSet>,
+    setup: &Setup,
+    plan: &Plan,
+) -> Result<()> {
+    model.temperature = match (&setup.init, &setup.teacher) {
+        // It has rehearsed the scores of the old model.
+        (Some(old), _) if plan.has_labelling(setup) => old.temperature(),
+        // It has learnt the doubts of a teacher that was calibrated.
+        (_, Some(_)) => 1.0,
+        _ if dev.is_some() => USUAL_TEMPERATURE,
+        _ => 1.0,
+    };
+    if let Some(dev) = dev.filter(|dev| !dev.is_agreement) {
+        model.temperature = fit_temperature(model, dev, model.temperature.into())?;
+    }
+    Ok(())
+}
+
+fn fit_temperature(model: &Model, dev: &DevSet, usual: f64) -> Result<f32> {
     let sample = score_sample(model, dev)?;
     let verdicts = || sample.iter().flat_map(|sentence| &sentence.spans).map(|&(_, right)| right);
 
     // Platt's targets: n right answers show a probability of (n + 1) / (n + 2), and not of 1.
     let doubt = |verdict| 1.0 / (verdicts().filter(|&right| right == verdict).count() + 2) as f64;
     let targets = [doubt(false), 1.0 - doubt(true)];
-    // A student has learnt the doubts of a teacher that was calibrated.
-    let usual = if is_student { 1.0 } else { USUAL_TEMPERATURE };
     let cost = |log_t: f64| {
         let prior = ((log_t - usual.ln()) / PRIOR_DEVIATION).powi(2) / 2.0;
         prior + cross_entropy(model, &sample, targets, log_t.exp() as f32)
@@ -52,38 +72,19 @@ pub(super) fn fit_temperature(model: &Model, dev: &Examples, is_student: bool) -
     Ok(((temperature * 100.0).round() / 100.0) as f32)
 }
 
-fn score_sample(model: &Model, dev: &Examples) -> Result<Vec<ScoredSentence>> {
-    let tag_set = model.tag_set();
-    let corpus = dev.corpus;
+fn score_sample(model: &Model, dev: &DevSet) -> Result<Vec<ScoredSentence>> {
+    let (tag_set, corpus) = (model.tag_set(), dev.examples.corpus);
     let tokens = SAMPLE_TOKENS.min(SAMPLE_WORK / tag_set.len().pow(2));
     let stride = corpus.token_count().div_ceil(tokens).max(1);
-    let backend = InferenceBackend::new(model, Device::Cpu)?;
-    let crf = model.chain(1.0);
     let labels = tag_set.labels_of(corpus);
-
-    let score_batch = |numbers: Vec<usize>| {
-        let batch = dev.batch(&numbers)?;
-        let emissions = backend.batch_emissions(&batch)?;
-        let mut workspace = Workspace::default();
-        let mut scored = Vec::new();
-        for (rank, &place) in batch.packing.order().iter().enumerate() {
-            let rows: Vec<usize> = batch.packing.rows_of(rank).collect();
-            let emissions = emissions.select(Axis(0), &rows);
-            let Some(path) = crf.viterbi(Emissions::new(emissions.view()), &mut workspace) else {
-                continue;
-            };
-            let gold = GoldSpans::new(corpus, &corpus.sentences()[numbers[place]], &labels);
-            let with_verdict = |span: Span| Some((span, gold.verdict(&span)?));
-            let spans: Vec<_> =
-                tag_set.spans(&path.tags).into_iter().filter_map(with_verdict).collect();
-            if !spans.is_empty() {
-                scored.push(ScoredSentence { emissions, spans });
-            }
-        }
-        Ok(scored)
-    };
-    let batches: Result<Vec<_>> = dev.by_length(stride).into_par_iter().map(score_batch).collect();
-    Ok(batches?.into_iter().flatten().collect())
+    let mut sample = dev.decode(model, stride, |number, emissions, spans| {
+        let gold = GoldSpans::new(corpus, &corpus.sentences()[number], &labels);
+        let spans =
+            spans.into_iter().filter_map(|span| Some((span, gold.verdict(&span)?))).collect();
+        ScoredSentence { emissions, spans }
+    })?;
+    sample.retain(|sentence| !sentence.spans.is_empty());
+    Ok(sample)
 }
 
 /// The sum of `-y ln p - (1 - y) ln (1 - p)`, where y is the target of a wrong or a right span.
@@ -94,7 +95,7 @@ fn cross_entropy(
     temperature: f32,
 ) -> f64 {
     let set = model.tag_set();
-    let crf = model.chain(temperature);
+    let crf = model.crf(temperature);
     let span_tags = SpanTags::new(set);
     let costs = sample.par_iter().map_init(Workspace::default, |workspace, sentence| {
         let emissions = &sentence.emissions / temperature;

@@ -1,12 +1,13 @@
 //! What the user is told about a run.
 
-use super::distillation::Lessons;
-use crate::Model;
+use super::data::TrainingData;
+use super::first_model::FirstModel;
+use super::plan::Plan;
+use super::setup::Setup;
 use crate::config::settings::Training;
 use crate::control::{Epoch, Event};
 use crate::corpus::{Corpus, Sentence};
-use crate::features::Fitted;
-use crate::message::Message;
+use crate::message::{Advice, Message, message};
 use crate::text::{ReadyTokens, TextRules, Tokenizer};
 use crate::transformer::Transformer;
 use crate::wording::{counted, excerpt};
@@ -22,26 +23,29 @@ fn size(corpus: &Corpus) -> String {
     format!("{sentences}, {}", counted(corpus.token_count(), "token"))
 }
 
-/// The sizes of the corpora, and what looks wrong in them. `given` is the training data before the
-/// `rules` cut it, which may be `inherited` from another model.
+/// The sizes of the corpora, and what looks wrong in them.
 pub(super) fn on_data(
-    given: &Corpus,
-    train: &Corpus,
-    held_out: &Corpus,
+    setup: &Setup,
+    plan: &Plan,
+    data: &TrainingData,
+    kept: &[usize],
     dev: Option<&Corpus>,
-    rules: &TextRules,
-    inherited: bool,
 ) -> Vec<Event> {
-    let dev = match dev {
-        Some(dev) => size(&dev.split_like(rules)),
-        None if held_out.sentences().is_empty() => "none, so the last epoch is kept".into(),
-        None if !has_entities(held_out) => {
-            format!("{}, held out at random, with no entity to give a score", size(held_out))
-        }
-        None => format!("{}, held out at random as no dev set was given", size(held_out)),
-    };
-    let mut events =
-        vec![note(format!("train:   {}", size(train))), note(format!("dev:     {dev}"))];
+    let (train, given, rules) = (data.select(kept), data.given, &plan.rules);
+    let inherited = setup.predecessor().is_some();
+    let mut events = Vec::from_iter(dev.and_then(|dev| on_repeats(dev, plan)).map(warn));
+    events.push(note(format!("train:   {}", size(&train))));
+    events.push(note(format!("dev:     {}", on_dev(setup, plan, data, dev))));
+    if !plan.unmarked.is_empty() {
+        events.push(note(message![
+            format!(
+                "the data never marks {}, which the model goes on finding; ",
+                plan.unmarked.join(", ")
+            ),
+            Advice::value("unmarked", "outside"),
+            " has it unlearn that",
+        ]));
+    }
 
     let name = train.name();
     let mean = train.token_count() / train.sentences().len();
@@ -62,6 +66,35 @@ pub(super) fn on_data(
     events
 }
 
+fn on_dev(setup: &Setup, plan: &Plan, data: &TrainingData, dev: Option<&Corpus>) -> String {
+    let held_out = data.select(&plan.held_out);
+    let is_student = setup.teacher.is_some();
+    match plan.scored_part(dev) {
+        Some(dev) => size(&dev.split_like(&plan.rules)),
+        None if is_student => {
+            "none, so the score is the agreement with the teacher on held-out text".into()
+        }
+        None if plan.held_out.is_empty() => "none, so the last epoch is kept".into(),
+        None if !has_entities(&held_out) => {
+            format!("{}, held out, with no entity to give a score", size(&held_out))
+        }
+        None => format!("{}, held out from the training data", size(&held_out)),
+    }
+}
+
+fn on_repeats(dev: &Corpus, plan: &Plan) -> Option<String> {
+    let (name, all) = (dev.name(), dev.sentences().len());
+    match plan.repeated_in_dev.len() {
+        0 => None,
+        count if count == all => Some(format!(
+            "{name}: all or nearly all of it is in the training data, so it gives no score"
+        )),
+        count => Some(format!(
+            "{name}: {count} of its {all} sentences are in the training data, and are not scored"
+        )),
+    }
+}
+
 /// Whether its tokens are words, and not of a script that these `rules` split into characters.
 fn needs_words(corpus: &Corpus, rules: &TextRules) -> bool {
     let suits_characters =
@@ -73,25 +106,9 @@ pub(super) fn has_entities(corpus: &Corpus) -> bool {
     corpus.type_counts().iter().any(|&count| count > 0)
 }
 
-pub(super) fn on_lessons(lessons: &Lessons) -> String {
-    let tokens: usize = lessons.unlabelled_lengths().sum();
-    let raw = counted(tokens - lessons.swapped_tokens, "token");
-    match lessons.swapped_tokens {
-        0 => format!("teacher: labelled {raw} of raw text"),
-        swapped => format!(
-            "teacher: labelled {raw} of raw text, and {} with entities swapped",
-            counted(swapped, "more token")
-        ),
-    }
-}
-
 /// The network that was built, and how it will be trained.
-pub(super) fn on_model(
-    model: &Model,
-    fitted: &Fitted,
-    train: &Corpus,
-    dev: Option<&Corpus>,
-) -> Vec<Event> {
+pub(super) fn on_model(first: &FirstModel, train: &Corpus, dev: Option<&Corpus>) -> Vec<Event> {
+    let FirstModel { model, fitted } = first;
     let settings = &model.spec.features.settings.training;
     let mut events = vec![note(model.to_string())];
     if let Some(vectors) = &fitted.vectors {
@@ -137,7 +154,7 @@ pub(super) fn on_refit(all: &Corpus) -> String {
 
 /// Advice, if no epoch got anything right on the dev set.
 pub(super) fn on_a_score_of_zero(epochs: &[Epoch], settings: &Training) -> Option<String> {
-    if !epochs.iter().all(|epoch| epoch.dev_score == Some(0.0)) {
+    if epochs.is_empty() || !epochs.iter().all(|epoch| epoch.dev_score == Some(0.0)) {
         return None;
     }
     Some(format!(

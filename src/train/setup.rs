@@ -2,15 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use super::distillation::is_store;
+use crate::config::Config;
 use crate::corpus::Corpus;
-use crate::io::output::with_suffix;
-use crate::{Config, Device, Error, Model, Result};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::io::output::{OutputKind, check_place, foreign_file, with_suffix};
+use crate::message::{Advice, message};
+use crate::model::Model;
 
 /// The longest sentence to train on: all its activations are held at once.
 const MAX_SENTENCE_TOKENS: usize = 65_536;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Setup {
+pub(crate) struct Setup {
     pub config: Config,
     pub device: Device,
     pub threads: Option<usize>,
@@ -21,6 +26,8 @@ pub(super) struct Setup {
     pub checkpoint: Option<PathBuf>,
     pub resume: bool,
     pub force: bool,
+    /// Files that the caller has read or will write, and that the run's own must not replace.
+    pub in_use: Vec<PathBuf>,
 }
 
 impl Setup {
@@ -30,17 +37,18 @@ impl Setup {
     }
 
     /// Where the teacher's labels wait for a stopped run.
-    pub fn lessons_file(&self) -> Option<PathBuf> {
+    pub fn labels_file(&self) -> Option<PathBuf> {
         self.checkpoint.as_ref().map(|path| with_suffix(path, "teacher"))
     }
 
-    /// The files that training reads, but for the corpora.
+    /// The files that are in use, but for the run's own.
     pub fn input_files(&self) -> Vec<PathBuf> {
         let settings = self.config.settings();
         let named = [settings.vectors.path, settings.transformer.path];
         let paths = named.into_iter().chain(settings.gazetteers.paths);
         let mut files: Vec<_> = paths.filter(|path| !path.is_empty()).map(PathBuf::from).collect();
         files.extend_from_slice(&self.unlabelled);
+        files.extend_from_slice(&self.in_use);
         files
     }
 
@@ -49,13 +57,14 @@ impl Setup {
         if self.resume && self.checkpoint.is_none() {
             return refuse("there is nothing to resume, as no checkpoint file is named");
         }
-        if self.teacher.is_none() && !self.unlabelled.is_empty() {
-            return refuse("unlabelled text needs a model to label it: give --teacher MODEL");
+        let [teacher, init] = ["teacher", "init"].map(Advice::Option);
+        if self.predecessor().is_none() && !self.unlabelled.is_empty() {
+            let cause = "unlabelled text needs a model to label it: give ";
+            return Err(Error::config(message![cause, teacher, " or ", init]));
         }
         if self.teacher.is_some() && self.init.is_some() {
-            return refuse(
-                "a student starts from its teacher's tags: give --teacher, or --init, not both",
-            );
+            let cause = "a student starts from its teacher's tags: give ";
+            return Err(Error::config(message![cause, teacher, " or ", init, ", not both"]));
         }
         if self.teacher.is_some() && self.config.settings().has_transformer() {
             return refuse("a student has no transformer: train the teacher with it instead");
@@ -69,17 +78,20 @@ impl Setup {
         dev.map_or(Ok(()), check_sentences)
     }
 
-    /// Finds out now, and not after the first epoch, whether a checkpoint can be written there.
-    pub fn check_checkpoint(
-        &self,
-        path: &Path,
-        train: &Corpus,
-        dev: Option<&Corpus>,
-    ) -> Result<()> {
+    /// Refuses a checkpoint at `path`, or a teacher's labels beside it, that would cost the user a file.
+    pub fn check_own_files(&self, path: &Path, train: &Corpus, dev: Option<&Corpus>) -> Result<()> {
         let mut inputs = self.input_files();
-        inputs.push(train.name().into());
-        inputs.extend(dev.map(|dev| dev.name().into()));
-        crate::OutputKind::Checkpoint.check(path, inputs, self.force)
+        inputs.extend([train].into_iter().chain(dev).flat_map(Corpus::files));
+        OutputKind::Checkpoint.check(path, &inputs, self.force)?;
+        let Some(labels) = self.labels_file().filter(|_| self.predecessor().is_some()) else {
+            return Ok(());
+        };
+        let is_foreign = !is_store(&labels) && labels.metadata().is_ok_and(|file| file.len() > 0);
+        check_place(&labels, &inputs, is_foreign)?;
+        match is_foreign && !self.force {
+            true => Err(foreign_file(&labels, "file of a teacher's labels")),
+            false => Ok(()),
+        }
     }
 }
 

@@ -4,13 +4,22 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use super::checkpoint::{self, Checkpoint};
 use super::cross_validation::{self, CrossValidation};
-use super::pipeline::Pipeline;
+use super::data::TrainingData;
+use super::distillation::{is_store, student_config};
+use super::plan::Plan;
 use super::setup::Setup;
+use super::stages::{Context, Run};
 use super::training::{Ending, Training};
-use crate::control::Control;
-use crate::control::Event;
-use crate::{Config, Corpus, Device, Error, Model, ReadOptions, Result};
+use crate::config::Config;
+use crate::control::{Control, Event};
+use crate::corpus::Corpus;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::formats::ReadOptions;
+use crate::model::Model;
+use crate::threads::Threads;
 
 /// Fits models to labelled sentences.
 ///
@@ -27,7 +36,7 @@ use crate::{Config, Corpus, Device, Error, Model, ReadOptions, Result};
 /// let pairs = [(["Tea", "cools"], ["NOUN", "VERB"]), (["Stir", "tea"], ["VERB", "NOUN"])];
 /// let corpus = Corpus::from_pairs(pairs, &ReadOptions::default())?;
 /// let trainer = Trainer::new(Config::preset("plain")?).threads(1);
-/// let training = trainer.fit(&corpus, Some(&corpus), |event| match event {
+/// let training = trainer.fit(&corpus, None, |event| match event {
 ///     Event::Epoch(epoch) if epoch.number == 3 => ControlFlow::Break(()),
 ///     _ => ControlFlow::Continue(()),
 /// })?;
@@ -37,7 +46,7 @@ use crate::{Config, Corpus, Device, Error, Model, ReadOptions, Result};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Trainer {
-    setup: Setup,
+    pub(crate) setup: Setup,
 }
 
 impl Trainer {
@@ -61,7 +70,8 @@ impl Trainer {
     }
 
     /// Starts from this model, whose vocabularies and labels grow to suit the data. Its layers
-    /// cannot change.
+    /// cannot change. It keeps finding the types that the data never marks, unless `training.unmarked`
+    /// is `outside`.
     #[must_use]
     pub fn init(mut self, model: Model) -> Self {
         self.setup.init = Some(model);
@@ -87,8 +97,9 @@ impl Trainer {
         self
     }
 
-    /// Adds raw text for the [`teacher`](Self::teacher) to label: a file, gzipped or not, or all
-    /// the files under a folder. A line is a document, and so is the `text` of a `.jsonl` record.
+    /// Adds raw text for the [`teacher`](Self::teacher) to label, or for the model to
+    /// [start from](Self::init) to rehearse on: a file, gzipped or not, or all the files under a folder.
+    /// A line is a document, and so is the `text` of a `.jsonl` record.
     #[must_use]
     pub fn unlabelled(mut self, path: impl Into<PathBuf>) -> Self {
         self.setup.unlabelled.push(path.into());
@@ -126,11 +137,6 @@ impl Trainer {
         self
     }
 
-    /// The files that the settings and the unlabelled text name, which no output should replace.
-    pub fn input_files(&self) -> Vec<PathBuf> {
-        self.setup.input_files()
-    }
-
     /// Reads training files and any dev file, as this trainer needs them cut.
     ///
     /// # Errors
@@ -142,17 +148,33 @@ impl Trainer {
         dev: Option<&Path>,
         options: &ReadOptions,
     ) -> Result<(Corpus, Option<Corpus>)> {
-        let config = &self.setup.config;
-        let predecessor = self.setup.predecessor();
-        let train =
-            Corpus::read_all(train, &config.training_options(options.clone(), predecessor))?;
-        let dev = match dev {
-            Some(path) => {
-                Some(Corpus::read(path, &config.dev_options(options.clone(), predecessor, &train))?)
+        let train = Corpus::read_all(train, &self.training_options(options.clone()))?;
+        let dev = dev.map(|path| Corpus::read(path, &self.dev_options(options.clone(), &train)));
+        Ok((train, dev.transpose()?))
+    }
+
+    /// `options`, set to read the training data.
+    pub(crate) fn training_options(&self, options: ReadOptions) -> ReadOptions {
+        match self.setup.predecessor() {
+            Some(model) => {
+                self.with_settings(options).for_model(model.task(), model.text_rules(), false)
             }
-            None => None,
-        };
-        Ok((train, dev))
+            None => self.with_settings(options),
+        }
+    }
+
+    /// `options`, set to read the dev set that goes with `train`.
+    pub(crate) fn dev_options(&self, options: ReadOptions, train: &Corpus) -> ReadOptions {
+        match self.setup.predecessor() {
+            Some(model) => model.test_options(self.with_settings(options)),
+            None => self.with_settings(options).like(train),
+        }
+    }
+
+    fn with_settings(&self, mut options: ReadOptions) -> ReadOptions {
+        options.task = self.setup.config.task().or(options.task);
+        options.tokenizer = self.setup.config.tokenizer().or(options.tokenizer);
+        options
     }
 
     /// Trains a model, with no word of its progress.
@@ -169,7 +191,7 @@ impl Trainer {
     }
 
     /// Trains on `train`, and keeps the epoch that does best on `dev`. With no `dev`, a tenth of the
-    /// sentences is held out; a small corpus is then trained on again, whole. `observe` is called on
+    /// documents is held out; a small corpus is then trained on again, whole. `observe` is called on
     /// this thread several times a second, and may interrupt.
     ///
     /// # Errors
@@ -183,30 +205,39 @@ impl Trainer {
         dev: Option<&Corpus>,
         mut observe: impl FnMut(&Event) -> ControlFlow<()>,
     ) -> Result<Training> {
-        self.setup.check(train, dev)?;
-        let mut pipeline = Pipeline::new(&self.setup, Control(&mut observe))?;
-        let outcome = pipeline.open_checkpoint(train, dev).and_then(|()| {
-            let mut data = pipeline.prepare(train);
-            let sentences = Vec::from_iter(0..train.sentences().len());
-            pipeline.fit(&mut data, &sentences, dev, false)
-        });
-        match outcome {
-            Ok(training) => Ok(training),
-            Err(Error::Interrupted) => {
-                let mut training = Training::new(None, Vec::new(), Ending::Interrupted);
-                training.checkpoint = pipeline.written_checkpoint();
-                Ok(training)
+        let setup = &self.setup;
+        setup.check(train, dev)?;
+        let given = match &setup.teacher {
+            Some(teacher) => student_config(&setup.config, teacher)?,
+            None => setup.config.clone(),
+        };
+        let mut checkpoint = Checkpoint::open(setup, &given, train, dev)?;
+        let (config, data, plan) = match checkpoint.resumed() {
+            Some((config, plan)) => {
+                (config.clone(), TrainingData::cut(setup, train, plan.by_character), plan.clone())
             }
-            Err(error) => Err(error),
-        }
+            None => {
+                let data = TrainingData::new(setup, &given, train);
+                let plan = Plan::new(setup, &given, &data, &data.all(), dev)?;
+                (given, data, plan)
+            }
+        };
+
+        let threads = self.own_threads()?;
+        let mut context = Context::new(setup, &data, &threads, Control(&mut observe));
+        let outcome = checkpoint.explain_start(setup, &mut context.control).and_then(|()| {
+            Run::new(&mut context, &mut checkpoint, plan, &config, &data.all(), dev)?.complete()
+        });
+        let training = unless_interrupted(outcome)?.unwrap_or_default();
+        Ok(Training { checkpoint: checkpoint.close(&training.ending), ..training })
     }
 
-    /// Splits `corpus` into so many folds of whole documents, and scores each with a model that was
+    /// Splits `corpus` into so many folds of its [blocks](Corpus::blocks), and scores each with a model that was
     /// trained on the others. It gives `None` if `observe` interrupts, and writes no checkpoint.
     ///
     /// # Errors
     ///
-    /// As for [`train`](Self::train); if there are fewer documents than folds; and with a teacher,
+    /// As for [`train`](Self::train); if there are fewer documents, or distinct sentences, than folds; and with a teacher,
     /// which may have seen every fold.
     ///
     /// # Example
@@ -216,7 +247,8 @@ impl Trainer {
     ///
     /// use bilstm_crf::{Corpus, ReadOptions, Trainer};
     ///
-    /// let pairs = [(["Tea", "cools"], ["NOUN", "VERB"]); 6];
+    /// let drinks = ["Tea", "Milk", "Soup", "Rum", "Gin", "Ale"];
+    /// let pairs = drinks.map(|drink| ([drink, "cools"], ["NOUN", "VERB"]));
     /// let corpus = Corpus::from_pairs(pairs, &ReadOptions::default())?;
     /// let found = Trainer::default().cross_validate(&corpus, 2, |_| ControlFlow::Continue(()))?;
     /// assert_eq!(found.unwrap().mean, 1.0);
@@ -234,25 +266,34 @@ impl Trainer {
         }
         let setup = Setup { checkpoint: None, resume: false, ..self.setup.clone() };
         setup.check(corpus, None)?;
-        let mut pipeline = Pipeline::new(&setup, Control(&mut observe))?;
-        let mut data = pipeline.prepare(corpus);
-        match cross_validation::cross_validate(&mut pipeline, &mut data, folds, setup.device) {
-            Ok(found) => Ok(Some(found)),
-            Err(Error::Interrupted) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let (data, threads) =
+            (TrainingData::new(&setup, &setup.config, corpus), self.own_threads()?);
+        let context = Context::new(&setup, &data, &threads, Control(&mut observe));
+        unless_interrupted(cross_validation::cross_validate(context, folds))
+    }
+
+    pub(crate) fn own_threads(&self) -> Result<Threads> {
+        self.setup.threads.map_or_else(|| Ok(Threads::default()), Threads::new)
     }
 
     /// Removes the [`checkpoint`](Self::checkpoint), and the teacher's labels beside it.
     pub fn remove_checkpoint(&self) {
         let Some(path) = &self.setup.checkpoint else { return };
-        let mut files = super::checkpoint::existing_files(path);
-        if self.setup.teacher.is_some() {
-            files.extend(self.setup.lessons_file());
-        }
+        let mut files = checkpoint::existing(path);
+        let is_ours = |file: &PathBuf| {
+            is_store(file) || fs::symlink_metadata(file).is_ok_and(|file| file.len() == 0)
+        };
+        files.extend(self.setup.predecessor().and(self.setup.labels_file()).filter(is_ours));
         for file in files {
             // One that has to stay does no harm.
             let _ = fs::remove_file(file);
         }
+    }
+}
+
+fn unless_interrupted<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Interrupted) => Ok(None),
+        other => other.map(Some),
     }
 }

@@ -7,7 +7,7 @@ use crate::corpus::Corpus;
 use crate::model::Model;
 
 /// The outcome of [`Trainer::fit`](crate::Trainer::fit).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Training {
     /// The model of the best epoch. It is missing only if the first epoch was interrupted.
@@ -16,32 +16,31 @@ pub struct Training {
     pub epochs: Vec<Epoch>,
     /// Why it ended.
     pub ending: Ending,
-    /// The sentences that served as the dev set, if none was given and the model has not seen them.
-    pub held_out: Option<Corpus>,
-    /// With `training.refit`, the first run, which gave the dev scores and the temperature.
-    pub trial: Option<Trial>,
+    /// What gives an honest score, if anything does.
+    pub validation: Option<Validation>,
+    /// Text that was not trained on, as the teacher or the model to start from tags it. A score on it
+    /// is agreement with that model, and says nothing of who is right.
+    pub teachers_labels: Option<Corpus>,
     /// The file that holds the run, if it was interrupted and can be resumed.
     pub checkpoint: Option<PathBuf>,
 }
 
-impl Training {
-    pub(super) fn new(model: Option<Model>, epochs: Vec<Epoch>, ending: Ending) -> Self {
-        Self { model, epochs, ending, held_out: None, trial: None, checkpoint: None }
-    }
-}
-
-/// A model that was trained without some sentences, so that they could score it.
+/// Labelled sentences, and a model that was not trained on them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Trial {
-    /// The model.
+pub struct Validation {
+    /// The model that was trained, or its trial.
     pub model: Model,
-    /// The sentences that it has not seen.
-    pub held_out: Corpus,
+    /// The sentences.
+    pub corpus: Corpus,
+    /// Whether they were held out from the training data, and are not of a dev set.
+    pub is_held_out: bool,
+    /// Whether training then started again, and took in these sentences too.
+    pub is_trial: bool,
 }
 
 /// Why training ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ending {
     /// Every epoch is done.
@@ -49,6 +48,7 @@ pub enum Ending {
     /// The dev set has not improved for `training.patience` epochs.
     Stalled,
     /// The callback asked for it.
+    #[default]
     Interrupted,
     /// The loss has blown up. This holds advice for the user.
     Diverged(String),

@@ -3,7 +3,10 @@
 
 mod data;
 mod evaluate;
+mod train;
 
 pub use data::{Content, Data};
 pub use evaluate::{EvalReport, EvalRequest, ModelComparison, OtherModel, evaluate};
 pub use evaluate::{ScoreReport, ScoreRequest, score};
+pub use train::{BaseSettings, ModelFigures, ModelSource, SHORTHANDS, Score, Shorthand};
+pub use train::{TrainJob, TrainReport, TrainRequest};

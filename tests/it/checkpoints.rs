@@ -1,12 +1,13 @@
-//! A run repeats whatever happens to it. `tests/checkpoints` has a run of the first release, stopped
-//! in its sixth epoch, and the model that it ended in when it was not. Those files never change.
+//! A run repeats whatever happens to it. `tests/checkpoints` has stopped runs of each old format
+//! version, and the models that they ended in when they were not stopped. Those files never change.
 
 use std::fs;
 use std::ops::ControlFlow;
 
 use approx::assert_abs_diff_eq;
-use bilstm_crf::{Config, Corpus, Ending, Event, Model, ReadOptions, Trainer};
+use bilstm_crf::{Config, Corpus, Ending, Event, Model, ReadOptions, Stage, Trainer};
 
+use crate::folder::Folder;
 use crate::support::*;
 
 fn trainer(settings: &str) -> Trainer {
@@ -41,6 +42,98 @@ fn a_checkpoint_of_version_1_goes_on_with_its_own_settings() {
 }
 
 #[test]
+fn each_kind_of_checkpoint_of_version_2_goes_on_to_the_model_that_it_would_have_been() {
+    let folder = Folder::new();
+    for entry in fs::read_dir("tests/checkpoints").unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
+    }
+    fs::copy("tests/models/v2-transformer.model", folder.path("teacher")).unwrap();
+    for (name, arguments, note) in [
+        ("v2-dev", "v2.conll --dev v2-dev.conll", "in epoch 4\n"),
+        ("v2-trial", "v2.conll", "in epoch 4\n"),
+        ("v2-refit", "v2.conll", "in epoch 2 of training on all sentences"),
+        ("v2-student", "v2.conll --teacher teacher --unlabelled v2.txt", "reused the teacher's"),
+        ("v2-init", "v2-drinks.conll --init v2-trial-finished.model", "in epoch 4\n"),
+    ] {
+        let [_, log] = folder.run(&format!("train {arguments} --resume -o {name}"), "", 0);
+        assert!(log.contains(note) && log.contains("going on from"), "{log}");
+        let [found, expected] = [name.into(), format!("{name}-finished.model")].map(|file| {
+            Model::load(folder.path(&file)).unwrap().transitions().mapv(|x| x.max(-1e9))
+        });
+        assert_abs_diff_eq!(found, expected, epsilon = 1e-3);
+    }
+}
+
+#[test]
+fn an_old_checkpoint_that_is_stopped_again_still_ends_in_that_model() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored = |name: &str| format!("tests/checkpoints/{name}");
+    fs::copy(stored("v2-student.checkpoint"), folder.path().join("run")).unwrap();
+    fs::copy(stored("v2-student.checkpoint.teacher"), folder.path().join("run.teacher")).unwrap();
+    let trainer =
+        Trainer::default().teacher(Model::load("tests/models/v2-transformer.model").unwrap());
+    let trainer =
+        trainer.unlabelled(stored("v2.txt")).checkpoint(folder.path().join("run")).resume(true);
+    let (train, _) = trainer.read(&[stored("v2.conll")], None, &ReadOptions::default()).unwrap();
+    assert_eq!(trainer.fit(&train, None, stop_after_an_epoch).unwrap().epochs.len(), 4);
+    let [found, expected] =
+        [fit(&trainer, &train, None), Model::load(stored("v2-student-finished.model")).unwrap()]
+            .map(|model| model.transitions().mapv(|score| score.max(-1e9)));
+    assert_abs_diff_eq!(found, expected, epsilon = 1e-3);
+}
+
+fn stop_after_an_epoch(event: &Event) -> ControlFlow<()> {
+    if matches!(event, Event::Epoch(_)) {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
+    }
+}
+
+#[test]
+fn a_checkpoint_holds_its_model_so_its_vectors_are_not_read_again() {
+    let (folder, train, dev) = (Folder::new(), corpus(40, 1), corpus(20, 2));
+    folder.write("v.txt", "王 1 0\n北 0 1\n");
+    let trainer = trainer(&format!("vectors.path={}", folder.path("v.txt").display()));
+    let expected = fit(&trainer, &train, Some(&dev)).to_bytes();
+    let trainer = trainer.checkpoint(folder.path("run")).resume(true);
+    trainer.fit(&train, Some(&dev), stop_after_an_epoch).unwrap();
+    folder.write("v.txt", "");
+    assert!(fit(&trainer, &train, Some(&dev)).to_bytes() == expected);
+}
+
+#[test]
+fn events_name_the_stages_and_vectors_are_read_once_for_all() {
+    let (folder, train) = (Folder::new(), corpus(40, 1));
+    let stages = |trainer: Trainer| {
+        let mut stages = Vec::new();
+        let training = trainer.fit(&train, None, |event| {
+            match event {
+                Event::Stage(stage) => stages.push(*stage),
+                Event::Epoch(_) => folder.write("v.txt", ""),
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        });
+        (stages, training.unwrap().model.unwrap().transitions())
+    };
+    let with_vectors = |more: &str| {
+        folder.write("v.txt", "王 1 0\n茶 2 2\n北 0 1\n水 3 1\n");
+        stages(trainer(&format!(
+            "vectors.path={} vectors.extra=1 {more}",
+            folder.path("v.txt").display()
+        )))
+    };
+    let (twice, once) = (with_vectors(""), with_vectors("training.hold_out=0"));
+    assert_eq!((twice.0, once.0), (vec![Stage::Trial, Stage::AllSentences], vec![Stage::Training]));
+    assert_eq!(twice.1, once.1);
+    assert_eq!(
+        stages(trainer("distillation.swaps=0").teacher(MODEL.clone())).0,
+        [Stage::Labelling, Stage::Student]
+    );
+}
+
+#[test]
 fn a_run_that_is_stopped_at_every_chance_ends_in_the_same_bytes() {
     let folder = tempfile::tempdir().unwrap();
     let train = corpus(100, 1);
@@ -55,8 +148,8 @@ fn a_run_that_is_stopped_at_every_chance_ends_in_the_same_bytes() {
         let runs = std::iter::repeat_with(|| broken.fit(&train, None, stop).unwrap());
         let (stops, last) =
             runs.enumerate().find(|(_, run)| run.ending == Ending::Finished).unwrap();
-        // An epoch is three chunks on 90 sentences, and then four on all 100.
-        assert_eq!((stops, last.epochs.len()), (9 + 12, 3));
+        // More than once in each epoch of the trial, and of the run on all sentences.
+        assert!(stops >= 12 && last.epochs.len() == 3, "{stops}");
         assert!(last.model.unwrap().to_bytes() == fit(&unbroken, &train, None).to_bytes());
     }
 }

@@ -47,11 +47,14 @@ fn several_training_files_give_the_model_of_one() {
 #[test]
 fn a_doccano_export_goes_to_a_model_a_report_and_tagged_text() {
     let folder = Folder::new();
-    let records = [
-        json!({"id": 1, "text": "服Aspirin 100mg", "label": [[1, 8, "药"], [9, 14, "<b>"]]}),
-        json!({"id": 2, "text": "每日 100mg 即可", "label": [[3, 9, "<b>"]]}),
-    ];
-    folder.write("export.jsonl", format!("{}\n{}\n", records[0], records[1]).repeat(60));
+    let records = |day: char| {
+        let spans = json!([[1, 8, "药"], [9, 14, "<b>"]]);
+        let first = json!({"id": 1, "text": format!("服Aspirin 100mg，{day}"), "label": spans});
+        let second =
+            json!({"id": 2, "text": format!("每日 100mg 即可{day}"), "label": [[3, 9, "<b>"]]});
+        format!("{first}\n{second}\n")
+    };
+    folder.write("export.jsonl", String::from_iter(('一'..).take(60).map(records)));
     folder.output("train export.jsonl --config small.toml -o new --report page.html", "");
     let dose = &folder.json("tag new", "服Aspirin 100mg")[0]["entities"][1];
     assert_eq!(

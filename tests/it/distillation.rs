@@ -157,7 +157,7 @@ fn a_teacher_of_words_gets_a_warning_on_characters() {
     let command = "train train.conll --config small.toml --teacher english -o fast --epochs 1 \
                    --set distillation.swaps=0";
     let [_, log] = folder.run(command, "", 0);
-    assert!(log.contains("warning: train.conll"), "{log}");
+    assert!(log.contains("train.conll: its tokens are characters, but"), "{log}");
 }
 
 #[test]
@@ -170,12 +170,13 @@ fn a_teacher_that_does_not_fit_is_refused() {
         folder.refuses(&format!("train {arguments} --teacher model -o new"), "", message);
     };
     refuses("drinks.conll", "it has DRINK, but the teacher knows only LOC, PER");
-    refuses("parts.conll", "parts.conll");
+    refuses("parts.conll", "parts.conll: it has NOUN, VERB, but the teacher knows only");
     refuses("train.conll --tokenizer word", "a student takes its teacher's");
     refuses("train.conll --vectors ./missing.vec", "missing.vec");
     refuses("train.conll --transformer bert", "a student has no transformer");
     refuses("train.conll --unlabelled empty.txt", "there is no text in it");
     refuses("train.conll --unlabelled missing.txt", "missing.txt");
+    refuses("train.conll --set distillation.temperature=1e-40", "0, or a number from 0.01 to 100");
     assert!(!folder.has("new") && !folder.has("new.checkpoint.teacher"));
 }
 

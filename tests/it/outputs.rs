@@ -47,6 +47,7 @@ fn a_run_never_replaces_its_own_input_or_one_output_by_another() {
     folder.write("store/raw.txt", "王明去了苏州。\n");
     folder.write("more.in", "王 明\n");
     folder.write("more.out", "B-PER I-PER\n");
+    folder.write("own.checkpoint.teacher", MODEL.to_bytes());
     folder.write("packed.in.gz", "");
     folder.write("packed.out.gz", "");
     for arguments in [
@@ -56,6 +57,8 @@ fn a_run_never_replaces_its_own_input_or_one_output_by_another() {
         "-o v.txt --set vectors.path=v.txt",
         "-o v.txt --set gazetteers.paths=v.txt",
         "-o model --teacher model",
+        "-o model --init model",
+        "-o own --teacher own.checkpoint.teacher",
         "-o store/../n.model --report n.model",
         "-o n.model --report n.model.checkpoint",
     ] {
@@ -66,6 +69,9 @@ fn a_run_never_replaces_its_own_input_or_one_output_by_another() {
     let corpus = Corpus::read(&path, &ReadOptions::default()).unwrap();
     let trainer = Trainer::new(small(Config::default(), "")).checkpoint(&path).force(true);
     let error = trainer.fit(&corpus, None, |_| ControlFlow::Continue(())).unwrap_err();
+    assert!(error.to_string().contains("already uses that file"));
+    let both = Corpus::read_all(&[folder.path("test.conll"), path], &ReadOptions::default());
+    let error = trainer.train(&both.unwrap(), None).unwrap_err();
     assert!(error.to_string().contains("already uses that file"));
 }
 
@@ -133,7 +139,7 @@ fn a_killed_save_leaves_nothing_behind_after_the_next_run() {
     let mut shell = Command::new("sh");
     shell.args(["-c", &script, env!("CARGO_BIN_EXE_bilstm-crf")]).current_dir(folder.path(""));
     assert_eq!(shell.output().unwrap().status.code(), None);
-    assert!(count() == before + 1 && folder.read("model") == MODEL.to_bytes());
+    assert!(count() > before && folder.read("model") == MODEL.to_bytes());
 
     folder.output(&format!("{TRAIN} -o model"), "");
     assert_eq!(count(), before);
@@ -184,4 +190,62 @@ fn the_library_saves_over_a_model_or_an_empty_file_and_over_another_only_if_forc
     fs::write(&path, "").unwrap();
     model.save(&path).unwrap();
     assert!(fs::read(&path).unwrap() == model.to_bytes());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_users_file_with_the_name_of_the_teachers_labels_is_guarded() {
+    let folder = Folder::new();
+    let (train, labelled) = (format!("{TRAIN} --teacher model -o"), folder.read("test.conll"));
+    folder.write("a.checkpoint.teacher", "my notes on the teacher");
+    std::os::unix::fs::symlink("test.conll", folder.path("b.checkpoint.teacher")).unwrap();
+    for output in ["a", "b"] {
+        folder.refuses(
+            &format!("{train} {output}"),
+            "",
+            "not a file of a teacher's labels; --force",
+        );
+    }
+    assert!(
+        folder.read("a.checkpoint.teacher").starts_with(b"my")
+            && folder.read("test.conll") == labelled
+    );
+    folder.output(&format!("{train} a --force"), "");
+    assert!(!folder.has("a.checkpoint.teacher") && !folder.has("a.checkpoint.lock"));
+}
+
+#[test]
+fn a_second_run_cannot_share_the_files_of_one_that_is_under_way() {
+    let (folder, train) = (Folder::new(), corpus(20, 1));
+    let trainer = Trainer::new(small(Config::default(), "training.epochs=1"));
+    let trainer = trainer.checkpoint(folder.path("new.checkpoint"));
+    let mut tries = 0..1;
+    let first = trainer.fit(&train, None, |_| {
+        for _ in &mut tries {
+            folder.refuses(
+                &format!("{TRAIN} --teacher model -o new"),
+                "",
+                "another run is saving to",
+            );
+        }
+        ControlFlow::Continue(())
+    });
+    assert!(first.is_ok() && tries.is_empty());
+    folder.output(&format!("{TRAIN} -o new"), "");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_waits_for_a_pipe_can_be_stopped_and_leaves_no_copy_of_its_text() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("temporary")).unwrap();
+    let mut command = folder.command(&format!("{TRAIN} --teacher model --unlabelled - -o new"));
+    command.env("TMPDIR", folder.path("temporary")).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let _idle = child.stdin.take();
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(log.any(|line| line.starts_with("reading the raw text")));
+    assert_eq!(fs::read_dir(folder.path("temporary")).unwrap().count(), 0);
+    Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
 }

@@ -28,11 +28,11 @@ fn a_small_corpus_is_trained_on_whole_and_calibrated_by_a_trial() {
     let model = default.model.unwrap();
     assert_eq!(model.transitions(), whole.model.unwrap().transitions());
 
-    let trial = default.trial.unwrap();
-    assert!(default.held_out.is_none() && trial.held_out.sentences().len() == 20);
+    let trial = default.validation.unwrap();
+    assert!(trial.is_trial && (15..=25).contains(&trial.corpus.sentences().len()));
     assert_ne!(trial.model.transitions(), model.transitions());
     assert!(model.temperature() == trial.model.temperature() && model.temperature() != 1.0);
-    let score = Tagger::new(trial.model).unwrap().evaluate(&trial.held_out).unwrap().scores.f1;
+    let score = Tagger::new(trial.model).unwrap().evaluate(&trial.corpus).unwrap().scores.f1;
     assert_eq!(default.epochs.last().unwrap().dev_score, Some(score));
 }
 
@@ -62,18 +62,19 @@ fn a_dev_set_moves_the_temperature_only_as_far_as_its_evidence_goes() {
 #[test]
 fn a_share_that_the_user_sets_stays_held_out() {
     let (training, _) = run("training.hold_out=0.2", &corpus(50, 1), None);
-    assert!(training.trial.is_none() && training.held_out.unwrap().sentences().len() == 10);
+    let validation = training.validation.unwrap();
+    assert!(!validation.is_trial && (9..=11).contains(&validation.corpus.sentences().len()));
 }
 
 #[test]
 fn a_tie_keeps_the_later_weights_but_does_not_reset_patience() {
     let train = corpus(100, 1);
-    let (training, _) = run("training.epochs=30 training.patience=2", &train, Some(&train));
+    let (training, _) = run("training.epochs=30 training.patience=2", &train, Some(&corpus(30, 2)));
     assert_eq!(training.ending, Ending::Stalled);
     let [.., gain, tie, last] = training.epochs[..] else { panic!("too few epochs") };
     assert_eq!([gain, tie, last].map(|epoch| epoch.dev_score), [Some(1.0); 3]);
     assert_eq!([gain, tie, last].map(|epoch| epoch.improved), [true, false, false]);
-    assert!(last.best);
+    assert!(last.kept);
 }
 
 #[test]
@@ -98,19 +99,27 @@ fn averaged_weights_are_the_mean_of_the_epochs() {
 #[test]
 fn cross_validation_scores_each_sentence_once_with_a_model_that_has_not_seen_it() {
     let folder = Folder::new();
-    // No other sentence has this type, so only a model that had seen it could find it.
-    let file = columns(90, 1, &[PEOPLE, PLACES]) + "茶\tB-DRINK\n";
+    // Only this sentence has the type, so only a model that had seen a repeat of it could find it.
+    let file = columns(90, 1, &[PEOPLE, PLACES]) + &"茶\tB-DRINK\n\n".repeat(30);
     folder.write("few.conll", &file);
     let found =
         &folder.json("cross-validate few.conll --config small.toml --folds 3 --json", "")[0];
     let folds = found["folds"].as_array().unwrap();
-    let sum =
-        |of: &dyn Fn(&serde_json::Value) -> Option<f64>| folds.iter().filter_map(of).sum::<f64>();
-    assert_eq!(sum(&|fold| fold["gold"].as_f64()), file.matches("B-").count() as f64);
-    assert_eq!(sum(&|fold| fold["types"]["DRINK"]["recall"].as_f64()), 0.0);
+    let sum = |of: &dyn Fn(&serde_json::Value) -> f64| folds.iter().map(of).sum::<f64>();
+    assert_eq!(sum(&|fold| fold["gold"].as_f64().unwrap()), file.matches("B-").count() as f64);
+    let drinks = Vec::from_iter(folds.iter().filter_map(|fold| fold["types"].get("DRINK")));
+    let count = |key: &str| drinks.iter().map(|scores| scores[key].as_u64().unwrap()).sum::<u64>();
+    assert_eq!((count("gold"), count("correct")), (30, 0));
+    folder.output("train few.conll --config small.toml -o whole", "");
+    let whole = &folder.json("eval whole few.conll --json", "")[0];
+    assert_eq!(whole["types"]["DRINK"]["correct"], 30);
 
     let mean = found["f1"].as_f64().unwrap();
-    approx::assert_abs_diff_eq!(mean, sum(&|fold| fold["f1"].as_f64()) / 3.0, epsilon = 1e-12);
+    approx::assert_abs_diff_eq!(
+        mean,
+        sum(&|fold| fold["f1"].as_f64().unwrap()) / 3.0,
+        epsilon = 1e-12
+    );
     let [low, high] = [0, 1].map(|end| found["f1_interval"][end].as_f64().unwrap());
     assert!(0.8 < low && low < mean && mean < high && high <= 1.0, "{found}");
     folder.refuses("cross-validate few.conll --folds 1", "", "from 2 to 100");

@@ -90,7 +90,7 @@ fn a_gazetteer_travels_in_the_model_and_finds_names_that_training_never_saw() {
         "tokens.word_dropout=0.5 training.epochs=30 gazetteers.paths={}",
         file.path().display()
     );
-    let bytes = fit(&trainer(&settings), &train, Some(&train)).to_bytes();
+    let bytes = fit(&trainer(&settings), &train, None).to_bytes();
     drop(file);
     assert_eq!(f1(&Model::from_bytes(&bytes).unwrap(), &test), 1.0);
 }
@@ -177,13 +177,13 @@ fn half_of_the_tags_are_enough_and_such_a_dev_set_is_judged_by_its_loss() {
 fn the_best_epoch_is_kept_and_patience_runs_out() {
     // The better the model fits `train`, the worse it does on this.
     let train = corpus(100, 1);
-    let contrary =
-        read(&columns(20, 2, &[("LOC", PEOPLE.1), ("PER", PLACES.1)]).replacen("\tO", "\t?", 1));
+    let contrary = columns(20, 2, &[("LOC", PEOPLE.1), ("PER", PLACES.1)]);
+    let contrary = read(&contrary.replace("。\tO", "了\tO").replacen("\tO", "\t?", 1));
     let trainer = trainer("training.epochs=30 training.patience=2");
     let training = trainer.fit(&train, Some(&contrary), |_| ControlFlow::Continue(())).unwrap();
     assert_eq!(training.ending, Ending::Stalled);
     let [.., best, worse, last] = training.epochs[..] else { panic!("too few epochs") };
-    assert!(best.best && !worse.best && !last.best);
+    assert!(best.kept && !worse.kept && !last.kept);
 
     let until_best = trainer.fit(&train, Some(&contrary), |event| match event {
         Event::Epoch(epoch) if epoch.number == best.number => ControlFlow::Break(()),
@@ -263,9 +263,9 @@ fn one_epoch(trainer: impl Fn(Config) -> Trainer, text: &str) -> (Vec<String>, T
 #[test]
 fn the_last_example_of_a_type_is_never_held_out() {
     let needed = "Ada B-PER\nAda B-PER\n\nOslo B-LOC\n\nUN B-ORG\n\n";
-    assert!(one_epoch(Trainer::new, needed).1.held_out.is_none());
+    assert!(one_epoch(Trainer::new, needed).1.validation.is_none());
     let (warnings, training) = one_epoch(Trainer::new, &format!("{needed}rain O\n"));
-    assert_eq!(training.held_out.unwrap().sentences()[0].text(), "rain");
+    assert_eq!(training.validation.unwrap().corpus.sentences()[0].text(), "rain");
     assert!(warnings.is_empty());
 }
 

@@ -32,7 +32,7 @@ pub fn learning_curves(epochs: &[Epoch], metric: &str) -> Result<Vec<Figure>> {
         (losses, "loss per token".to_owned(), SeriesLabelPosition::UpperRight),
         (scores, format!("{metric} on the dev set"), SeriesLabelPosition::LowerRight),
     ];
-    let kept = epochs.iter().rfind(|epoch| epoch.best).map(|epoch| epoch.number);
+    let kept = epochs.iter().rfind(|epoch| epoch.kept).map(|epoch| epoch.number);
 
     let mut figures = Vec::new();
     for (mut lines, name, legend) in plots {

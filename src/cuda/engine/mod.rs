@@ -128,6 +128,7 @@ impl Engine for GpuEngine {
         crf.forward_backward(queue, emissions_of(sent.tokens, scores), target)?.total_loss(queue)
     }
 
+    #[cfg(test)]
     fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>> {
         let queue = &mut self.lease.begin();
         let sent = self.network.send(queue, batch, None)?;

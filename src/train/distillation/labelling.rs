@@ -3,220 +3,196 @@
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::lessons::Lessons;
+use super::labeller::Labeller;
 use super::raw_text::RawText;
 use super::store::Store;
 use super::swaps::SwapPool;
+use super::targets::TeacherTargets;
+use crate::config::Config;
 use crate::control::Control;
-use crate::corpus::{Corpus, Sentence};
+use crate::corpus::{Corpus, KnownText, Sentence};
 use crate::crf::{Emissions, Workspace};
+use crate::error::{Error, Result};
+use crate::model::Model;
+use crate::tagger::Tagger;
 use crate::tags::{Span, Task};
 use crate::threads::Threads;
+use crate::train::plan::Plan;
 use crate::train::setup::Setup;
 use crate::wording::counted;
-use crate::{Config, Error, Model, Result, Tagger};
 
-/// About how many tokens the teacher labels at a time, and so the most that a stopped run loses.
-const BLOCK_TOKENS: usize = 8192;
+/// The stage in which a teacher, or a model that is to rehearse what it knows, reads the text.
+pub(in crate::train) struct Labelling<'a> {
+    pub setup: &'a Setup,
+    pub plan: &'a Plan,
+    /// These are all in the teacher's own tokens.
+    pub kept: &'a Corpus,
+    pub held_out: &'a Corpus,
+    pub dev: Option<&'a Corpus>,
+    pub threads: &'a Threads,
+}
 
-/// Refuses a teacher that cannot teach what `corpus` shows.
-pub(in crate::train) fn check_teacher(teacher: &Model, corpus: &Corpus) -> Result<()> {
-    let refuse = |message: String| Err(Error::data(corpus.name(), None, message));
-    if corpus.task_as_read() != teacher.task() {
-        let (found, expected) = (corpus.task_as_read(), teacher.task());
-        return refuse(format!("its task is {found}, but the teacher's is {expected}"));
-    }
-    let known = teacher.tag_set().labels_of(corpus);
-    let mut unknown = Vec::new();
-    for (name, label) in corpus.types().iter().zip(known) {
-        if label.is_none() {
-            unknown.push(name.escape_debug().to_string());
+impl Labelling<'_> {
+    /// Labels the gaps in the labelled sentences, the raw text, and copies of both with their entities
+    /// swapped. `config` gets the number of copies, if that was left open.
+    ///
+    /// It also gives the sentences on which the new model's agreement with the teacher can be measured.
+    pub fn run(
+        &self,
+        config: &mut Config,
+        control: &mut Control,
+    ) -> Result<(TeacherTargets, Vec<Sentence>)> {
+        let Self { setup, plan, kept, .. } = *self;
+        let teacher = setup.predecessor().expect("only a run with one has this stage");
+        let (text, unseen) = self.raw_text(teacher, config, control)?;
+        let mut characters = kept.characters();
+        let raw_tokens = text.for_each_document(|sentences| {
+            characters.extend(sentences.iter().flat_map(|sentence| sentence.text().chars()));
+            Ok(())
+        })?;
+        *config = config.with_swaps_for(kept.task_as_read(), kept.token_count(), raw_tokens);
+
+        let tagger = Tagger::on(teacher.clone(), setup.device)?;
+        let store = Store::open(setup.labels_file().as_deref(), teacher.labels().len())?;
+        let mut labeller =
+            Labeller::new(tagger, plan.labels_key.clone(), store, self.threads, control);
+        let rehearses = setup.init.is_some();
+        if rehearses {
+            fill_in(&mut labeller, &[kept, self.held_out])?;
+        } else if kept.is_partial() {
+            fill_in(&mut labeller, &[kept])?;
         }
+        let stored_labelled = labeller.store.len();
+
+        labeller.begin(
+            if rehearses { "running the old model" } else { "running the teacher" },
+            raw_tokens,
+        );
+        text.for_each_document(|sentences| labeller.add(sentences))?;
+        labeller.flush()?;
+        let swapped_tokens = self.add_swapped(&mut labeller, teacher, stored_labelled, config)?;
+
+        let Labeller { store, reused_tokens, .. } = labeller;
+        if reused_tokens > 0 {
+            let reused = counted(reused_tokens, "token");
+            control.note(format!("reused the teacher's labels of {reused} from a stopped run"))?;
+        }
+        control.note(summary(rehearses, raw_tokens, swapped_tokens))?;
+        let unmarked = rehearses.then(|| plan.unmarked.clone());
+        Ok((
+            TeacherTargets {
+                teacher: teacher.clone(),
+                store,
+                stored_labelled,
+                unmarked,
+                characters,
+            },
+            unseen,
+        ))
     }
-    if !unknown.is_empty() {
-        return refuse(format!(
-            "it has {}, but the teacher knows only {}; train the teacher on this file first",
-            unknown.join(", "),
-            teacher.types().join(", ").escape_debug()
-        ));
+
+    /// The raw text, rid of all that gives a score, and the sentences that give the agreement.
+    fn raw_text<'t>(
+        &'t self,
+        teacher: &'t Model,
+        config: &Config,
+        control: &mut Control,
+    ) -> Result<(RawText<'t>, Vec<Sentence>)> {
+        let Self { setup, kept, held_out, dev, .. } = *self;
+        let encoding = setup.unlabelled_encoding.as_deref();
+        let mut text = RawText::open(&setup.unlabelled, encoding, teacher.text_rules(), control)?;
+        let mut unseen = Vec::new();
+        if setup.teacher.is_some() && dev.is_none() {
+            unseen = held_out.sentences().to_vec();
+        }
+        let Some(path) = setup.unlabelled.first() else { return Ok((text, unseen)) };
+        let all_tokens = text.token_count()?;
+        if all_tokens == 0 {
+            return Err(Error::data(path.to_string_lossy(), None, "there is no text in it"));
+        }
+        if teacher.columns() > 0 {
+            return Err(Error::config("the model needs extra columns, so it cannot read raw text"));
+        }
+        if !self.plan.screens_raw_text {
+            return Ok((text, unseen));
+        }
+
+        let scored = dev.unwrap_or(held_out).sentences();
+        text.left_out.add(scored);
+        let tokens = text.token_count()?;
+        if tokens < all_tokens {
+            let count = counted(all_tokens - tokens, "token");
+            control.note(format!(
+                "left out {count} of the raw text, as their sentences give the score"
+            ))?;
+        }
+        if setup.init.is_some() || dev.is_none() {
+            unseen = text.hold_out(config.settings().training.hold_out, tokens)?;
+            let mut labelled = KnownText::default();
+            labelled.add(kept.sentences());
+            unseen.retain(|sentence| !labelled.contains(sentence));
+        }
+        if setup.init.is_some() {
+            let settings = config.settings();
+            text.thin_out(
+                tokens,
+                settings.training.epochs * settings.distillation.rehearsal * kept.token_count(),
+            );
+        }
+        Ok((text, unseen))
     }
-    if teacher.columns() > 0 {
-        return refuse("the teacher needs extra columns, so it cannot label raw text".into());
+
+    /// Gives the number of tokens in the copies.
+    fn add_swapped(
+        &self,
+        labeller: &mut Labeller,
+        teacher: &Model,
+        stored_labelled: usize,
+        config: &Config,
+    ) -> Result<usize> {
+        let settings = config.settings();
+        let copies = settings.distillation.swaps;
+        if self.kept.task_as_read() != Task::Spans || copies == 0 || teacher.columns() > 0 {
+            return Ok(0);
+        }
+        // Held-out sentences are stored after the others, and are no source.
+        let stored_kept = stored_labelled.min(self.kept.sentences().len());
+        let stored = (0..stored_kept).chain(stored_labelled..labeller.store.len());
+        let sources =
+            Sources::new(teacher, self.kept, &labeller.store, stored, stored_labelled == 0)?;
+        labeller.begin("running the teacher on swapped entities", copies * sources.tokens);
+        let mut rng = ChaCha8Rng::seed_from_u64(settings.training.seed);
+        let mut tokens = 0;
+        for (source, spans) in (0..copies).flat_map(|_| &sources.sentences) {
+            let sentence = match *source {
+                Source::Labelled(sentence) => sentence.clone(),
+                Source::Stored(number) => labeller.store.read(number)?.sentence,
+            };
+            let copy = sources.pool.copy(&sentence, spans, &mut rng);
+            tokens += copy.len();
+            labeller.add(vec![copy])?;
+        }
+        labeller.flush().map(|()| tokens)
     }
-    Ok(())
 }
 
-/// `given`, with the settings that a student takes from its teacher.
-pub(in crate::train) fn student_config(given: &Config, teacher: &Model) -> Result<Config> {
-    let tokenizer = teacher.text_rules().tokenizer();
-    if let Some(other) = given.tokenizer().filter(|&other| other != tokenizer) {
-        return Err(Error::config(format!(
-            "the tokenizer is set to {other}, but a student takes its teacher's, which is {tokenizer}"
-        )));
-    }
-    let mut config = given.clone();
-    if let Some(scheme) = teacher.config().get("head.scheme") {
-        config.set("head.scheme", scheme)?;
-    }
-    Ok(config)
-}
-
-/// Runs the teacher over the gaps in `train`, the unlabelled text, and copies of both with their
-/// entities swapped. `config` gets the number of copies, if that was left open.
-pub(in crate::train) fn label(
-    teacher: &Model,
-    setup: &Setup,
-    config: &mut Config,
-    train: &Corpus,
-    threads: &Threads,
-    control: &mut Control,
-) -> Result<Lessons> {
-    let encoding = setup.unlabelled_encoding.as_deref();
-    let text = RawText::open(&setup.unlabelled, encoding, teacher.text_rules())?;
-    for warning in text.warnings() {
-        control.warn(warning.as_str())?;
-    }
-    let mut raw_tokens = 0;
-    let mut characters = train.characters();
-    text.for_each_document(|sentences| {
-        raw_tokens += token_count(&sentences);
-        characters.extend(sentences.iter().flat_map(|sentence| sentence.text().chars()));
-        Ok(())
-    })?;
-    if let Some(path) = setup.unlabelled.first().filter(|_| raw_tokens == 0) {
-        Err(Error::data(path.to_string_lossy(), None, "there is no text in it"))?;
-    }
-    *config = config.with_swaps_for(train.task_as_read(), train.token_count(), raw_tokens);
-
-    let mut labeller = Labeller {
-        tagger: Tagger::on(teacher.clone(), setup.device)?,
-        teacher_checksum: teacher.encode().checksum(),
-        store: Store::open(setup.lessons_file().as_deref(), teacher.labels().len())?,
-        threads,
-        control,
-        block: Vec::new(),
-        block_tokens: 0,
-        phase: Phase::default(),
-        reused_tokens: 0,
-    };
-    if train.is_partial() {
-        labeller.begin("filling in partial labels", train.token_count());
-        for document in train.sentences().chunk_by(|a, b| a.document() == b.document()) {
+fn fill_in(labeller: &mut Labeller, corpora: &[&Corpus]) -> Result<()> {
+    labeller
+        .begin("filling in partial labels", corpora.iter().map(|part| part.token_count()).sum());
+    for corpus in corpora {
+        for document in corpus.sentences().chunk_by(|a, b| a.document() == b.document()) {
             labeller.add(document.to_vec())?;
         }
-        labeller.flush()?;
     }
-    let stored_labelled = labeller.store.len();
-
-    labeller.begin("running the teacher", raw_tokens);
-    text.for_each_document(|sentences| labeller.add(sentences))?;
-    labeller.flush()?;
-
-    let settings = config.settings();
-    let mut swapped_tokens = 0;
-    if train.task_as_read() == Task::Spans && settings.distillation.swaps > 0 {
-        let sources = Sources::new(teacher, train, &labeller.store, stored_labelled)?;
-        labeller.add_swapped(&sources, settings.distillation.swaps, settings.training.seed)?;
-        swapped_tokens = labeller.phase.done;
-    }
-    if labeller.reused_tokens > 0 {
-        let reused = counted(labeller.reused_tokens, "token");
-        labeller
-            .control
-            .note(format!("reused the teacher's labels of {reused} from a stopped run"))?;
-    }
-    let labelled = train.sentences().len();
-    let store = labeller.store;
-    let teacher = teacher.clone();
-    Ok(Lessons { teacher, store, labelled, stored_labelled, swapped_tokens, characters })
+    labeller.flush()
 }
 
-fn token_count(sentences: &[Sentence]) -> usize {
-    sentences.iter().map(Sentence::len).sum()
-}
-
-/// Gathers documents into blocks, and has the teacher label each that the store lacks.
-struct Labeller<'a, 'o> {
-    tagger: Tagger,
-    teacher_checksum: String,
-    store: Store,
-    threads: &'a Threads,
-    control: &'a mut Control<'o>,
-    block: Vec<Sentence>,
-    block_tokens: usize,
-    phase: Phase,
-    reused_tokens: usize,
-}
-
-/// What the progress bar shows. Counts are of tokens.
-#[derive(Default)]
-struct Phase {
-    description: &'static str,
-    done: usize,
-    total: usize,
-}
-
-impl Labeller<'_, '_> {
-    fn begin(&mut self, description: &'static str, total: usize) {
-        self.phase = Phase { description, done: 0, total };
-    }
-
-    fn add(&mut self, document: Vec<Sentence>) -> Result<()> {
-        let number = self.block.len();
-        for sentence in document {
-            self.block_tokens += sentence.len();
-            self.block.push(sentence.in_document(number));
-            // A whole book may be one line.
-            if self.block_tokens >= 4 * BLOCK_TOKENS {
-                self.flush()?;
-            }
-        }
-        if self.block_tokens >= BLOCK_TOKENS { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let block = std::mem::take(&mut self.block);
-        let tokens = std::mem::take(&mut self.block_tokens);
-        if block.is_empty() {
-            return Ok(());
-        }
-        self.phase.done += tokens;
-        let key = self.key(&block);
-        if self.store.reuse(key, &block) {
-            self.reused_tokens += tokens;
-            return Ok(());
-        }
-        let emissions = self.threads.run(|| self.tagger.sentence_emissions(&block))?;
-        self.store.append(key, &block, &emissions)?;
-        self.control.work(self.phase.description, self.phase.done as u64, self.phase.total as u64)
-    }
-
-    fn key(&self, block: &[Sentence]) -> u32 {
-        let mut hasher = crc32fast::Hasher::new();
-        hasher.update(self.teacher_checksum.as_bytes());
-        for sentence in block {
-            hasher.update(&(sentence.document() as u64).to_le_bytes());
-            for token in sentence.tokens() {
-                hasher.update(token.as_bytes());
-                hasher.update(&[0xff]);
-            }
-        }
-        hasher.finalize()
-    }
-
-    fn add_swapped(&mut self, sources: &Sources, copies: usize, seed: u64) -> Result<()> {
-        self.begin("running the teacher on swapped entities", copies * sources.tokens);
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        for _ in 0..copies {
-            for (source, spans) in &sources.sentences {
-                let sentence = match *source {
-                    Source::Labelled(sentence) => sentence.clone(),
-                    Source::Stored(number) => self.store.read(number)?.sentence,
-                };
-                self.add(vec![sources.pool.copy(&sentence, spans, &mut rng)])?;
-            }
-        }
-        self.flush()
+fn summary(rehearses: bool, raw_tokens: usize, swapped_tokens: usize) -> String {
+    let who = if rehearses { "old model" } else { "teacher" };
+    let raw = format!("{who}: labelled {} of raw text", counted(raw_tokens, "token"));
+    match swapped_tokens {
+        0 => raw,
+        _ => format!("{raw}, and {} with entities swapped", counted(swapped_tokens, "more token")),
     }
 }
 
@@ -238,12 +214,13 @@ impl<'a> Sources<'a> {
         teacher: &Model,
         train: &'a Corpus,
         store: &Store,
-        stored_labelled: usize,
+        stored: impl Iterator<Item = usize>,
+        has_gold: bool,
     ) -> Result<Self> {
         let tag_set = teacher.tag_set();
         let pool = SwapPool::new(tag_set.types().len());
         let mut sources = Self { sentences: Vec::new(), tokens: 0, pool };
-        if stored_labelled == 0 {
+        if has_gold {
             let labels = tag_set.labels_of(train);
             let relabel = |span: Span| Some(Span { label: labels[span.label]?, ..span });
             for sentence in train.sentences() {
@@ -251,13 +228,13 @@ impl<'a> Sources<'a> {
                 sources.add(Source::Labelled(sentence), sentence, spans);
             }
         }
-        let crf = teacher.chain(1.0);
+        let crf = teacher.crf(1.0);
         let mut workspace = Workspace::default();
-        for number in 0..store.len() {
-            let lesson = store.read(number)?;
-            if let Some(path) = crf.viterbi(Emissions::new(lesson.emissions.view()), &mut workspace)
+        for number in stored {
+            let stored = store.read(number)?;
+            if let Some(path) = crf.viterbi(Emissions::new(stored.emissions.view()), &mut workspace)
             {
-                sources.add(Source::Stored(number), &lesson.sentence, tag_set.spans(&path.tags));
+                sources.add(Source::Stored(number), &stored.sentence, tag_set.spans(&path.tags));
             }
         }
         Ok(sources)

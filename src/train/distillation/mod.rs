@@ -3,11 +3,16 @@
 //! The teacher runs once. Its emissions go to a file, from which each batch gets its expected
 //! counts by forward-backward under the teacher's transitions and any gold labels.
 
+mod labeller;
 mod labelling;
-mod lessons;
 mod raw_text;
 mod store;
 mod swaps;
+mod targets;
+mod teacher;
 
-pub(super) use labelling::{check_teacher, label, student_config};
-pub(super) use lessons::Lessons;
+pub(super) use labelling::Labelling;
+pub(super) use store::is_store;
+pub(super) use targets::TeacherTargets;
+pub(crate) use teacher::labelled_by;
+pub(super) use teacher::{check_teacher, student_config};

@@ -18,11 +18,11 @@ use ndarray::Array2;
 use rustc_hash::FxHashMap;
 
 use crate::corpus::Sentence;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const HEADER_BYTES: u64 = 16;
 
-pub(in crate::train) struct Lesson {
+pub(in crate::train) struct StoredSentence {
     pub sentence: Sentence,
     pub emissions: Array2<f32>,
 }
@@ -31,7 +31,7 @@ pub(super) struct Store {
     file: Mutex<File>,
     name: PathBuf,
     tags: usize,
-    places: Vec<Place>,
+    extents: Vec<Extent>,
     /// Where each block of earlier runs starts, by its key.
     earlier: FxHashMap<u32, u64>,
     /// Where the last whole block ends.
@@ -41,7 +41,7 @@ pub(super) struct Store {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Extent {
     offset: u64,
     bytes: u32,
     tokens: u32,
@@ -58,18 +58,21 @@ impl Store {
             None => tempfile::tempfile(),
         };
         let mut file = file.map_err(Error::io(&name))?;
-        let (earlier, end) = find_blocks(&mut file).map_err(Error::io(&name))?;
+        let (earlier, end) = match path.is_some_and(is_store) {
+            true => find_blocks(&mut file).map_err(Error::io(&name))?,
+            false => Default::default(),
+        };
         let file = Mutex::new(file);
         let checksum = crc32fast::Hasher::new();
-        Ok(Self { file, name, tags, places: Vec::new(), earlier, end, checksum })
+        Ok(Self { file, name, tags, extents: Vec::new(), earlier, end, checksum })
     }
 
     pub fn len(&self) -> usize {
-        self.places.len()
+        self.extents.len()
     }
 
     pub fn tokens(&self, number: usize) -> usize {
-        self.places[number].tokens as usize
+        self.extents[number].tokens as usize
     }
 
     pub fn checksum(&self) -> u32 {
@@ -105,8 +108,7 @@ impl Store {
         let mut write = || {
             file.set_len(self.end)?;
             file.seek(SeekFrom::Start(self.end))?;
-            file.write_all(&header(key, &content))?;
-            file.write_all(&content)
+            file.write_all(&[&header(key, &content)[..], &content].concat())
         };
         write().map_err(Error::io(&self.name))?;
         self.register(key, self.end, sentences);
@@ -114,12 +116,12 @@ impl Store {
         Ok(())
     }
 
-    pub fn read(&self, number: usize) -> Result<Lesson> {
-        let place = self.places[number];
-        let bytes = self.read_at(place.offset, place.bytes as usize);
+    pub fn read(&self, number: usize) -> Result<StoredSentence> {
+        let extent = self.extents[number];
+        let bytes = self.read_at(extent.offset, extent.bytes as usize);
         let changed = || io::Error::other("it was changed while training ran");
-        let lesson = bytes.and_then(|bytes| decode(&bytes, place, self.tags).ok_or_else(changed));
-        lesson.map_err(Error::io(&self.name))
+        let stored = bytes.and_then(|bytes| decode(&bytes, extent, self.tags).ok_or_else(changed));
+        stored.map_err(Error::io(&self.name))
     }
 
     fn register(&mut self, key: u32, start: u64, sentences: &[Sentence]) {
@@ -127,7 +129,7 @@ impl Store {
         let mut offset = start + HEADER_BYTES;
         for sentence in sentences {
             let bytes = self.bytes_of(sentence) as u32;
-            self.places.push(Place { offset, bytes, tokens: sentence.len() as u32 });
+            self.extents.push(Extent { offset, bytes, tokens: sentence.len() as u32 });
             offset += u64::from(bytes);
         }
     }
@@ -143,6 +145,24 @@ impl Store {
         file.read_exact(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// Whether the file starts with a whole block, as none but ours would.
+pub(in crate::train) fn is_store(path: &Path) -> bool {
+    let starts_with_a_block = || {
+        let mut file = File::open(path)?;
+        let mut found = [0; HEADER_BYTES as usize];
+        file.read_exact(&mut found)?;
+        let [k0, k1, k2, k3, _, _, _, _, length @ ..] = found;
+        let (length, mut content) = (u64::from_le_bytes(length), Vec::new());
+        if (1..file.metadata()?.len()).contains(&length) {
+            file.take(length).read_to_end(&mut content)?;
+        }
+        io::Result::Ok(
+            length > 0 && header(u32::from_le_bytes([k0, k1, k2, k3]), &content) == found,
+        )
+    };
+    path.is_file() && starts_with_a_block().unwrap_or(false)
 }
 
 /// The start of each whole block by its key, and the end of the last.
@@ -185,9 +205,9 @@ fn encode(sentence: &Sentence, emissions: &Array2<f32>, out: &mut Vec<u8>) {
     }
 }
 
-fn decode(mut bytes: &[u8], place: Place, tags: usize) -> Option<Lesson> {
-    let mut tokens = Vec::with_capacity(place.tokens as usize);
-    for _ in 0..place.tokens {
+fn decode(mut bytes: &[u8], extent: Extent, tags: usize) -> Option<StoredSentence> {
+    let mut tokens = Vec::with_capacity(extent.tokens as usize);
+    for _ in 0..extent.tokens {
         let (length, rest) = bytes.split_first_chunk()?;
         let (token, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
         tokens.push(str::from_utf8(token).ok()?);
@@ -196,5 +216,5 @@ fn decode(mut bytes: &[u8], place: Place, tags: usize) -> Option<Lesson> {
     let (scores, _) = bytes.as_chunks();
     let scores = scores.iter().map(|&score| f16::from_le_bytes(score).to_f32());
     let emissions = Array2::from_shape_vec((tokens.len(), tags), scores.collect()).ok()?;
-    Some(Lesson { sentence: Sentence::from_tokens(tokens), emissions })
+    Some(StoredSentence { sentence: Sentence::from_tokens(tokens), emissions })
 }

@@ -1,24 +1,26 @@
 //! The training loop, the same for every device.
 
-use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rayon::prelude::*;
 
 use super::batches::Examples;
 use super::checkpoint::{CheckpointWriter, Position, Snapshot};
+use super::dev_set::DevSet;
+use super::first_model::FirstModel;
 use super::schedule::{optimizer, step, step_seed};
 use super::training::Ending;
 use crate::config::settings::{self, Keep};
-use crate::control::{Epoch, Event, Progress};
+use crate::control::{Control, Epoch, Event, Progress};
 use crate::cuda::engine::GpuEngine;
-use crate::eval::score_paths;
+use crate::device::Device;
+use crate::error::Result;
 use crate::features::Batch;
 use crate::model::cpu_engine::CpuEngine;
 use crate::model::engine::{Engine, State};
-use crate::model::{ModelSpec, Weights};
+use crate::model::{Model, Weights};
 use crate::threads::Threads;
-use crate::{Device, Result};
 
 /// The most batches, and about the most tokens, in a chunk: the work between two reports.
 const CHUNK_BATCHES: usize = 16;
@@ -26,20 +28,43 @@ const CHUNK_TOKENS: usize = 16_384;
 /// Guessing among all tags costs at most 7 a token, so a mean loss above this has blown up.
 const DIVERGED_LOSS: f64 = 1e4;
 
-/// What stays the same throughout a run.
+/// What stays the same throughout a stage.
 pub(super) struct Job<'a> {
-    pub spec: &'a ModelSpec,
+    pub first: &'a FirstModel,
     pub device: Device,
     pub train: Examples<'a>,
-    /// The word dropout, by input and row.
-    pub word_dropout: Vec<Vec<f32>>,
-    pub dev: Option<&'a Examples<'a>>,
+    pub dev: Option<&'a DevSet<'a>>,
     pub checkpoint: Option<CheckpointWriter<'a>>,
-    /// The run ends after this epoch, though the learning rate may be scheduled for more.
+    /// The stage ends after this epoch, though the learning rate may be scheduled for more.
     pub last_epoch: usize,
+    /// Whether another stage follows, so that the last epoch is worth saving too.
+    pub is_trial: bool,
 }
 
-pub(super) struct Run<'a> {
+/// How a stage ended, and the model that it kept.
+pub(super) struct Outcome {
+    pub ending: Ending,
+    pub epochs: Vec<Epoch>,
+    pub model: Option<Model>,
+}
+
+/// Trains from `start` on. The work is done on `threads`, and `control` is called on this thread.
+pub(super) fn train_epochs(
+    job: Job,
+    start: Snapshot,
+    threads: &Threads,
+    control: &mut Control,
+) -> Result<Outcome> {
+    let Snapshot { position, moments, best, average } = start;
+    let state = State { weights: Weights::clone(&job.first.model.weights), moments };
+    let engine = threads.run(|| job.engine(state))?;
+    let mut training = Loop { job, engine, position, best, average };
+    let ending = training.run(threads, control)?;
+    let model = training.best.map(|weights| training.job.model(weights));
+    Ok(Outcome { ending, epochs: training.position.epochs, model })
+}
+
+struct Loop<'a> {
     job: Job<'a>,
     engine: Box<dyn Engine>,
     position: Position,
@@ -47,34 +72,8 @@ pub(super) struct Run<'a> {
     average: Option<Weights>,
 }
 
-/// How a run ended, and the weights that it kept.
-pub(super) struct Outcome {
-    pub ending: Ending,
-    pub epochs: Vec<Epoch>,
-    pub weights: Option<Weights>,
-}
-
-impl<'a> Run<'a> {
-    pub fn new(job: Job<'a>, start: Snapshot) -> Result<Self> {
-        let Snapshot { position, state, best, average } = start;
-        Ok(Self { engine: job.engine(state)?, job, position, best, average })
-    }
-
-    /// The work is done on `threads`, and `observe` is called on this thread.
-    pub fn complete(
-        mut self,
-        threads: &Threads,
-        observe: impl FnMut(Event) -> ControlFlow<()>,
-    ) -> Result<Outcome> {
-        let ending = self.train_epochs(threads, observe)?;
-        Ok(Outcome { ending, epochs: self.position.epochs, weights: self.best })
-    }
-
-    fn train_epochs(
-        &mut self,
-        threads: &Threads,
-        mut observe: impl FnMut(Event) -> ControlFlow<()>,
-    ) -> Result<Ending> {
+impl Loop<'_> {
+    fn run(&mut self, threads: &Threads, control: &mut Control) -> Result<Ending> {
         loop {
             if let Some(ending) = self.ending() {
                 return Ok(ending);
@@ -87,7 +86,7 @@ impl<'a> Run<'a> {
                 if has_diverged(progress.loss) {
                     return Ok(self.diverged());
                 }
-                if observe(Event::Progress(progress)).is_break() {
+                if control.report(Event::Progress(progress)).is_err() {
                     self.save()?;
                     return Ok(Ending::Interrupted);
                 }
@@ -96,10 +95,10 @@ impl<'a> Run<'a> {
                 return Ok(self.diverged());
             };
             let goes_on = self.ending().is_none();
-            if goes_on {
+            if goes_on || self.job.is_trial {
                 self.save()?;
             }
-            if observe(Event::Epoch(epoch)).is_break() && goes_on {
+            if control.report(Event::Epoch(epoch)).is_err() && goes_on {
                 return Ok(Ending::Interrupted);
             }
         }
@@ -182,28 +181,22 @@ impl<'a> Run<'a> {
             }
         }
 
-        let mut averaged_engine = None;
         if settings.average > 1 {
             weights = self.update_average(weights, number.min(settings.average));
-            let state = State { weights: weights.clone(), moments: Vec::new() };
-            averaged_engine = Some(self.job.engine(state)?);
         }
-        let engine = averaged_engine.as_mut().unwrap_or(&mut self.engine);
+        let model = self.job.model(weights);
         let mut epoch = Epoch {
             number,
             loss: self.position.current.loss / self.position.current.tokens as f64,
             seconds: self.position.current.seconds,
             dev_score: None,
             dev_loss: None,
-            best: true,
+            agreement: None,
+            kept: true,
             improved: false,
         };
-        match self.job.dev {
-            Some(dev) if dev.corpus.is_partial() => {
-                epoch.dev_loss = Some(dev_loss(dev, &mut **engine)?);
-            }
-            Some(dev) => epoch.dev_score = Some(dev_score(self.job.spec, dev, &mut **engine)?),
-            None => {}
+        if let Some(dev) = self.job.dev {
+            dev.score(&model, &mut epoch)?;
         }
         if epoch.dev_loss.is_some_and(has_diverged) {
             return Ok(None);
@@ -211,11 +204,11 @@ impl<'a> Run<'a> {
 
         if self.job.dev.is_some() && settings.keep == Keep::Best {
             let earlier = &self.position.epochs;
-            epoch.best = !earlier.iter().any(|old| beats(old, &epoch));
+            epoch.kept = !earlier.iter().any(|old| beats(old, &epoch));
             epoch.improved = beats_all(&epoch, earlier);
         }
-        if epoch.best {
-            self.best = Some(weights);
+        if epoch.kept {
+            self.best = Some(Arc::unwrap_or_clone(model.weights));
         }
         epoch.seconds += start.elapsed().as_secs_f64();
         self.position.current = Default::default();
@@ -235,7 +228,7 @@ impl<'a> Run<'a> {
     fn save(&mut self) -> Result<()> {
         let Some(checkpoint) = &self.job.checkpoint else { return Ok(()) };
         let state = State { weights: self.engine.weights()?, moments: self.engine.moments()? };
-        checkpoint.save(&self.position, &state, self.best.as_ref(), self.average.as_ref())
+        checkpoint.save(&self.position, state, self.best.as_ref(), self.average.as_ref())
     }
 
     fn diverged(&self) -> Ending {
@@ -251,11 +244,15 @@ impl<'a> Run<'a> {
 
 impl<'a> Job<'a> {
     fn settings(&self) -> &'a settings::Training {
-        &self.spec.features.settings.training
+        &self.first.model.spec.features.settings.training
+    }
+
+    fn model(&self, weights: Weights) -> Model {
+        Model::new(Arc::clone(&self.first.model.spec), weights)
     }
 
     fn engine(&self, state: State) -> Result<Box<dyn Engine>> {
-        let architecture = &self.spec.architecture;
+        let architecture = &self.first.model.spec.architecture;
         let optimizer = optimizer(self.settings());
         Ok(match self.device {
             Device::Cpu => Box::new(CpuEngine::new(architecture, optimizer, state)),
@@ -273,7 +270,7 @@ impl<'a> Job<'a> {
         }
         let make = |(i, sentences): (usize, &Vec<usize>)| {
             let seed = step_seed(self.settings().seed, first_step + i as u64);
-            self.train.training_batch(sentences, seed, &self.word_dropout)
+            self.train.training_batch(sentences, seed, &self.first.fitted.word_dropout)
         };
         batches[..count].par_iter().enumerate().map(make).collect()
     }
@@ -284,47 +281,11 @@ fn has_diverged(loss_per_token: f64) -> bool {
 }
 
 fn beats(epoch: &Epoch, other: &Epoch) -> bool {
-    epoch.dev_score > other.dev_score || epoch.dev_loss < other.dev_loss
+    epoch.dev_score > other.dev_score
+        || epoch.agreement > other.agreement
+        || epoch.dev_loss < other.dev_loss
 }
 
 fn beats_all(epoch: &Epoch, others: &[Epoch]) -> bool {
     others.iter().all(|other| beats(epoch, other))
-}
-
-/// Calls `visit` with each batch of the dev set and the numbers of its sentences.
-fn for_each_batch(
-    dev: &Examples,
-    mut visit: impl FnMut(&[usize], &Batch) -> Result<()>,
-) -> Result<()> {
-    for chunk in dev.by_length(1).chunks(CHUNK_BATCHES / 2) {
-        let batches: Vec<Batch> =
-            chunk.par_iter().map(|sentences| dev.batch(sentences)).collect::<Result<_>>()?;
-        for (sentences, batch) in chunk.iter().zip(&batches) {
-            visit(sentences, batch)?;
-        }
-    }
-    Ok(())
-}
-
-/// The mean loss a token, which is all that partial labels can give.
-fn dev_loss(dev: &Examples, engine: &mut dyn Engine) -> Result<f64> {
-    let mut loss = 0.0;
-    for_each_batch(dev, |_, batch| {
-        loss += engine.loss(batch)?;
-        Ok(())
-    })?;
-    Ok(loss / dev.corpus.token_count() as f64)
-}
-
-/// F1, or accuracy if the task is labels.
-fn dev_score(spec: &ModelSpec, dev: &Examples, engine: &mut dyn Engine) -> Result<f64> {
-    let mut paths = vec![Vec::new(); dev.corpus.sentences().len()];
-    for_each_batch(dev, |sentences, batch| {
-        let found = batch.packing.unpack(&engine.decode(batch)?);
-        for (&i, path) in sentences.iter().zip(found) {
-            paths[i] = path;
-        }
-        Ok(())
-    })?;
-    Ok(score_paths(&spec.tags, dev.corpus, &paths).headline())
 }

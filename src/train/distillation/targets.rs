@@ -1,29 +1,29 @@
 //! From what the teacher has labelled to the targets of a batch.
 
 use ndarray::{Array2, Zip};
+use rand::Rng;
 use rustc_hash::FxHashSet;
 
-use super::store::{Lesson, Store};
+use super::store::{Store, StoredSentence};
 use crate::corpus::Sentence;
 use crate::crf::CrfParams;
+use crate::error::Result;
 use crate::features::Batch;
-use crate::model::ModelSpec;
-use crate::{Model, Result};
+use crate::model::{Model, ModelSpec};
+use crate::train::rehearsal::{draw_targets, widened_crf};
 
-/// The teacher's emissions, numbered as [`Examples`](crate::train::batches::Examples) are.
-pub(in crate::train) struct Lessons {
+/// The teacher's emissions: for the labelled sentences if they have gaps to fill, and then for others.
+pub(in crate::train) struct TeacherTargets {
     pub teacher: Model,
     pub(super) store: Store,
-    pub(super) labelled: usize,
-    /// How many labelled sentences start the store: all if they have gaps to fill, or else none.
     pub(super) stored_labelled: usize,
-    /// How many of the unlabelled tokens are in sentences that were made by swapping entities.
-    pub swapped_tokens: usize,
+    /// If the teacher is the model that training starts from, its types that the labels never mark.
+    pub unmarked: Option<Vec<String>>,
     /// Those of the labelled and the unlabelled text.
     pub characters: FxHashSet<char>,
 }
 
-impl Lessons {
+impl TeacherTargets {
     pub fn checksum(&self) -> u32 {
         self.store.checksum()
     }
@@ -37,31 +37,35 @@ impl Lessons {
         numbers.map(|number| Ok(self.store.read(number)?.sentence))
     }
 
-    /// The lesson for each of these examples, unless its gold labels say it all.
-    pub fn read(&self, examples: &[usize]) -> Result<Vec<Option<Lesson>>> {
-        let skipped = self.labelled - self.stored_labelled;
-        let read = |&example: &usize| match example.checked_sub(skipped) {
-            Some(number) => self.store.read(number).map(Some),
-            None => Ok(None),
+    /// What is stored for each of these examples, unless its gold labels say it all. The first so many
+    /// examples are `labelled`.
+    pub fn read(&self, examples: &[usize], labelled: usize) -> Result<Vec<Option<StoredSentence>>> {
+        let number = |example: usize| match example.checked_sub(labelled) {
+            Some(unlabelled) => Some(self.stored_labelled + unlabelled),
+            None => (example < self.stored_labelled).then_some(example),
         };
-        examples.iter().map(read).collect()
+        examples.iter().map(|&i| number(i).map(|i| self.store.read(i)).transpose()).collect()
     }
 
     /// Gives `batch` the teacher's distribution over the paths that `batch.allowed` leaves.
     pub fn set_targets(
         &self,
         batch: &mut Batch,
-        lessons: &[Option<Lesson>],
+        stored: &[Option<StoredSentence>],
         student: &ModelSpec,
+        rng: &mut impl Rng,
     ) -> Result<()> {
-        let mut emissions = Array2::zeros(batch.allowed.dim());
+        let mut emissions = Array2::zeros((batch.packing.rows(), self.teacher.labels().len()));
         for (rank, &place) in batch.packing.order().iter().enumerate() {
-            let Some(lesson) = &lessons[place] else { continue };
-            for (row, scores) in batch.packing.rows_of(rank).zip(lesson.emissions.rows()) {
+            let Some(stored) = &stored[place] else { continue };
+            for (row, scores) in batch.packing.rows_of(rank).zip(stored.emissions.rows()) {
                 emissions.row_mut(row).assign(&scores);
             }
         }
         let crf = self.crf_for(student);
+        if let Some(unmarked) = &self.unmarked {
+            return draw_targets(batch, &emissions, &crf, &student.tags, unmarked, rng);
+        }
         let temperature = student.features.settings.distillation.temperature;
         if temperature > 0.0 {
             let temperature = temperature * f64::from(self.teacher.temperature());
@@ -86,15 +90,12 @@ impl Lessons {
 
     /// The teacher's CRF, which must forbid all that the student's does.
     fn crf_for(&self, student: &ModelSpec) -> CrfParams<f32> {
-        let teacher = self.teacher.chain(1.0);
         let head = &student.architecture.head;
-        let mut transitions = teacher.transitions.to_owned();
-        let mut start = teacher.start.to_owned();
-        let mut end = teacher.end.to_owned();
+        let [mut transitions, mut start, mut end] = widened_crf(&self.teacher.crf(1.0), head.tags);
         forbid(transitions.iter_mut(), &head.can_follow);
         forbid(start.iter_mut(), &head.can_start);
         forbid(end.iter_mut(), &head.can_end);
-        CrfParams::new(transitions.view(), start.view(), end.view())
+        CrfParams::new(transitions.view(), start.row(0), end.row(0))
     }
 }
 

@@ -1,0 +1,80 @@
+//! The pretrained inputs of a run. Each is read, or computed, once for all its stages and folds.
+
+use std::fs;
+use std::sync::Arc;
+
+use crate::config::Settings;
+use crate::control::Control;
+use crate::corpus::{Corpus, Sentence};
+use crate::cuda::transformer::GpuEncoder;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::features::{TokenVectors, VectorCache};
+use crate::model::Model;
+use crate::threads::Threads;
+use crate::transformer::{LayerRunner, Transformer, download_missing, locate};
+
+pub(super) struct Pretrained<'a> {
+    pub transformer: Option<Arc<Transformer>>,
+    /// Present if several models will start from the vectors.
+    pub vectors: Option<VectorCache<'a>>,
+    /// The transformer's output for the labelled sentences.
+    labelled: Option<TokenVectors>,
+    device: Device,
+    threads: &'a Threads,
+}
+
+impl<'a> Pretrained<'a> {
+    pub fn new(device: Device, threads: &'a Threads) -> Self {
+        Self { transformer: None, vectors: None, labelled: None, device, threads }
+    }
+
+    /// The output of the model's transformer, if it has one, for `labelled`, which is always the same
+    /// corpus, and then for `more` sentences that each stand alone.
+    pub fn encode_training(
+        &mut self,
+        model: &Model,
+        labelled: &Corpus,
+        more: Vec<Sentence>,
+        control: &mut Control,
+    ) -> Result<TokenVectors> {
+        if let Some(known) = self.labelled.as_ref().filter(|_| more.is_empty()) {
+            return Ok(known.clone());
+        }
+        let alone = |(i, sentence): (usize, Sentence)| sentence.in_document(usize::MAX - i);
+        let more = Vec::from_iter(more.into_iter().enumerate().map(alone));
+        let vectors = self.encode(model, labelled.sentences().iter().chain(&more), control)?;
+        Ok(self.labelled.insert(vectors).clone())
+    }
+
+    pub fn encode<'s>(
+        &self,
+        model: &Model,
+        sentences: impl IntoIterator<Item = &'s Sentence>,
+        control: &mut Control,
+    ) -> Result<TokenVectors> {
+        let features = &model.spec.features;
+        let on_gpu = match &features.transformer {
+            Some(transformer) if self.device != Device::Cpu => {
+                Some(GpuEncoder::on(self.device, &transformer.encoder)?)
+            }
+            _ => None,
+        };
+        let runner = on_gpu.as_ref().map(|encoder| encoder as &dyn LayerRunner);
+        let sentences = Vec::from_iter(sentences);
+        let documents = Vec::from_iter(sentences.iter().map(|sentence| sentence.document()));
+        features.encode(&sentences, &documents, runner, self.threads, control)
+    }
+}
+
+/// Downloads or finds the files that the settings name, so that a mistyped path waits for no work.
+pub(super) fn fetch(settings: &Settings, control: &mut Control) -> Result<()> {
+    download_missing(settings, control)?;
+    if settings.has_vectors() {
+        locate(&settings.vectors.path)?;
+    }
+    for path in &settings.gazetteers.paths {
+        fs::metadata(path).map_err(Error::io(path.as_ref()))?;
+    }
+    Ok(())
+}

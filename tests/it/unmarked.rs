@@ -1,0 +1,81 @@
+//! Training a model further on data that marks only a new type.
+
+use std::ops::ControlFlow;
+
+use bilstm_crf::{Config, Corpus, Ending, Event, Model, Tagger, Trainer};
+
+use crate::folder::Folder;
+use crate::support::*;
+
+/// People and places stand in it too, with no mark.
+fn only_drinks(sentences: usize) -> String {
+    let file = columns(sentences, 3, &[PEOPLE, PLACES, DRINKS]);
+    ["B-PER", "I-PER", "B-LOC", "I-LOC"].iter().fold(file, |file, tag| file.replace(tag, "O"))
+}
+
+/// On new sentences, for `DRINK`, `LOC` and `PER`.
+fn f1_by_type(model: Model) -> Vec<f64> {
+    let (tagger, test) =
+        (Tagger::new(model).unwrap(), read(&columns(40, 4, &[PEOPLE, PLACES, DRINKS])));
+    tagger.evaluate(&test).unwrap().scores.types.values().map(|scores| scores.f1).collect()
+}
+
+#[test]
+fn the_old_types_are_kept_and_the_run_says_how_well() {
+    let folder = Folder::new();
+    folder.write("drinks.conll", only_drinks(60));
+    let train = |more: &str| {
+        let [_, log] = folder.run(&format!("train drinks.conll --init model -o new{more}"), "", 0);
+        let row = log.lines().find(|line| line.starts_with("PER ")).unwrap().to_owned();
+        (f1_by_type(Model::load(folder.path("new")).unwrap()), row, log)
+    };
+    let (scores, row, log) = train("");
+    assert_eq!(scores, [1.0; 3]);
+    assert!(
+        row.contains("100.00")
+            && log.contains("F1 100.00")
+            && log.contains("not counting LOC, PER"),
+        "{log}"
+    );
+    assert!(!folder.has("new.checkpoint.teacher"));
+
+    let (scores, row, _) = train(" --unmarked outside");
+    assert!(scores == [1.0, 0.0, 0.0] && row.contains("  0.00"), "{scores:?} {row}");
+    let command =
+        "train drinks.conll --init model --unmarked outside --unlabelled drinks.conll -o new";
+    folder.refuses(command, "", "does not go with --unmarked outside");
+}
+
+#[test]
+fn raw_text_is_rehearsed_on_and_does_not_teach_that_the_new_type_is_absent() {
+    let folder = Folder::new();
+    let text = read(&columns(400, 5, &[PEOPLE, PLACES, DRINKS]));
+    folder.write(
+        "raw.txt",
+        String::from_iter(text.sentences().iter().map(|one| format!("{}\n", one.text()))),
+    );
+    let trainer = Trainer::default().init(MODEL.clone()).unlabelled(folder.path("raw.txt"));
+    let train = read(&only_drinks(40));
+    let training = trainer.fit(&train, None, |_| ControlFlow::Continue(())).unwrap();
+    assert!(training.teachers_labels.is_some_and(|unseen| unseen.sentences().len() > 10));
+    assert_eq!(f1_by_type(training.model.unwrap()), [1.0; 3]);
+}
+
+#[test]
+fn such_a_run_resumes_to_the_same_bytes_and_its_folds_count_only_marked_types() {
+    let folder = Folder::new();
+    let train: Corpus = read(&only_drinks(40));
+    let unbroken =
+        Trainer::new(Config::from_toml("training.epochs = 3").unwrap()).init(MODEL.clone());
+    let broken = unbroken.clone().threads(3).checkpoint(folder.path("run")).resume(true);
+    let stop = |event: &Event| match event {
+        Event::Progress(_) | Event::Work(_) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    let mut runs = std::iter::repeat_with(|| broken.fit(&train, None, stop).unwrap()).take(30);
+    let last = runs.find(|run| run.ending == Ending::Finished).unwrap();
+    assert!(last.model.unwrap().to_bytes() == fit(&unbroken, &train, None).to_bytes());
+
+    let found = unbroken.cross_validate(&train, 2, |_| ControlFlow::Continue(())).unwrap().unwrap();
+    assert!(found.folds.iter().all(|fold| fold.types.keys().eq(["DRINK"])), "{found:?}");
+}
