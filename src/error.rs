@@ -125,12 +125,12 @@ impl Error {
 /// gives none has punctuation there, or ends.
 #[rustfmt::skip]
 const FLAGS_WITH_VALUES: &[&str] = &[
-    "dev", "device", "encoding", "errors", "folds", "from", "init", "labels", "offsets", "overlaps",
+    "dev", "device", "encoding", "ends", "errors", "folds", "from", "init", "labels", "offsets", "overlaps",
     "preset", "recall", "rename", "set", "split", "tag-column", "tag-names", "tags", "task", "teacher",
     "token-column", "tokenizer", "transformer", "unlabelled", "vectors",
 ];
 /// The flags that a message may name, and that take no value.
-const SWITCHES: &[&str] = &["alternatives", "force", "resume", "skip-bad"];
+const SWITCHES: &[&str] = &["alternatives", "force", "keep-untouched", "resume", "skip-bad"];
 
 /// An option that an error or a warning advises, such as `--from jsonl`.
 ///

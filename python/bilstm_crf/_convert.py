@@ -26,9 +26,9 @@ def convert(
         data: As for `train`. It may also be the results of `Tagger.tag`.
         to: `conll`, `conllu`, `word-pos`, `segmented`, `csv`, `jsonl`, `doccano` or `label-studio`.
         scheme: `bio`, `iob1`, `bioes`, `bmes` or `bilou`; by default the data's own.
-        whole_records: Whether a record stays in one piece, with its id and other fields.
-        as_predictions: For Label Studio, whether the spans are guesses to review, with their
-            scores, and not finished annotations.
+        whole_records: Whether a record stays in one piece. Either way its other fields are kept.
+        as_predictions: For Label Studio and doccano, whether the spans are guesses to review, and
+            not finished annotations. The results of `Tagger.tag` always are.
         task: As for `train`.
         tokenizer: As for `train`.
     """

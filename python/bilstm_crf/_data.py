@@ -36,14 +36,18 @@ class ReadOptions(TypedDict, total=False):
     """A new name for each of some types or labels."""
     labels: Sequence[str]
     """The entity types to keep; all by default."""
-    offsets: Literal["code-points", "utf-16", "graphemes", "bytes"] | None
+    offsets: Literal["code-points", "utf-16", "graphemes", "bytes", "tokens"] | None
     """What the offsets of spans count. In memory they count code points by default."""
-    overlaps: Literal["error", "longest"]
-    """What to do with spans that overlap or cut a token."""
+    ends: Literal["excluded", "included"] | None
+    """Whether a span includes its end."""
+    overlaps: Literal["error", "longest", "keep"]
+    """What to do with spans that overlap."""
     alternatives: bool
     """Whether `NN|SYM` means one of two labels."""
     skip_bad: bool
     """Whether to leave out faulty records, with a warning, and not to raise an error."""
+    keep_untouched: bool
+    """Whether to keep the long runs of records in doccano's export that seem unreviewed."""
 
 
 def source(data: Data, reading: Mapping[str, Any]) -> _native.Source:
@@ -80,7 +84,7 @@ def _native_options(reading: Mapping[str, Any]) -> dict[str, Any]:
             options[name] = str(value)
         elif name in ("tag_names", "labels"):
             options[name] = checked_strings(name, value)
-        elif name in ("alternatives", "skip_bad"):
+        elif name in ("alternatives", "skip_bad", "keep_untouched"):
             options[name] = bool(value)
         elif name == "tags_file":
             options[name] = checked_path(name, value)

@@ -1,6 +1,7 @@
 //! Labelled data in another format or scheme.
 
-use bilstm_crf::{Format, Overlaps, ReadOptions, Task, Tokenizer, WriteOptions};
+use bilstm_crf::WriteOptions;
+use bilstm_crf::workflow::{self, ConvertRequest};
 use pyo3::prelude::*;
 
 use crate::data::Source;
@@ -21,38 +22,14 @@ pub struct Options {
 /// The text of the file, and any warnings.
 #[pyfunction]
 pub fn convert(py: Python, data: &Source, options: Options) -> PyResult<(String, Vec<String>)> {
-    let format: Format = parse(&options.to)?;
-    let task: Option<Task> = options.task.as_deref().map(parse).transpose()?;
-    let tokenizer: Option<Tokenizer> = options.tokenizer.as_deref().map(parse).transpose()?;
+    let mut data = data.0.clone();
+    data.options.task = options.task.as_deref().map(parse).transpose()?;
+    data.options.tokenizer = options.tokenizer.as_deref().map(parse).transpose()?;
+    data.options.whole_records = options.whole_records;
     let mut writing = WriteOptions::default();
     writing.scheme = options.scheme.as_deref().map(parse).transpose()?;
     writing.as_predictions = options.as_predictions;
-
-    let adapt = |mut reading: ReadOptions| {
-        reading.task = task;
-        reading.tokenizer = tokenizer;
-        reading.whole_records = options.whole_records;
-        reading.predictions = options.as_predictions;
-        let writes_spans = matches!(format, Format::Jsonl | Format::Doccano | Format::LabelStudio);
-        if options.whole_records && writes_spans && matches!(task, None | Some(Task::Spans)) {
-            // No tokens are written, and by character every span stays just where it is.
-            reading.tokenizer.get_or_insert(Tokenizer::Char);
-        }
-        if options.as_predictions {
-            // A model's tokens may differ from ours, and a person will look at each span anyway.
-            reading.overlaps = Overlaps::Longest;
-        }
-        reading
-    };
-    let converted = pool::run(py, 1, || {
-        let mut corpus = data.read(adapt)?;
-        let warnings = corpus.warnings().iter().map(|warning| with_keywords(warning)).collect();
-        if tokenizer == Some(Tokenizer::Char) {
-            corpus = corpus.by_character();
-        }
-        let mut bytes = Vec::new();
-        corpus.write_with(&mut bytes, format, &writing)?;
-        Ok((String::from_utf8_lossy(&bytes).into_owned(), warnings))
-    })?;
-    converted.map_err(raise)
+    let request = ConvertRequest { data, to: parse(&options.to)?, writing };
+    let report = pool::run(py, 1, || workflow::convert(&request))?.map_err(raise)?;
+    Ok((report.text, report.warnings.iter().map(|warning| with_keywords(warning)).collect()))
 }

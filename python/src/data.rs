@@ -31,9 +31,11 @@ struct Options {
     rename: Option<Vec<(String, String)>>,
     labels: Option<Vec<String>>,
     offsets: Option<String>,
+    ends: Option<String>,
     overlaps: Option<String>,
     alternatives: Option<bool>,
     skip_bad: Option<bool>,
+    keep_untouched: Option<bool>,
 }
 
 /// Data that is yet to be read.
@@ -92,9 +94,11 @@ impl Options {
         options.rename = self.rename.unwrap_or_default();
         options.labels = self.labels.unwrap_or_default();
         options.offsets = self.offsets.as_deref().map(parse).transpose()?;
+        options.ends = self.ends.as_deref().map(parse).transpose()?;
         options.overlaps = self.overlaps.as_deref().map(parse).transpose()?.unwrap_or_default();
         options.alternatives = self.alternatives.unwrap_or_default();
         options.skip_bad = self.skip_bad.unwrap_or_default();
+        options.keep_untouched = self.keep_untouched.unwrap_or_default();
         Ok(options)
     }
 }

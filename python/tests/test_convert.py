@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -14,27 +12,27 @@ def test_examples_become_columns_in_another_scheme():
     assert text.split() == ["Ada", "B-PER", "King", "E-PER", "left", "O"]
 
 
-@pytest.mark.parametrize(
-    ("to", "switches"),
-    [
-        ("conll", []),
-        ("doccano", ["whole_records"]),
-        ("label-studio", ["whole_records", "as_predictions"]),
-    ],
-)
-def test_it_writes_what_the_command_does(to, switches, tmp_path):
-    path = tmp_path / "a.jsonl"
-    path.write_text(json.dumps(RECORD))
-    flags = [f"--{name.replace('_', '-')}" for name in switches]
-    command = [sys.executable, "-m", "bilstm_crf", "convert", path, "--to", to, *flags]
-    expected = subprocess.check_output(command, encoding="utf-8")
-    for data in (path, [RECORD]):
-        assert convert(data, to, **dict.fromkeys(switches, True)) == expected
+def test_each_sentence_keeps_its_id_unless_the_record_stays_whole():
+    def records(**options):
+        return [json.loads(line) for line in convert([RECORD], "doccano", **options).splitlines()]
+
+    assert [(record["id"], record["label"]) for record in records()] == [
+        (7, [[0, 3, "PER"]]),
+        (7, [[0, 2, "PER"]]),
+    ]
+    assert [record["text"] for record in records(whole_records=True)] == [RECORD["text"]]
+
+
+def test_a_refusal_advises_a_keyword_that_works():
+    records = [{"tokens": ["Ada", "King", "left"], "ner": [[0, 1, "PER"]]}]
+    with pytest.raises(ValueError, match='ends="included"'):
+        convert(records, "conll")
+    assert convert(records, "conll", ends="included").split()[3] == "I-PER"
 
 
 def test_results_go_to_label_studio_with_their_scores(tagger):
     results = tagger.tag(["王芳去了苏州。"])
-    (task,) = json.loads(convert(results, "label-studio", as_predictions=True))
+    (task,) = json.loads(convert(results, "label-studio"))
     spans = task["predictions"][0]["result"]
     assert [span["value"]["text"] for span in spans] == ["王芳", "苏州"]
     scores = [entity.score for entity in results[0]]

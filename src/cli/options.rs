@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Corpus, Device, Format, Offsets, Overlaps, ReadOptions, Task, Tokenizer};
 use anyhow::{Context, Result};
 use clap::builder::RangedU64ValueParser;
 
 use crate::cli::terminal;
+use crate::corpus::Corpus;
+use crate::device::Device;
+use crate::formats::{Ends, Format, Offsets, Overlaps, ReadOptions};
+use crate::tags::Task;
+use crate::text::Tokenizer;
 
 const MAX_THREADS: u64 = 1024;
 
@@ -15,7 +19,7 @@ const MAX_THREADS: u64 = 1024;
 #[command(next_help_heading = "Reading")]
 pub struct Reading {
     /// conll, conllu, word-pos, segmented, csv, jsonl, doccano, label-studio, brat (a folder) or
-    /// parallel (X.in with X.out) [default: by the file's extension, or else conll]
+    /// parallel (X.in with X.out) [default: by the file's extension, or else JSON or conll]
     #[arg(long, value_name = "FORMAT")]
     pub from: Option<Format>,
 
@@ -29,7 +33,7 @@ pub struct Reading {
     token_column: Option<String>,
 
     /// The column of the tags: a number from 1, a name in a header, a record's field, or in CoNLL-U
-    /// xpos or misc [default: told from the file, or else the last]
+    /// xpos or misc [default: told from the file]
     #[arg(long, value_name = "COLUMN")]
     tag_column: Option<String>,
 
@@ -50,12 +54,22 @@ pub struct Reading {
     #[arg(long)]
     skip_bad: bool,
 
-    /// What the offsets of spans count: code-points, utf-16, graphemes or bytes [default: what fits
-    /// them best]
+    /// Keep the long runs of records in doccano's export that have no span, or just the guesses that
+    /// they were given
+    #[arg(long)]
+    keep_untouched: bool,
+
+    /// What the offsets of spans count: code-points, utf-16, graphemes, bytes or tokens [default:
+    /// what fits them best]
     #[arg(long, value_name = "UNIT")]
     offsets: Option<Offsets>,
 
-    /// Spans that overlap or cut a token: error lists them, longest keeps the longest
+    /// Whether the end of a span is included or excluded [default: excluded, unless the spans show
+    /// otherwise]
+    #[arg(long, value_name = "RULE")]
+    ends: Option<Ends>,
+
+    /// Spans that overlap: error lists them, longest keeps the longest, and keep converts all
     #[arg(long, value_name = "RULE", default_value = "error")]
     overlaps: Overlaps,
 
@@ -79,7 +93,9 @@ impl Reading {
             tag_names: trimmed(&self.tag_names),
             rename: self.rename.clone(),
             skip_bad: self.skip_bad,
+            keep_untouched: self.keep_untouched,
             offsets: self.offsets,
+            ends: self.ends,
             overlaps: self.overlaps,
             labels: trimmed(&self.labels),
             alternatives: self.alternatives,

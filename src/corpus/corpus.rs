@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::legend::{Legend, TypeFilter};
 use super::sentence::Sentence;
-use crate::formats::RowShape;
 use crate::message::Message;
 use crate::tags::{Role, Scheme, Span, Spelling, Tag, Task, find_type, spans_of};
 use crate::text::TextRules;
@@ -32,11 +31,24 @@ pub struct Corpus {
     pub(crate) sentences: Vec<Sentence>,
     pub(crate) legend: Arc<Legend>,
     pub(crate) rules: Option<TextRules>,
-    /// How its rows were laid out, if it was read from columns.
-    pub(crate) row_shape: Option<RowShape>,
+    pub(crate) origin: Arc<Origin>,
     pub(crate) unreachable: Vec<String>,
     pub(crate) warnings: Vec<Message>,
     pub(crate) type_filter: TypeFilter,
+}
+
+/// What the reader of a corpus has understood of its file.
+#[derive(Debug, Default)]
+pub(crate) struct Origin {
+    /// The parts of its layout, in words.
+    pub layout: Vec<String>,
+    /// Whether no person has vouched for its labels.
+    pub are_guesses: bool,
+    /// If it has columns: their number, and which holds the token.
+    pub columns: Option<(usize, usize)>,
+    /// If it has JSON records: their number, and the indices of those that have no labels to read.
+    pub records: usize,
+    pub left_out: Vec<usize>,
 }
 
 impl Corpus {
@@ -121,7 +133,7 @@ impl Corpus {
             sentences: indices.into_iter().map(|i| self.sentences[i].clone()).collect(),
             legend: Arc::clone(&self.legend),
             rules: self.rules.clone(),
-            row_shape: self.row_shape,
+            origin: Arc::clone(&self.origin),
             unreachable: Vec::new(),
             warnings: Vec::new(),
             type_filter: self.type_filter.clone(),
@@ -214,6 +226,11 @@ impl Corpus {
     /// Whether the user had this type dropped in reading, so that no span of it is to be scored.
     pub(crate) fn leaves_out(&self, kind: &str) -> bool {
         !self.type_filter.keeps(kind)
+    }
+
+    /// The first sentence that has spans which overlap.
+    pub(crate) fn first_overlap(&self) -> Option<&Sentence> {
+        self.sentences.iter().find(|sentence| !sentence.overlapping_spans().is_empty())
     }
 
     /// The type of each span of the file that its tokens and sentences cannot express.

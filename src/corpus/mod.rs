@@ -18,6 +18,7 @@ mod tests;
 mod text_rules;
 
 pub use corpus::Corpus;
+pub(crate) use corpus::Origin;
 #[allow(unused_imports)]
 pub(crate) use derived::DerivedCorpus;
 pub use reachability::Reachability;

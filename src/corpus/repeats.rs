@@ -26,6 +26,13 @@ fn fingerprint(text: &(impl Hash + ?Sized)) -> u64 {
     hasher.finish()
 }
 
+impl Sentence {
+    /// The same for all sentences with the same wording.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        fingerprint(&wording(self))
+    }
+}
+
 impl Corpus {
     /// For each sentence, the number of the first with the same wording: as a rule, its own.
     pub(crate) fn first_occurrences(&self) -> Vec<usize> {

@@ -26,9 +26,18 @@ pub struct Sentence {
     /// That of the legend which the cells index. It is 0 if unlabelled.
     pub(crate) legend_checksum: u32,
     pub(crate) source: Option<Arc<Source>>,
+    overlapping_spans: Option<Arc<Vec<OverlappingSpan>>>,
     line: u32,
     document: u32,
     token_lines: TokenLines,
+}
+
+/// A span that the tags of its sentence cannot hold, as it overlaps one that they do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct OverlappingSpan {
+    pub tokens: Range<usize>,
+    pub label: String,
+    pub score: Option<Number>,
 }
 
 /// Which lines of the file the tokens stand on.
@@ -100,11 +109,6 @@ impl Sentence {
         }
     }
 
-    /// The sentence of these tokens, if they are all of `text`, in order, but for its white space.
-    pub(crate) fn within<T: AsRef<str>>(text: &str, tokens: &[T]) -> Option<Self> {
-        token_ranges(text, tokens).map(|ranges| Self::from_ranges(text, &ranges))
-    }
-
     /// The same sentence with each token written anew.
     pub(crate) fn with_tokens<'a>(&self, tokens: impl Iterator<Item = &'a str>) -> Self {
         let Self { text, ranges, .. } = Self::from_tokens(tokens);
@@ -162,6 +166,24 @@ impl Sentence {
             TokenLines::Consecutive => self.line() + i,
             TokenLines::Scattered(lines) => lines[i],
         }
+    }
+
+    /// Takes the fields of the sentence that it was made from, unless it has its own.
+    pub(crate) fn keep_fields_of(&mut self, origin: &Self) {
+        if let (None, Some(source)) = (&self.source, &origin.source) {
+            self.source =
+                Some(Arc::new(Source { fields: source.fields.clone(), ..Source::default() }));
+        }
+    }
+
+    /// The spans beside those of its tags, by their start.
+    pub(crate) fn overlapping_spans(&self) -> &[OverlappingSpan] {
+        self.overlapping_spans.as_ref().map_or(&[], |spans| spans)
+    }
+
+    pub(crate) fn set_overlapping_spans(&mut self, spans: impl Iterator<Item = OverlappingSpan>) {
+        self.overlapping_spans =
+            Some(Vec::from_iter(spans)).filter(|spans| !spans.is_empty()).map(Arc::new);
     }
 
     /// The number of tokens.
@@ -237,10 +259,13 @@ impl Sentence {
 }
 
 /// Where each token stands in `text`, if they are all of it, in order, but for its white space.
-pub(crate) fn token_ranges<T: AsRef<str>>(text: &str, tokens: &[T]) -> Option<Vec<Range<usize>>> {
+pub(crate) fn token_ranges<'a>(
+    text: &str,
+    tokens: impl ExactSizeIterator<Item = &'a str>,
+) -> Option<Vec<Range<usize>>> {
     let mut ranges = Vec::with_capacity(tokens.len());
     let mut rest = text;
-    for token in tokens.iter().map(AsRef::as_ref) {
+    for token in tokens {
         while !rest.starts_with(token) {
             rest = rest.strip_prefix(is_gap)?;
         }
@@ -287,7 +312,7 @@ impl Strings {
         self.text.len()
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         (0..self.len()).map(|i| self.get(i))
     }
 }

@@ -1,19 +1,20 @@
 //! Gathers the sentences that a reader finds into a corpus.
 
-use std::fmt::Display;
+use std::mem::take;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::affix::Affix;
-use super::faults::Faults;
-use super::options::{ReadOptions, RowShape};
+use super::faults::{Faults, Position, Remedy};
+use super::options::{Overlaps, ReadOptions};
 use super::renaming::Renaming;
 use super::warnings;
 use crate::corpus::legend::{Cell, Legend};
-use crate::corpus::sentence::Strings;
-use crate::corpus::{Corpus, Sentence};
+use crate::corpus::sentence::{Fields, Source, Strings};
+use crate::corpus::{Corpus, Origin, Sentence};
 use crate::error::{Error, Result};
+use crate::message::{Advice, Message};
 use crate::tags::{MAX_TAGS, Shape, Task, are_span_tags};
 use crate::text::TextRules;
 use crate::wording::counted;
@@ -32,10 +33,17 @@ pub(super) struct Builder<'a> {
     pub task: Option<Task>,
     /// The rules that cut the texts, if the file did not come in tokens.
     pub rules: Option<TextRules>,
-    pub row_shape: Option<RowShape>,
+    pub origin: Origin,
     pub unreachable: Vec<String>,
-    pub warnings: Vec<String>,
+    warnings: Vec<Message>,
+    notes: Vec<Note>,
     pub faults: Faults,
+    /// What may help, if the file is refused.
+    pub remedies: Vec<Remedy>,
+    pub has_overlaps: bool,
+    pub has_unknown_layout: bool,
+    /// Whether the finished corpus has any type.
+    pub has_labels: bool,
     pub renaming: Renaming<'a>,
     /// Whether each sentence is added twice: with its gold tags, and then with predicted ones.
     in_pairs: bool,
@@ -48,6 +56,15 @@ pub(super) struct Builder<'a> {
     plain_cells: usize,
 }
 
+/// What is true of some records or spans, and is said once.
+struct Note {
+    what: &'static str,
+    /// Where the first of them stands, and what it is.
+    first: (Position, String),
+    count: usize,
+    noun: &'static str,
+}
+
 impl<'a> Builder<'a> {
     pub fn new(name: &str, options: &'a ReadOptions) -> Self {
         Self {
@@ -55,10 +72,15 @@ impl<'a> Builder<'a> {
             options,
             task: options.task,
             rules: None,
-            row_shape: None,
+            origin: Origin::default(),
             unreachable: Vec::new(),
             warnings: Vec::new(),
+            notes: Vec::new(),
             faults: Faults::default(),
+            remedies: Vec::new(),
+            has_overlaps: false,
+            has_unknown_layout: false,
+            has_labels: false,
             renaming: Renaming::new(options),
             in_pairs: false,
             sentences: Vec::new(),
@@ -70,12 +92,51 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub fn error(&self, line: impl Into<Option<usize>>, message: impl Into<String>) -> Error {
-        Error::data(&self.name, line, message.into())
+    pub fn error(&self, position: impl Into<Position>, message: impl Into<Message>) -> Error {
+        position.into().error(&self.name, message)
     }
 
-    pub fn warn(&mut self, line: impl Into<Option<usize>>, message: impl Display) {
-        self.warnings.push(self.error(line, message.to_string()).to_string());
+    /// The refusal of a file that is in no layout that is read, in which this was `found`.
+    pub fn unknown_layout(&mut self, position: impl Into<Position>, found: String) -> Error {
+        self.has_unknown_layout = true;
+        self.error(position, found)
+    }
+
+    pub fn no_sentences(&self) -> Error {
+        let why = self.notes.first().map_or(String::new(), |note| format!(": {}", note.what));
+        self.error(Position::Anywhere, format!("there are no labelled sentences in it{why}"))
+    }
+
+    pub fn warn(&mut self, position: impl Into<Position>, message: impl Into<Message>) {
+        self.warnings.push(self.error(position, message).message());
+    }
+
+    /// Warns once of `what`, after the `subject` that it is first true of, and counts each `noun`.
+    pub fn note(
+        &mut self,
+        position: impl Into<Position>,
+        noun: &'static str,
+        what: &'static str,
+        subject: impl FnOnce() -> String,
+    ) {
+        match self.notes.iter_mut().find(|note| note.what == what) {
+            Some(note) => note.count += 1,
+            None => {
+                self.notes.push(Note { what, first: (position.into(), subject()), count: 1, noun })
+            }
+        }
+    }
+
+    /// Adds to the line that says how the file was understood.
+    pub fn describe(&mut self, part: String) {
+        self.origin.layout.push(part);
+    }
+
+    /// Gives the last sentence the other fields of its record.
+    pub fn keep_fields(&mut self, fields: Option<Fields>) {
+        if let Some((sentence, fields)) = self.sentences.last_mut().zip(fields) {
+            sentence.source.get_or_insert(Arc::new(Source { fields, ..Source::default() }));
+        }
     }
 
     /// The number of sentences so far.
@@ -84,7 +145,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Refuses a file once it has this many sentences or records, and that is too many.
-    pub fn check_size(&self, count: usize, line: impl Into<Option<usize>>) -> Result<()> {
+    pub fn check_size(&self, count: usize, line: usize) -> Result<()> {
         let limit = if count > MAX_SENTENCES {
             counted(MAX_SENTENCES, "sentence")
         } else if self.tokens > MAX_TOKENS {
@@ -189,25 +250,39 @@ impl<'a> Builder<'a> {
         Ok(id)
     }
 
-    /// Refuses the file for its faults so far, unless the user wants them left out. `sound` is the
-    /// number of sentences or records that have none.
-    pub fn check_faults(&self, sound: usize) -> Result<()> {
-        match self.faults.refusal(sound, self.options.skip_bad) {
-            Some((line, message)) => Err(self.error(line, message)),
-            None => Ok(()),
-        }
+    /// Refuses the file for its faults so far, unless the user wants them left out.
+    pub fn check_faults(&mut self) -> Result<()> {
+        self.refuse_faults(self.sentences.len())
     }
 
-    pub fn finish(self) -> Result<Corpus> {
+    /// The same, where so many sentences are `sound`.
+    fn refuse_faults(&mut self, sound: usize) -> Result<()> {
+        let is_skipped = self.options.skip_bad && sound > 0;
+        let Some(refusal) = self.faults.refusal(&self.name, "").filter(|_| !is_skipped) else {
+            return Ok(());
+        };
+        if self.has_overlaps {
+            let longest = Advice::value("overlaps", Overlaps::Longest);
+            self.remedies.push(Remedy::new(longest, "to keep the longest of spans that overlap"));
+        }
+        // Where most of a file is faulty, the rest is likely to be misread too.
+        if sound >= self.faults.records {
+            let effect = format!("to leave out {}", counted(self.faults.records, "faulty record"));
+            self.remedies.push(Remedy::new(Advice::Switch("skip-bad"), effect));
+        }
+        Err(refusal)
+    }
+
+    pub fn finish(&mut self) -> Result<Corpus> {
         let options = self.options;
         let mut corpus = self.interpret()?;
-        corpus.warnings.extend(warnings::about_tags(&corpus, options).into_iter().map(Into::into));
+        corpus.warnings.extend(warnings::about_tags(&corpus, options));
         Ok(corpus)
     }
 
     /// The corpora of the gold and of the predicted tags. Both are read by one legend, in the
     /// scheme of the gold.
-    pub fn finish_pairs(self) -> Result<(Corpus, Corpus)> {
+    pub fn finish_pairs(&mut self) -> Result<(Corpus, Corpus)> {
         let options = self.options;
         let mut both = self.interpret()?;
         let scheme = both.legend.guess_scheme(both.sentences.iter().step_by(2));
@@ -215,39 +290,47 @@ impl<'a> Builder<'a> {
         let mut gold = both.select((0..both.sentences.len()).step_by(2));
         let predicted = both.select((1..both.sentences.len()).step_by(2));
         gold.warnings = both.warnings;
-        gold.warnings.extend(warnings::about_tags(&gold, options).into_iter().map(Into::into));
+        gold.warnings.extend(warnings::about_tags(&gold, options));
         Ok((gold, predicted))
     }
 
-    fn interpret(mut self) -> Result<Corpus> {
-        self.check_faults(self.sentences.len())?;
+    fn interpret(&mut self) -> Result<Corpus> {
+        self.check_faults()?;
         if self.sentences.is_empty() {
-            return Err(self.error(None, "there are no labelled sentences in it"));
+            return Err(self.no_sentences());
         }
         self.number_documents();
         if self.renaming.has_made_outside() {
             self.task.get_or_insert(Task::Spans);
         }
         let legend = self.legend()?;
+        self.has_labels = !legend.types.is_empty();
+        for Note { what, first: (position, subject), count, noun } in take(&mut self.notes) {
+            self.warn(position, format!("{subject}{what} ({} like this)", counted(count, noun)));
+        }
         if let Some(affix) = Affix::of(self.sentences.iter().flat_map(Sentence::tokens)) {
             self.sentences = self.sentences.iter().map(|sentence| affix.remove(sentence)).collect();
-            self.warn(None, affix.warning());
+            self.warn(Position::Anywhere, affix.warning());
         }
         for old in self.renaming.unused() {
-            self.warn(None, format!("no tag or type is named {old:?}, so it is not renamed"));
+            self.warn(
+                Position::Anywhere,
+                format!("no tag or type is named {old:?}, so it is not renamed"),
+            );
         }
-        if let Some((line, message)) = self.faults.warning() {
-            self.warn(line, message);
+        if let Some((position, first)) = self.faults.first().cloned() {
+            let records = counted(self.faults.records, "faulty record");
+            self.warn(position, format!("left out {records}, of which this is the first: {first}"));
         }
         self.sentences.shrink_to_fit();
         let mut corpus = Corpus {
-            name: self.name,
-            sentences: self.sentences,
+            name: self.name.clone(),
+            sentences: take(&mut self.sentences),
             legend: Arc::new(legend.clone()),
-            rules: self.rules,
-            row_shape: self.row_shape,
-            unreachable: self.unreachable,
-            warnings: self.warnings.into_iter().map(Into::into).collect(),
+            rules: self.rules.take(),
+            origin: Arc::new(take(&mut self.origin)),
+            unreachable: take(&mut self.unreachable),
+            warnings: take(&mut self.warnings),
             type_filter: self.options.type_filter(),
         };
         corpus.set_legend(legend);
@@ -271,31 +354,31 @@ impl<'a> Builder<'a> {
         loop {
             let legend = Legend::new(self.cells.clone(), &self.sentences, self.task, self.options);
             self.refuse_swapped_columns(legend.as_ref().ok())?;
-            let misfits = match legend {
+            let strays = match legend {
                 Ok(legend) => return Ok(legend),
-                Err(misfits) => misfits,
+                Err(strays) => strays,
             };
-            let is_misfit = |cell: &u32| misfits.cells.binary_search(cell).is_ok();
+            let is_stray = |cell: &u32| strays.cells.binary_search(cell).is_ok();
             let mut kept = Vec::new();
             for group in self.sentences.chunks(if self.in_pairs { 2 } else { 1 }) {
                 let found = group.iter().find_map(|sentence| {
-                    let i = sentence.cells.iter().position(is_misfit)?;
+                    let i = sentence.cells.iter().position(is_stray)?;
                     Some((sentence.line_of(i), &self.cells[sentence.cells[i] as usize]))
                 });
                 match found {
-                    Some((line, cell)) => self.faults.add(line, misfits.describe(cell)),
+                    Some((line, cell)) => self.faults.add(line, strays.describe(cell)),
                     None => kept.extend_from_slice(group),
                 }
             }
-            self.faults.advice = Some(misfits.advice);
-            self.check_faults(kept.len())?;
+            self.remedies.extend(strays.remedy);
+            self.refuse_faults(kept.len())?;
             self.keep_only(kept)?;
         }
     }
 
     /// Forgets the other sentences, with their tags and documents.
     fn keep_only(&mut self, kept: Vec<Sentence>) -> Result<()> {
-        let cells = std::mem::take(&mut self.cells);
+        let cells = take(&mut self.cells);
         self.index.clear();
         self.sentences.clear();
         self.document_starts.clear();
@@ -319,7 +402,7 @@ impl<'a> Builder<'a> {
         }
         let message = if legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly) {
             "the tokens look like tags, so a column of tokens was taken for the tags"
-        } else if self.row_shape.is_some() {
+        } else if self.origin.columns.is_some() {
             "the tokens look like tags; is the column of tokens missing?"
         } else {
             return Ok(());

@@ -3,30 +3,20 @@
 use std::ops::Range;
 
 use super::builder::Builder;
-use super::header::find_column;
-use super::lines::{Lines, MAX_LINE_BYTES};
-use super::output::Output;
 use super::words;
 use crate::corpus::Sentence;
 use crate::corpus::legend::UNKNOWN;
 use crate::corpus::sentence::Strings;
 use crate::error::Result;
-use crate::tags::{Task, Written, is_span_tag};
+use crate::io::text::MAX_LINE_BYTES;
+use crate::tags::Task;
 use crate::wording::excerpt;
 
-const COLUMNS: [&str; 10] =
+pub(super) const COLUMNS: [&str; 10] =
     ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"];
-const FORM: usize = 1;
-const UPOS: usize = 3;
-const XPOS: usize = 4;
+pub(super) const FORM: usize = 1;
 const FEATS: usize = 5;
-const MISC: usize = 9;
-#[rustfmt::skip]
-const UNIVERSAL_TAGS: [&str; 17] = [
-    "ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN",
-    "PUNCT", "SCONJ", "SYM", "VERB", "X",
-];
-
+pub(super) const MISC: usize = 9;
 /// The words of the sentence that is being read.
 #[derive(Default)]
 struct Pending {
@@ -48,9 +38,7 @@ struct Contraction {
 }
 
 /// Where the tags stand.
-enum TagSource {
-    /// UPOS or XPOS, whichever is filled in first.
-    Undecided,
+pub(super) enum TagSource {
     Column(usize),
     /// An attribute in MISC or FEATS, such as `name=B-PER`, and the tag of a word that lacks it.
     Attribute {
@@ -59,30 +47,14 @@ enum TagSource {
     },
 }
 
-/// Whether a file starts with rows of a few columns, which end in tags such as `B-PER`.
-pub(super) fn is_narrow(start: &str) -> bool {
-    let rows = start.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
-    rows.take(20).all(|row| {
-        let fields: Vec<&str> = row.split_whitespace().collect();
-        fields.len() <= XPOS && fields.last().is_some_and(|tag| is_span_tag(tag))
-    })
-}
-
-/// `start` is the start of the file.
-pub(super) fn read(mut lines: Lines, start: &str, builder: &mut Builder) -> Result<()> {
-    let mut source = TagSource::new(start, builder)?;
-    let token = match builder.options.token_column.as_deref() {
-        None => FORM,
-        Some(asked) => find_column(asked, &COLUMNS, COLUMNS.len()).ok_or_else(|| {
-            builder.error(
-                None,
-                format!("CoNLL-U has no column {asked:?}; it has {}", COLUMNS.join(", ")),
-            )
-        })?,
-    };
+/// Reads the tokens of a column, with the tags of a source.
+pub(super) fn read(
+    text: &str,
+    (token, source): &(usize, TagSource),
+    builder: &mut Builder,
+) -> Result<()> {
     let mut pending = Pending::default();
-    for number in 1.. {
-        let Some(line) = lines.next_line()?.map(str::trim) else { break };
+    for (line, number) in text.lines().map(str::trim).zip(1..) {
         let starts_document = line.starts_with("# newdoc");
         if line.is_empty() || starts_document {
             pending.flush(builder)?;
@@ -93,7 +65,7 @@ pub(super) fn read(mut lines: Lines, start: &str, builder: &mut Builder) -> Resu
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let fields = fields_of(line);
+        let fields = cells(line);
         let (first, last) = match ids_of(&fields) {
             Ok(ids) => ids,
             Err(fault) => {
@@ -116,7 +88,7 @@ pub(super) fn read(mut lines: Lines, start: &str, builder: &mut Builder) -> Resu
         }
         pending.tags.push(source.tag(&fields));
         pending.lines.push(number);
-        pending.push(first, fields[token], space_after);
+        pending.push(first, fields[*token], space_after);
         if pending.text.len() > MAX_LINE_BYTES {
             return Err(builder.error(number, "the sentence is longer than the limit of 64 MiB"));
         }
@@ -124,7 +96,7 @@ pub(super) fn read(mut lines: Lines, start: &str, builder: &mut Builder) -> Resu
     pending.flush(builder)
 }
 
-fn fields_of(line: &str) -> Vec<&str> {
+pub(super) fn cells(line: &str) -> Vec<&str> {
     if line.contains('\t') {
         line.split('\t').map(|field| field.trim_matches(' ')).collect()
     } else {
@@ -145,54 +117,24 @@ fn ids_of(fields: &[&str]) -> std::result::Result<(usize, usize), String> {
     }
 }
 
-/// The names and values in a field such as `SpaceAfter=No|name=B-LOC`.
-fn attributes(field: &str) -> impl Iterator<Item = (&str, &str)> {
-    field.split('|').filter_map(|attribute| attribute.split_once('='))
+/// The names and values in MISC and FEATS, such as `SpaceAfter=No|name=B-LOC`.
+pub(super) fn attributes<'a>(
+    row: &[&'a str],
+) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+    row[MISC]
+        .split('|')
+        .chain(row[FEATS].split('|'))
+        .filter_map(|attribute| attribute.split_once('='))
 }
 
 impl TagSource {
-    fn new(start: &str, builder: &Builder) -> Result<Self> {
-        let Some(asked) = builder.options.tag_column.as_deref() else { return Ok(Self::Undecided) };
-        let mut seen = Vec::new();
-        for fields in start.lines().map(fields_of).filter(|fields| ids_of(fields).is_ok()) {
-            seen.extend(attributes(fields[MISC]).chain(attributes(fields[FEATS])));
-        }
-        let is_span =
-            |value: &str| Written::parse(value).is_typed() && value.starts_with(char::is_uppercase);
-        let name = match find_column(asked, &COLUMNS, COLUMNS.len()) {
-            Some(MISC) => match seen.iter().find(|(_, value)| is_span(value)) {
-                Some((name, _)) => *name,
-                None => return Ok(Self::Column(MISC)),
-            },
-            Some(column) if column > FORM => return Ok(Self::Column(column)),
-            _ => asked,
-        };
-        seen.retain(|(other, _)| other.eq_ignore_ascii_case(name));
-        if seen.is_empty() {
-            let columns = COLUMNS[FORM + 1..].join(", ");
-            let message = format!(
-                "it has no tags under {asked:?}; they may be in one of {columns}, or in an attribute \
-                 of feats or misc"
-            );
-            return Err(builder.error(None, message));
-        }
-        let absent = if seen.iter().any(|(_, value)| is_span(value)) { "O" } else { "_" };
-        Ok(Self::Attribute { name: name.to_owned(), absent })
-    }
-
-    fn tag<'a>(&mut self, fields: &[&'a str]) -> &'a str {
-        if let Self::Undecided = self
-            && let Some(column) = [UPOS, XPOS].into_iter().find(|&c| fields[c] != "_")
-        {
-            *self = Self::Column(column);
-        }
+    fn tag<'a>(&self, row: &[&'a str]) -> &'a str {
         match self {
-            Self::Column(column) if fields[*column] != "_" => fields[*column],
-            Self::Undecided | Self::Column(_) => UNKNOWN,
+            Self::Column(column) if row[*column] == "_" => UNKNOWN,
+            Self::Column(column) => row[*column],
             Self::Attribute { name, absent } => {
-                let mut all = attributes(fields[MISC]).chain(attributes(fields[FEATS]));
-                all.find(|(other, _)| other.eq_ignore_ascii_case(name))
-                    .map_or(absent, |(_, value)| value)
+                let found = attributes(row).find(|(other, _)| other.eq_ignore_ascii_case(name));
+                found.map_or(absent, |(_, value)| value)
             }
         }
     }
@@ -226,34 +168,4 @@ impl Pending {
         }
         builder.push(sentence, tags.iter())
     }
-}
-
-/// Universal tags go in their own column, and any others in that of a language's own.
-pub(super) fn write(output: &mut Output) -> Result<()> {
-    let corpus = output.corpus;
-    let universal = corpus.task() == Task::Labels
-        && corpus.types().iter().all(|label| UNIVERSAL_TAGS.contains(&label.as_str()));
-    for (sentence, number) in corpus.sentences().iter().zip(1..) {
-        let text = sentence.text().replace(|c: char| c.is_control(), " ");
-        let mut rows = format!("# sent_id = {number}\n# text = {text}\n");
-        for (i, (token, tag)) in sentence.tokens().zip(&output.tags(sentence)).enumerate() {
-            let is_unfit = |field: &str| {
-                field.contains(['\t', '\r', '\n', '\0']) || field.trim_matches(' ') != field
-            };
-            if is_unfit(token) {
-                return Err(output.cannot_hold(sentence, i, token));
-            }
-            if is_unfit(tag) || tag == "_" {
-                return Err(output.cannot_hold(sentence, i, tag));
-            }
-            let tag = if tag == UNKNOWN && corpus.tag(sentence, i).is_none() { "_" } else { tag };
-            let (upos, xpos) = if universal { (tag, "_") } else { ("_", tag) };
-            let tight =
-                i + 1 < sentence.len() && sentence.range(i).end == sentence.range(i + 1).start;
-            let misc = if tight { "SpaceAfter=No" } else { "_" };
-            rows += &format!("{}\t{token}\t_\t{upos}\t{xpos}\t_\t_\t_\t_\t{misc}\n", i + 1);
-        }
-        output.line(&rows)?;
-    }
-    Ok(())
 }

@@ -1,62 +1,141 @@
-//! The faulty sentences or records of a file: listed in one error, or left out with one warning.
+//! What is wrong with the records of a file, and what may help.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::error::Error;
+use crate::message::{Advice, Message, message};
 use crate::wording::counted;
 
 /// How many faults of a kind a message lists.
-pub(super) const LISTED: usize = 3;
+const LISTED: usize = 3;
+
+/// Where in a file something stands.
+#[derive(Clone)]
+pub(super) enum Position {
+    Anywhere,
+    Line(usize),
+    /// A line, and a record's number in a list, which may be all on that line.
+    Item(usize, usize),
+    /// The number and the name of a file in a folder.
+    File(usize, Arc<str>),
+}
+
+impl From<usize> for Position {
+    fn from(line: usize) -> Self {
+        Self::Line(line)
+    }
+}
+
+impl Position {
+    /// The line, or in a folder the number of the file.
+    pub fn number(&self) -> usize {
+        match *self {
+            Self::Anywhere => 0,
+            Self::Line(number) | Self::Item(number, _) | Self::File(number, _) => number,
+        }
+    }
+
+    /// The line to show, and `message` after whatever else locates it.
+    fn locate(&self, message: Message) -> (Option<usize>, Message) {
+        match self {
+            Self::Anywhere => (None, message),
+            Self::Line(line) => (Some(*line), message),
+            Self::Item(line, item) => (Some(*line), message![format!("record {item}: "), message]),
+            Self::File(_, name) => (None, message![&**name, ": ", message]),
+        }
+    }
+
+    pub fn error(&self, file: &str, message: impl Into<Message>) -> Error {
+        let (line, message) = self.locate(message.into());
+        Error::data(file, line, message)
+    }
+}
+
+/// A message lists a few faults of each kind, so that a common one does not hide a rare one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum FaultKind {
+    Record,
+    Offsets,
+    OtherText,
+    Overlap,
+    /// A span is in pieces, or covers no token.
+    Extent,
+}
 
 #[derive(Default)]
 pub(super) struct Faults {
-    /// The first few, each with its line if it has one.
-    listed: Vec<(Option<usize>, String)>,
-    count: usize,
-    /// What else may help, such as reading the file in another format.
-    pub advice: Option<String>,
+    listed: Vec<(Position, Message)>,
+    counts: BTreeMap<FaultKind, usize>,
+    /// How many sentences or records have them.
+    pub records: usize,
 }
 
 impl Faults {
-    /// Notes one sentence or record that cannot be read.
-    pub fn add(&mut self, line: impl Into<Option<usize>>, message: impl Into<String>) {
-        self.count += 1;
-        if self.listed.len() < LISTED {
-            self.listed.push((line.into(), message.into()));
-        }
+    /// Adds a record with one fault.
+    pub fn add(&mut self, position: impl Into<Position>, message: impl Into<Message>) {
+        self.add_all([(FaultKind::Record, position.into(), message)]);
     }
 
-    /// The line and the message to refuse the file with, given how many records are sound.
-    pub fn refusal(&self, sound: usize, skip_bad: bool) -> Option<(Option<usize>, String)> {
-        let (first_line, first) = self.listed.first()?;
-        if skip_bad && sound > 0 {
-            return None;
-        }
-        let mut message = first.clone();
-        if let Some(advice) = &self.advice {
-            message += &format!("; {advice}");
-        }
-        for (line, other) in &self.listed[1..] {
-            match line {
-                Some(line) => message += &format!("\n  line {line}: {other}"),
-                None => message += &format!("\n  {other}"),
+    /// Adds a record with these faults.
+    pub fn add_all(
+        &mut self,
+        faults: impl IntoIterator<Item = (FaultKind, Position, impl Into<Message>)>,
+    ) {
+        self.records += 1;
+        for (kind, position, message) in faults {
+            let count = self.counts.entry(kind).or_default();
+            *count += 1;
+            if *count <= LISTED {
+                self.listed.push((position, message.into()));
+                self.listed.sort_by_key(|(position, _)| position.number());
             }
         }
-        if self.count > LISTED {
-            message += &format!("\n  and {}", counted(self.count - LISTED, "more fault"));
-        }
-        // Where most of a file is faulty, the rest is likely to be misread too.
-        if sound >= self.count {
-            message += &format!("\n{}", skipping_hint(self.count));
-        }
-        Some((*first_line, message))
     }
 
-    /// The line and the message that say what was left out.
-    pub fn warning(&self) -> Option<(Option<usize>, String)> {
-        let (line, first) = self.listed.first()?;
-        let records = counted(self.count, "faulty record");
-        Some((*line, format!("left out {records}, of which this is the first: {first}")))
+    pub fn first(&self) -> Option<&(Position, Message)> {
+        self.listed.first()
+    }
+
+    /// The error that lists them, with a last line if it is not empty.
+    pub fn refusal(&self, file: &str, last_line: &str) -> Option<Error> {
+        let (position, mut message) = self.first()?.clone();
+        for (position, other) in &self.listed[1..] {
+            let (line, other) = position.locate(other.clone());
+            message +=
+                message!["\n  ", line.map_or(String::new(), |n| format!("line {n}: ")), other];
+        }
+        let unlisted = self.counts.values().sum::<usize>() - self.listed.len();
+        if unlisted > 0 {
+            message += format!("\n  and {}", counted(unlisted, "more fault"));
+        }
+        if !last_line.is_empty() {
+            message += format!("\n{last_line}");
+        }
+        Some(position.error(file, message))
     }
 }
 
-pub(super) fn skipping_hint(faulty: usize) -> String {
-    format!("give --skip-bad to leave out {}", counted(faulty, "faulty record"))
+/// Options that may get a refused file read. It is offered only once that has been tried.
+#[derive(Clone)]
+pub(super) struct Remedy {
+    pub advice: Vec<Advice>,
+    /// As in "give --skip-bad *to leave out 3 faulty records*".
+    pub effect: String,
+}
+
+impl Remedy {
+    pub fn new(advice: Advice, effect: impl Into<String>) -> Self {
+        Self { advice: vec![advice], effect: effect.into() }
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        self.advice.extend(other.advice);
+        Self { effect: format!("{} and {}", self.effect, other.effect), ..self }
+    }
+
+    pub fn wording(self) -> Message {
+        let options = self.advice.into_iter().fold(Message::default(), |all, one| all + one + " ");
+        options + self.effect
+    }
 }

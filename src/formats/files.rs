@@ -1,16 +1,20 @@
-//! The ways into a corpus, from files or from memory, and the way out.
+//! The ways into a corpus, from files or from memory.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use super::builder::Builder;
-use super::lines::Lines;
-use super::options::{Format, Offsets, ReadOptions, WriteOptions};
-use super::{brat, columns, dispatch, parallel, standoff};
+use super::decoding::labelled_text;
+use super::hints::read_with_hints;
+use super::options::{Ends, Format, Offsets, Purpose, ReadOptions};
+use super::standoff::{Annotation, Document};
+use super::{brat, layout, parallel, read};
+use crate::corpus::sentence::Strings;
 use crate::corpus::{Corpus, Sentence, alignment};
 use crate::error::{Error, Result};
-use crate::tags::Scheme;
+use crate::io::text;
+use crate::message::{Advice, message};
+use crate::tags::Task;
 use crate::text::{TextRules, Tokenizer};
 
 impl Corpus {
@@ -18,23 +22,25 @@ impl Corpus {
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, has no sentences, or breaks its format; the error has the line.
+    /// If the file cannot be read, has no sentences, breaks its format, or can be read in two ways
+    /// that give different labels. The error has the line.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let path = path.as_ref();
-        let format = options.format.or_else(|| dispatch::of_several_files(path, options));
-        let mut builder = Builder::new(&path.display().to_string(), options);
-        if format.is_none()
-            && let Some(tokens) = parallel::tokens_beside(path, options)
-        {
-            let message = format!("it holds the tags of {}; name only that file", tokens.display());
-            return Err(builder.error(None, message));
+        let name = path.display().to_string();
+        match layout::format_of_path(path, options)? {
+            Some(Format::Brat) => read_with_hints(&name, options, |builder| {
+                read::documents(brat::read(path, builder)?, &layout::Tool::Unknown, builder)?;
+                builder.finish()
+            }),
+            Some(Format::Parallel) => {
+                let files = parallel::Files::open(path, options)?;
+                read_with_hints(&files.name, options, |builder| {
+                    files.read(builder)?;
+                    builder.finish()
+                })
+            }
+            _ => text::open(path).and_then(|(file, name)| Self::from_reader(file, &name, options)),
         }
-        match format {
-            Some(Format::Brat) => brat::read(path, &mut builder)?,
-            Some(Format::Parallel) => parallel::read(path, &mut builder)?,
-            _ => return Self::from_lines(Lines::open(path, options.encoding.as_deref())?, options),
-        }
-        builder.finish()
     }
 
     /// Reads several files as one corpus. The first settles the task, the scheme, and how texts
@@ -51,9 +57,9 @@ impl Corpus {
         let mut parts: Vec<Self> = Vec::new();
         for path in paths {
             if !parts.is_empty() && options.tags_file.is_some() {
-                let message = "one file of tags cannot serve several files of tokens; name each \
-                               pair X.in and X.out, and leave out --tags";
-                return Err(Error::input(message));
+                let fault = "one file of tags cannot serve several files of tokens; name each pair X.in \
+                             and X.out, and leave out ";
+                return Err(Error::input(message![fault, Advice::Option("tags")]));
             }
             if let [first] = &parts[..]
                 && options.rules.is_none()
@@ -76,14 +82,10 @@ impl Corpus {
         name: &str,
         options: &ReadOptions,
     ) -> Result<Self> {
-        Self::from_lines(Lines::new(reader, name, options.encoding.as_deref())?, options)
-    }
-
-    fn from_lines(lines: Lines, options: &ReadOptions) -> Result<Self> {
-        let format = options.format.unwrap_or_else(|| Format::of(lines.name()));
-        let mut builder = Builder::new(lines.name(), options);
-        dispatch::read(format, lines.of_data(), &mut builder)?;
-        builder.finish()
+        let text = labelled_text(reader, name, options)?;
+        read_with_hints(name, options, |builder| {
+            read::text(&text, builder).and_then(|()| builder.finish())
+        })
     }
 
     /// Reads a column file whose last two columns are the gold and the predicted tags, as a corpus
@@ -94,10 +96,11 @@ impl Corpus {
     ///
     /// As for [`read`](Self::read).
     pub fn read_predictions(path: impl AsRef<Path>, options: &ReadOptions) -> Result<(Self, Self)> {
-        let lines = Lines::open(path, options.encoding.as_deref())?;
-        let mut builder = Builder::new(lines.name(), options);
-        columns::read_predictions(lines.of_data(), &mut builder)?;
-        builder.finish_pairs()
+        let (file, name) = text::open(path.as_ref())?;
+        let text = labelled_text(file, &name, options)?;
+        read_with_hints(&name, options, |builder| {
+            read::predictions(&text, builder).and_then(|()| builder.finish_pairs())
+        })
     }
 
     /// Reads a file of gold tags and one of predictions for the same text, in any two formats, for
@@ -112,46 +115,18 @@ impl Corpus {
         predicted: impl AsRef<Path>,
         options: &ReadOptions,
     ) -> Result<(Self, Self)> {
-        let gold = Self::read(gold, options)?;
+        let gold = Self::read(gold, &ReadOptions { purpose: Purpose::Gold, ..options.clone() })?;
         let gold_format = options.format.unwrap_or_else(|| Format::of(gold.name()));
-        let mut options = options.clone().task(gold.task());
-        // By character, a predicted span cuts no token wherever it ends.
-        options.tokenizer = Some(Tokenizer::Char);
-        options.predictions = true;
-        options.tags_file = None;
-        options.gold_rows = gold.row_shape;
+        let mut options = options.clone().for_predictions(&gold);
         // What was said of the layout is about the gold, where the other file's name tells its own.
         if let Some(format) = Format::named_by(&predicted).filter(|&format| format != gold_format) {
             options.format = Some(format);
             options.token_column = None;
             options.tag_column = None;
-            options.offsets = None;
+            (options.offsets, options.ends) = (None, None);
             options.encoding.take_if(|_| matches!(format, Format::Jsonl | Format::LabelStudio));
         }
         alignment::align(gold, Self::read(predicted, &options)?)
-    }
-
-    /// Writes it in a format, with tags spelled as `B-PER` is, in `scheme` or else in its own.
-    ///
-    /// # Errors
-    ///
-    /// If writing fails, or the format cannot hold this task or one of these tokens.
-    pub fn write(&self, output: impl Write, format: Format, scheme: Option<Scheme>) -> Result<()> {
-        self.write_with(output, format, &WriteOptions { scheme, ..WriteOptions::default() })
-    }
-
-    /// Writes it in a format, with more choices.
-    ///
-    /// # Errors
-    ///
-    /// As for [`write`](Self::write).
-    pub fn write_with(
-        &self,
-        mut output: impl Write,
-        format: Format,
-        options: &WriteOptions,
-    ) -> Result<()> {
-        dispatch::write(format, self, options, &mut output)
     }
 
     /// Makes a corpus of pairs of tokens and tags. A sentence's line is its place, from 1.
@@ -177,11 +152,16 @@ impl Corpus {
         Tokens: IntoIterator<Item: AsRef<str>>,
         Tags: IntoIterator<Item: AsRef<str>>,
     {
-        let mut builder = Builder::new("sentences", options);
-        for (i, (tokens, tags)) in pairs.into_iter().enumerate() {
-            builder.push(Sentence::from_tokens(tokens).at_line(i + 1), tags)?;
-        }
-        builder.finish()
+        let pair = |(tokens, tags): (Tokens, Tags)| {
+            (Sentence::from_tokens(tokens), Strings::from_iter(tags))
+        };
+        let pairs = Vec::from_iter(pairs.into_iter().map(pair));
+        read_with_hints("sentences", options, |builder| {
+            for ((sentence, tags), line) in pairs.iter().zip(1..) {
+                builder.push(sentence.clone().at_line(line), tags.iter())?;
+            }
+            builder.finish()
+        })
     }
 
     /// Makes a corpus of texts and their spans, which count code points unless the options name
@@ -190,7 +170,7 @@ impl Corpus {
     ///
     /// # Errors
     ///
-    /// If there is no text, or a span lies outside of its text, overlaps another or cuts a token.
+    /// If there is no text, or a span lies outside of its text or overlaps another, or many cut a word.
     ///
     /// # Example
     ///
@@ -213,22 +193,35 @@ impl Corpus {
     {
         let mut options = options.clone();
         options.offsets.get_or_insert(Offsets::CodePoints);
-        let owned = texts.into_iter().map(|(text, spans)| {
-            let spans = spans.into_iter().map(|(range, label)| (range, label.into()));
-            (text.into(), spans.collect())
-        });
-        let mut builder = Builder::new("texts", &options);
-        standoff::read_spans(owned, &mut builder)?;
-        builder.finish()
+        options.ends.get_or_insert(Ends::Excluded);
+        let document = |((text, spans), line): ((Text, Spans), usize)| {
+            let spans =
+                spans.into_iter().map(|(range, label)| Annotation::over(&[range], label.into()));
+            Document::new(line.into(), text.into(), spans.collect())
+        };
+        let documents = Vec::from_iter(texts.into_iter().zip(1..).map(document));
+        read_with_hints("texts", &options, |builder| {
+            read::documents(documents.clone(), &layout::Tool::Unknown, builder)?;
+            builder.finish()
+        })
     }
 }
 
 impl ReadOptions {
     /// Reads a dev or test file with the task and the tokens of this training corpus.
-    #[must_use]
-    pub fn like(self, training: &Corpus) -> Self {
+    pub(crate) fn like(self, training: &Corpus) -> Self {
         let rules = TextRules::fit(training, self.tokenizer);
         // A file of tags goes with one file of tokens, which was the training file.
         Self { tags_file: None, ..self }.for_model(training.task(), &rules, true)
+    }
+
+    /// Reads predictions for the texts of this corpus.
+    pub(crate) fn for_predictions(mut self, gold: &Corpus) -> Self {
+        // By character, a predicted span cuts no token wherever it ends. Other tags need the gold's.
+        if gold.task() != Task::Labels && !gold.is_partial() {
+            self.tokenizer = Some(Tokenizer::Char);
+        }
+        let purpose = Purpose::Predictions(gold.origin.clone());
+        Self { purpose, tags_file: None, ..self }.task(gold.task())
     }
 }

@@ -1,23 +1,21 @@
-//! Labelled files: a reader and a writer for each format.
+//! Labelled files. `layout` holds all the guessing, and the readers beside it decide nothing.
 
 mod affix;
 mod brat;
 mod builder;
-mod columns;
+mod column_reader;
 mod conllu;
-mod dispatch;
+mod decoding;
 mod faults;
-mod fields;
 mod files;
-mod header;
+mod hints;
 mod json;
-mod lines;
+mod layout;
+mod meaning;
 mod options;
-mod output;
 mod parallel;
-mod prose;
+mod read;
 mod renaming;
-mod sentence_rows;
 mod standoff;
 mod table;
 #[cfg(test)]
@@ -26,14 +24,10 @@ mod text_record;
 mod warnings;
 mod word_pos;
 mod words;
+mod write;
 
-pub use columns::{ColumnReader, Rows};
-pub use lines::Lines;
-pub(crate) use options::RowShape;
-pub use options::{Format, Offsets, Overlaps, ReadOptions, WriteOptions};
-pub(crate) use parallel::tags_beside;
+pub(crate) use column_reader::ColumnReader;
+pub use options::{Ends, Format, Offsets, Overlaps, ReadOptions, WriteOptions};
+pub(crate) use options::{Guesses, Purpose};
+pub(crate) use table::token_rows::Rows;
 pub(crate) use text_record::TextRecord;
-
-/// For a file that is in none of them.
-const FORMATS: &str = "the formats that are read are conll, conllu, word-pos, segmented, csv, \
-                       jsonl, doccano, label-studio, brat and parallel";

@@ -1,8 +1,11 @@
 //! The choices that can be made about reading a file.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use crate::corpus::Origin;
 use crate::corpus::legend::TypeFilter;
+use crate::message::Advice;
 use crate::named::named;
 use crate::tags::{Scheme, Task};
 use crate::text::TextRules;
@@ -35,14 +38,26 @@ named! {
 }
 
 named! {
-    /// What to do with character spans that overlap or cut a token.
+    /// What to do with spans that overlap.
     #[derive(Default)]
     Overlaps, "rule for overlaps" {
         /// Refuse the file, and list them.
         #[default]
         Error = "error",
-        /// Widen a span to whole tokens, and keep the longest of those that overlap.
+        /// Keep the longest of those that overlap, and widen a span that cuts a token.
         Longest = "longest",
+        /// Keep all, for the formats that can hold them. The tags have the longest.
+        Keep = "keep",
+    }
+}
+
+named! {
+    /// Whether a span's end is the offset of its last unit, or of the one after.
+    Ends, "kind of ends" {
+        /// `[0, 3]` is `Ada`, as in Python's slices.
+        Excluded = "excluded" | "exclusive",
+        /// `[0, 2]` is `Ada`.
+        Included = "included" | "inclusive",
     }
 }
 
@@ -57,10 +72,16 @@ named! {
         Graphemes = "graphemes",
         /// Bytes of UTF-8.
         Bytes = "bytes" | "utf-8",
+        /// The record's tokens, or if it has none, the words between its white space.
+        Tokens = "tokens",
     }
 }
 
 impl Format {
+    pub(super) fn is_json(self) -> bool {
+        matches!(self, Self::Jsonl | Self::Doccano | Self::LabelStudio)
+    }
+
     /// The format that a file's extension stands for, under any `.gz`; columns if it names none.
     pub fn of(path: impl AsRef<Path>) -> Self {
         Self::named_by(path).unwrap_or(Self::Conll)
@@ -102,7 +123,8 @@ impl Format {
 pub struct WriteOptions {
     /// The scheme of the tags, if it is not to be the corpus's own.
     pub scheme: Option<Scheme>,
-    /// For Label Studio: whether the spans are guesses to review, and not finished annotations.
+    /// For Label Studio and doccano: whether the spans are guesses to review, and not finished
+    /// annotations. Those of a corpus that was read from a tagger's output always are.
     pub as_predictions: bool,
 }
 
@@ -129,9 +151,11 @@ pub struct ReadOptions {
     pub tag_column: Option<String>,
     /// What the offsets of character spans count.
     pub offsets: Option<Offsets>,
+    /// Whether a span includes its end.
+    pub ends: Option<Ends>,
     /// How to cut texts that come with character spans.
     pub tokenizer: Option<Tokenizer>,
-    /// What to do with character spans that overlap or cut a token.
+    /// What to do with spans that overlap.
     pub overlaps: Overlaps,
     /// The span types to keep; all of them if this is empty.
     pub labels: Vec<String>,
@@ -145,28 +169,60 @@ pub struct ReadOptions {
     pub rename: Vec<(String, String)>,
     /// Whether to leave out faulty records and sentences, with a warning, and not refuse the file.
     pub skip_bad: bool,
+    /// Whether to keep the long runs of records in doccano's export that nobody seems to have touched.
+    pub keep_untouched: bool,
     /// For parallel files, the one with the tags, if it is not `X.out` beside `X.in`.
     pub tags_file: Option<PathBuf>,
     /// Whether a record is one sentence, which is written again with its text and other fields.
     pub whole_records: bool,
     /// Whether each sentence keeps the other fields of its record, such as its id.
     pub keep_fields: bool,
-    /// Whether to read a model's guesses, with their scores, from a record that has both those and
-    /// people's labels.
-    pub predictions: bool,
     /// The rules of the model that the file is for.
     pub(crate) rules: Option<TextRules>,
-    /// Whether it is to test that model. Then no span has a say in where a text is cut.
-    pub(crate) testing: bool,
-    /// For a file of predictions: the shape of the gold file's rows.
-    pub(crate) gold_rows: Option<RowShape>,
+    pub(crate) purpose: Purpose,
 }
 
-/// The number of fields in the rows of a column file, and which of them is the token.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct RowShape {
-    pub width: usize,
-    pub token: usize,
+/// What a file is read for.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Purpose {
+    #[default]
+    Training,
+    /// To test a model. No span has a say in where a text is cut.
+    Testing,
+    /// To score a file of predictions against.
+    Gold,
+    /// To be scored against the gold of this origin.
+    Predictions(Arc<Origin>),
+    Converting(Guesses),
+}
+
+/// Which guesses of a tagger are read in place of people's labels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Guesses {
+    None,
+    /// Any, where the file has no labels.
+    LastResort,
+    /// Those, and always the ones that `tag` and `rank` write.
+    OfTag,
+    Any,
+}
+
+impl Purpose {
+    pub(super) fn guesses(&self) -> Guesses {
+        match self {
+            Self::Predictions(_) => Guesses::Any,
+            Self::Converting(guesses) => *guesses,
+            _ => Guesses::None,
+        }
+    }
+
+    pub(super) fn wants_guesses(&self) -> bool {
+        self.guesses() == Guesses::Any
+    }
+
+    pub(super) fn is_converting(&self) -> bool {
+        matches!(self, Self::Converting(_))
+    }
 }
 
 impl ReadOptions {
@@ -198,6 +254,26 @@ impl ReadOptions {
     }
 
     pub(crate) fn for_model(self, task: Task, rules: &TextRules, testing: bool) -> Self {
-        Self { task: Some(task), rules: Some(rules.clone()), testing, ..self }
+        let purpose = if testing { Purpose::Testing } else { Purpose::Training };
+        Self { task: Some(task), rules: Some(rules.clone()), purpose, ..self }
+    }
+
+    /// The options of a user who takes a reader's advice.
+    pub(super) fn following(mut self, advice: &Advice) -> Self {
+        match advice {
+            Advice::Value("from", value) => self.format = value.parse().ok(),
+            Advice::Value("token-column", value) => self.token_column = Some(value.clone()),
+            Advice::Value("tag-column", value) => self.tag_column = Some(value.clone()),
+            Advice::Value("offsets", value) => self.offsets = value.parse().ok(),
+            Advice::Value("ends", value) => self.ends = value.parse().ok(),
+            Advice::Value("overlaps", value) => self.overlaps = value.parse().unwrap_or_default(),
+            Advice::Value("tokenizer", value) => self.tokenizer = value.parse().ok(),
+            Advice::Value("task", value) => self.task = value.parse().ok(),
+            Advice::Pair("rename", old, new) => self.rename.push((old.clone(), new.clone())),
+            Advice::Switch("skip-bad") => self.skip_bad = true,
+            Advice::Switch("keep-untouched") => self.keep_untouched = true,
+            _ => {}
+        }
+        self
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::json::TEXT_FIELDS;
+use super::layout::TEXT_FIELDS;
 
 /// The fields of a JSON object, in order.
 #[derive(Default)]

@@ -1,30 +1,28 @@
 //! Lines of `word/pos` pairs, with the ids and brackets of People's Daily.
 
 use super::builder::Builder;
-use super::lines::Lines;
-use super::output::Output;
 use super::words::{self, Word};
 use crate::corpus::Sentence;
 use crate::error::Result;
-use crate::tags::{Task, is_span_tag};
+use crate::tags::Task;
 use crate::wording::excerpt;
 
 /// The parts of speech of People's Daily that are entities.
 const ENTITIES: [(&str, &str); 4] = [("nr", "PER"), ("ns", "LOC"), ("nt", "ORG"), ("t", "T")];
 
 /// One `word/pos`, as in `[中国/ns` or `银行/n]nt`.
-struct Pair<'a> {
+pub(super) struct Pair<'a> {
     opens: bool,
-    word: &'a str,
+    pub word: &'a str,
     /// The word with any `[` before it.
     written: &'a str,
-    pos: &'a str,
+    pub pos: &'a str,
     closes: Option<&'a str>,
 }
 
 /// What the tags of a file are.
 #[derive(Clone, Copy, PartialEq)]
-enum Convention {
+pub(super) enum Convention {
     /// Parts of speech, of which some are names: those of People's Daily.
     PeoplesDaily,
     /// Each entity is one piece, and `/o` marks the text between them, as in MSRA's corpus.
@@ -34,11 +32,12 @@ enum Convention {
     OtherLabels,
 }
 
-pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
-    // The task depends on the tags of the whole file.
-    let text = lines.into_text()?;
-    let separator = separator(&text).unwrap_or('/');
-    let convention = Convention::of(&text, separator);
+pub(super) fn read(
+    text: &str,
+    (separator, convention): (char, Convention),
+    builder: &mut Builder,
+) -> Result<()> {
+    builder.describe(format!("pairs of a word and its tag, joined by {separator:?}"));
     match convention {
         Convention::PeoplesDaily | Convention::WholeEntities => {
             _ = builder.task.get_or_insert(Task::Spans)
@@ -86,25 +85,8 @@ pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn write(output: &mut Output) -> Result<()> {
-    output.require(&[Task::Labels])?;
-    for sentence in output.corpus.sentences() {
-        let mut fields = Vec::with_capacity(sentence.len());
-        for (i, (token, tag)) in sentence.tokens().zip(output.tags(sentence)).enumerate() {
-            let field = format!("{token}/{tag}");
-            let read_back = pairs(&field, '/').map(|pair| pair.map(|pair| (pair.word, pair.pos)));
-            if !read_back.eq([Ok((token, &*tag))]) || field.contains(['\0', '\u{feff}']) {
-                return Err(output.cannot_hold(sentence, i, &field));
-            }
-            fields.push(field);
-        }
-        output.line(&fields.join(" "))?;
-    }
-    Ok(())
-}
-
 /// The pairs of a paragraph, or the field that is not one.
-fn pairs(
+pub(super) fn pairs(
     paragraph: &str,
     separator: char,
 ) -> impl Iterator<Item = std::result::Result<Pair<'_>, &str>> {
@@ -112,7 +94,7 @@ fn pairs(
     fields.map(move |field| pair(field, separator).ok_or(field))
 }
 
-fn pair(field: &str, separator: char) -> Option<Pair<'_>> {
+pub(super) fn pair(field: &str, separator: char) -> Option<Pair<'_>> {
     let (mut word, pos) = field.rsplit_once(separator)?;
     // WikiNER has a part of speech between the two: `Ada|NNP|I-PER`.
     if separator == '|'
@@ -130,15 +112,6 @@ fn pair(field: &str, separator: char) -> Option<Pair<'_>> {
     (!word.is_empty() && !pos.is_empty()).then_some(pair)
 }
 
-/// What stands between the word and its tag in nearly all fields at the start of a text.
-pub(super) fn separator(text: &str) -> Option<char> {
-    let fields: Vec<&str> = text.split_whitespace().take(10_000).collect();
-    ['/', '|', '_'].into_iter().find(|&separator| {
-        let pairs = fields.iter().filter(|field| pair(field, separator).is_some()).count();
-        20 * pairs >= 19 * fields.len()
-    })
-}
-
 /// Whether it has the form of `19980101-01-001-002/m`.
 fn is_paragraph_id(field: &str) -> bool {
     field.strip_suffix("/m").is_some_and(|id| {
@@ -147,39 +120,7 @@ fn is_paragraph_id(field: &str) -> bool {
     })
 }
 
-impl Convention {
-    fn of(text: &str, separator: char) -> Self {
-        let mut words = 0;
-        let mut span_tags = 0;
-        let mut bytes = 0;
-        let mut outside_bytes = 0;
-        let mut has_names = false;
-        let mut has_other_tags = false;
-        for Pair { word, pos, .. } in pairs(text, separator).flatten() {
-            words += 1;
-            span_tags += usize::from(is_span_tag(pos));
-            bytes += word.len();
-            // People's Daily has this tag too, for its few onomatopoeic words.
-            if pos.eq_ignore_ascii_case("o") && !word.is_ascii() {
-                outside_bytes += word.len();
-            }
-            has_names |= matches!(pos, "nr" | "ns" | "nt") && !word.is_ascii();
-            has_other_tags |= !pos.eq_ignore_ascii_case("o") && entity_type(pos).is_none();
-        }
-        let is_mostly_outside = 2 * outside_bytes > bytes;
-        if (outside_bytes > 0 && !has_other_tags) || (has_names && is_mostly_outside) {
-            Self::WholeEntities
-        } else if has_names {
-            Self::PeoplesDaily
-        } else if 2 * span_tags > words {
-            Self::SpanTags
-        } else {
-            Self::OtherLabels
-        }
-    }
-}
-
-fn entity_type(pos: &str) -> Option<&'static str> {
+pub(super) fn entity_type(pos: &str) -> Option<&'static str> {
     ENTITIES.iter().find(|(known, _)| *known == pos).map(|&(_, kind)| kind)
 }
 

@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 
 use super::builder::Builder;
-use super::lines::Lines;
-use super::output::Output;
+use super::faults::Position;
 use crate::corpus::Sentence;
 use crate::error::Result;
-use crate::tags::{Role, Span, Task};
-use crate::text::{is_chinese_closer, is_chinese_stop};
+use crate::tags::{Role, Task};
+use crate::text::{is_chinese_closer, is_chinese_stop, is_unspaced};
 
 pub(super) struct Word<'a> {
     pub text: Cow<'a, str>,
@@ -16,35 +15,22 @@ pub(super) struct Word<'a> {
 }
 
 /// Reads text with white space between its words.
-pub(super) fn read(mut lines: Lines, builder: &mut Builder) -> Result<()> {
+pub(super) fn read(text: &str, builder: &mut Builder) -> Result<()> {
     if let Some(task) = builder.task.replace(Task::Segmentation)
         && task != Task::Segmentation
     {
-        return Err(builder.error(None, format!("segmented text has no {task}, only words")));
+        return Err(
+            builder.error(Position::Anywhere, format!("segmented text has no {task}, only words"))
+        );
     }
-    for number in 1.. {
-        let Some(line) = lines.next_line()? else { break };
+    builder.describe("text with spaces between its words".to_owned());
+    for (line, number) in text.lines().zip(1..) {
         let words: Vec<_> =
             line.split_whitespace().map(|word| Word { text: word.into(), label: "" }).collect();
         builder.start_document();
         for words in sentences(&words) {
             push_segmented(words, number, builder)?;
         }
-    }
-    Ok(())
-}
-
-pub(super) fn write(output: &mut Output) -> Result<()> {
-    output.require(&[Task::Segmentation, Task::Labels])?;
-    output.require_exact()?;
-    for sentence in output.corpus.sentences() {
-        let is_unfit = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}');
-        if let Some(i) = sentence.tokens().position(|token| token.contains(is_unfit)) {
-            return Err(output.cannot_hold(sentence, i, sentence.token(i)));
-        }
-        let word = |span: Span| (span.start..span.end).map(|i| sentence.token(i)).collect();
-        let words: Vec<String> = output.corpus.spans(sentence).into_iter().map(word).collect();
-        output.line(&words.join(" "))?;
     }
     Ok(())
 }
@@ -97,4 +83,16 @@ fn roles<'a>(words: &'a [Word]) -> impl Iterator<Item = (Role, &'a str)> {
         let length = word.text.chars().count();
         (0..length).map(move |i| (Role::at(i == 0, i + 1 == length), word.label))
     })
+}
+
+/// The words of a text; or its characters, if it is of a script such as Chinese and they are `tags`.
+pub(super) fn sentence_for(text: &str, tags: usize) -> Sentence {
+    let words = Sentence::from_tokens(text.split_whitespace());
+    if words.len() == tags || !text.contains(is_unspaced) {
+        return words;
+    }
+    let has_spaces = text.chars().count() == tags;
+    let characters = text.char_indices().filter(|(_, c)| has_spaces || !c.is_whitespace());
+    let ranges: Vec<_> = characters.map(|(at, c)| at..at + c.len_utf8()).collect();
+    if ranges.len() == tags { Sentence::from_ranges(text, &ranges) } else { words }
 }

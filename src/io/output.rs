@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::text::tags_beside;
 use crate::error::{Error, Result};
-use crate::formats::tags_beside;
 use crate::message::{Advice, message};
 use crate::tensors::Header;
 

@@ -87,6 +87,13 @@ pub(crate) fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The name that the tags of `X.in` or `X.in.gz` have.
+pub(crate) fn tags_beside(path: &Path) -> Option<PathBuf> {
+    let name = path.to_str()?;
+    let (name, packed) = name.strip_suffix(".gz").map_or((name, ""), |name| (name, ".gz"));
+    Some(format!("{}.out{packed}", name.strip_suffix(".in")?).into())
+}
+
 fn find_encoding(name: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
         Error::config(format!(
@@ -161,6 +168,15 @@ impl<'a> Lines<'a> {
         let bytes = decode(reader, name, encoding)?;
         let (name, encoding) = (name.to_owned(), encoding.map(String::from));
         Ok(Self { name, encoding, bytes, line: Vec::new(), line_end: b'\n', number: 0 })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the next line can be had without waiting.
+    pub fn has_whole_line(&self) -> bool {
+        self.bytes.buffer().contains(&self.line_end)
     }
 
     /// The number of the last line that was read, from 1.

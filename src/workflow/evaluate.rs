@@ -11,10 +11,9 @@ use crate::control::{Control, Event};
 use crate::corpus::{Corpus, alignment};
 use crate::error::{Error, Result};
 use crate::eval::{Difference, ErrorCounts, Interval, Intervals, Matching, Scores};
-use crate::formats::{Format, ReadOptions};
+use crate::formats::{Format, Purpose, ReadOptions};
 use crate::message::Message;
 use crate::tagger::{Evaluation, Predictions, Tagger};
-use crate::text::Tokenizer;
 
 /// What [`evaluate`] is to score. A tagger is scored as it tags: with its dictionary, its recall
 /// bonus and its minimum score.
@@ -201,11 +200,10 @@ impl ScoreRequest {
             (gold, Some(predicted)) => match (gold, only_file(predicted)) {
                 (Some(gold), Some(file)) => Corpus::read_gold_and_predicted(gold, file, options),
                 _ => {
-                    let gold = self.gold.read(|options| options)?;
-                    // By character, a predicted span cuts no token wherever it ends.
-                    let (task, tokenizer) = (Some(gold.task()), Some(Tokenizer::Char));
-                    let adapt = |own| ReadOptions { task, tokenizer, predictions: true, ..own };
-                    alignment::align(gold, predicted.read(adapt)?)
+                    let gold =
+                        self.gold.read(|own| ReadOptions { purpose: Purpose::Gold, ..own })?;
+                    let predicted = predicted.read(|own| own.for_predictions(&gold))?;
+                    alignment::align(gold, predicted)
                 }
             },
         }

@@ -55,7 +55,7 @@ static LABELS: LazyLock<Tagger> = LazyLock::new(|| train(&words(200, 1, Task::La
 static SEGMENTER: LazyLock<Tagger> = LazyLock::new(|| {
     let mut file = Vec::new();
     let format = "segmented".parse().unwrap();
-    words(200, 1, Task::Labels).write(&mut file, format, None).unwrap();
+    words(200, 1, Task::Labels).write_with(&mut file, format, &Default::default()).unwrap();
     train(&Corpus::from_reader(&file[..], "words.seg", &ReadOptions::default()).unwrap(), "")
 });
 
@@ -151,7 +151,7 @@ fn labels_learnt_from_words_segment_and_label_raw_text() {
 fn a_model_that_labels_words_refuses_a_file_split_into_characters() {
     let mut file = Vec::new();
     let characters = words(5, 2, Task::Labels).by_character();
-    characters.write(&mut file, "conll".parse().unwrap(), None).unwrap();
+    characters.write_with(&mut file, "conll".parse().unwrap(), &Default::default()).unwrap();
     let options = LABELS.model().test_options(ReadOptions::default());
     let characters = Corpus::from_reader(&file[..], "split.conll", &options).unwrap();
     let message = LABELS.evaluate(&characters).err().unwrap().to_string();

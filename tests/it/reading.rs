@@ -1,11 +1,14 @@
 //! Users' files, as their tools write them. Every input is invented.
 
+mod choices;
 mod columns;
 mod commands;
+mod properties;
 mod records;
 mod several_files;
+mod tools;
 
-use bilstm_crf::{Corpus, ReadOptions, Result};
+use bilstm_crf::{Corpus, Format, ReadOptions, Result, WriteOptions};
 
 /// Options that are set by a function.
 fn options(set: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
@@ -81,6 +84,31 @@ fn outline(corpus: &Corpus) -> String {
         outlines.push(outline);
     }
     outlines.join(" | ")
+}
+
+fn written(corpus: &Corpus, format: Format) -> String {
+    let mut bytes = Vec::new();
+    corpus.write_with(&mut bytes, format, &WriteOptions::default()).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+/// The options that the refusal of a file advises.
+#[track_caller]
+fn hints(name: &str, file: &str, options: &ReadOptions) -> Vec<String> {
+    let error = try_read(name, file, options).map(|corpus| outline(&corpus)).unwrap_err();
+    error.message().advice().map(ToString::to_string).collect()
+}
+
+fn tag_column(name: &str) -> ReadOptions {
+    options(|options| options.tag_column = Some(name.into()))
+}
+
+/// The one refusal for a layout that is not read: what was `found`, what to convert to, and no hint.
+#[track_caller]
+fn assert_not_read(name: &str, file: &str, found: &str) {
+    let message = refusal(name, file);
+    assert_has(&message, &[found, "this layout is not read", r#"{"text": "Ada left Oslo""#]);
+    assert!(!message.contains("--"), "{message}");
 }
 
 fn documents(corpus: &Corpus) -> Vec<usize> {

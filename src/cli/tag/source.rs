@@ -89,7 +89,9 @@ impl InputFormat {
                 columns(ColumnReader::open(path, options)?, model.columns())
             }
             Self::Labelled(format) => {
-                let options = model.test_options(options.clone().format(format));
+                let options = model.test_options(
+                    ReadOptions { keep_untouched: true, ..options.clone() }.format(format),
+                );
                 let sentences = read_corpus(path, &options)?.sentences().to_vec();
                 Box::new(sentences.into_iter().map(|sentence| {
                     let document = Some(sentence.document());
@@ -155,7 +157,7 @@ fn paragraphs(lines: Lines<'static>) -> Unsized {
 }
 
 /// The sentences of a column file. Until a document is marked, each is one by itself.
-fn columns(reader: ColumnReader<'static>, extra_columns: usize) -> Unsized {
+fn columns(reader: ColumnReader, extra_columns: usize) -> Unsized {
     let mut document = None;
     Box::new(reader.map(move |rows| {
         let rows = rows?;

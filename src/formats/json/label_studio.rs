@@ -1,106 +1,145 @@
-//! The tasks of Label Studio's exports: JSON, and JSON-MIN, which has a flat record an annotation.
+//! The tasks of Label Studio, made flat, as those of its JSON-MIN export are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
-use super::object::{Parsed, fields, is_among, items};
-use super::reading::{Content, Reading, Record, only_string};
-use super::{records, spans};
+use super::raw::{Json, Parsed};
+use super::record::{Field, FieldRole, Record, Status};
 
-pub(super) const UNANNOTATED: &str = "nobody has annotated the task, so it is left out";
-pub(super) const SEVERAL: &str = "the task has several annotations, and the last is read";
+/// What a person or a model has made of a task.
+#[derive(Deserialize)]
+struct Work<'a> {
+    #[serde(borrow)]
+    result: Option<Vec<Region<'a>>>,
+    was_cancelled: Option<bool>,
+    ground_truth: Option<bool>,
+    created_at: Option<&'a RawValue>,
+}
+
+/// A choice or a relation stands in the same list, and has no offsets.
+#[derive(Deserialize)]
+struct Region<'a> {
+    from_name: Option<String>,
+    to_name: Option<String>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+    score: Option<&'a RawValue>,
+}
+
+/// Versions before 1.0 called annotations completions.
+const LISTS: [&str; 4] = ["annotations", "completions", "predictions", "drafts"];
 
 /// Whether it is a task of the full export, or one for import.
-pub(super) fn is_task(record: &Value) -> bool {
-    // Versions before 1.0 called annotations completions.
-    const LISTS: &[&str] = &["annotations", "completions", "predictions", "drafts"];
-    let is_other_list =
-        |(key, value): (&str, &Value)| !is_among(key, LISTS) && spans::has_types(value);
-    let has_own_lists = fields(record).any(|(key, _)| is_among(key, LISTS));
-    record["data"].is_object()
-        && record.get("text").is_none()
-        && (has_own_lists
-            || !fields(record).any(|field| is_other_list(field) || spans::has_offsets(field.1)))
+pub(super) fn is_task(record: &Record) -> bool {
+    let is_bare = |field: &Field| field.name == "data" || !field.value().has_parts();
+    let lacks_labels =
+        |data: Json| data.fields().all(|(name, value)| name == "tokens" || !value.is_list());
+    record.get("text").is_none()
+        && record.get("data").is_some_and(|data| {
+            let has_lists = LISTS.iter().any(|list| record.get(list).is_some());
+            data.is_object()
+                && (has_lists || record.fields.iter().all(is_bare) && lacks_labels(data))
+        })
 }
 
-/// Whether it is a record of JSON-MIN.
-pub(super) fn is_minimal(record: &Value) -> bool {
-    record.get("annotation_id").is_some() && record.get("annotator").is_some()
+/// Flattens a task or an object under `data`, and says whether anybody has annotated a task.
+pub(super) fn flatten(record: &mut Record) {
+    if is_task(record) {
+        record.status = flatten_task(record).unwrap_or_else(Status::Faulty);
+        return;
+    }
+    record.flatten_data(FieldRole::Any);
+    let has = |name: &str| record.fields.iter().any(|field| field.name == name);
+    if has("annotation_id") && has("annotator") {
+        let is_done = record.get("annotation_id").is_some_and(|id| id.0 != "\"\"");
+        record.status = if is_done {
+            Status::Annotated { is_one_of_several: false }
+        } else {
+            Status::Unannotated
+        };
+    }
 }
 
-/// Whether such a record stands for a task with no annotation.
-pub(super) fn is_unannotated(record: &Value) -> bool {
-    record["annotation_id"].is_null() || record["annotation_id"] == ""
-}
-
-pub(super) fn read<'a>(task: &'a Value, reading: &mut Reading) -> Parsed<Record<'a>> {
-    let all = items(task.get("annotations").unwrap_or(&task["completions"]));
-    let done = || all.iter().filter(|annotation| annotation["was_cancelled"] != true);
-    let truth = done().find(|annotation| annotation["ground_truth"] == true);
-    let guess = items(&task["predictions"]).last().filter(|_| reading.options.predictions);
-    let guess = guess.filter(|guess| guess["result"].is_array());
-    let Some(annotation) = guess.or(truth).or(done().next_back()) else {
-        return Ok(Record::left_out(UNANNOTATED));
+/// Leaves the task's id and data, and the regions of its ground truth or else its newest annotation.
+fn flatten_task(task: &mut Record) -> Parsed<Status> {
+    let mut list = |names: &[&str]| -> Parsed<Vec<Work>> {
+        let Some(list) =
+            names.iter().find_map(|name| task.take(name)).filter(|list| list.has_parts())
+        else {
+            return Ok(Vec::new());
+        };
+        let expected = |_| format!("expected Label Studio's {} with their results", names[0]);
+        serde_json::from_str(list.within_limit()?.0).map_err(expected)
     };
-    if guess.or(truth).is_none() && done().count() > 1 {
-        reading.note(SEVERAL);
+    let mut done = list(&LISTS[..2])?;
+    // An export may have only the ids of its predictions.
+    let guesses = list(&LISTS[2..3]).unwrap_or_default();
+    let has_own_id = task.get("data").is_some_and(|data| data.get("id").is_some());
+    task.fields.retain(|field| field.name == "data" || field.name == "id" && !has_own_id);
+    task.flatten_data(FieldRole::Data);
+    if let Some(Work { result: Some(regions), .. }) = guesses.last() {
+        let spans = regions.iter().filter(|region| region.has("labels")).map(Region::as_span);
+        task.fields.push(list_field("predictions".to_owned(), spans.collect(), FieldRole::Any));
     }
 
-    // Choices and relations stand in the same list as the regions.
-    let results = items(&annotation["result"]);
-    let is_region = |result: &&Value| result["value"].get("labels").is_some();
-    let regions: Vec<&Value> = results.iter().filter(is_region).collect();
-    let offsets =
-        |result: &Value| (result["value"]["start"].as_u64(), result["value"]["end"].as_u64());
-    let labelled: BTreeSet<_> = regions.iter().map(|region| offsets(region)).collect();
-    let mut unread_kinds = BTreeSet::new();
-    for result in results.iter().filter(|result| !is_region(result)) {
-        let kind = result["type"].as_str().unwrap_or("untyped");
-        if result["value"].get("start").is_none() {
-            reading.note_unread(kind, || {
-                format!("it has no spans of text, only results of the kind {kind:?}")
-            });
-        } else if !labelled.contains(&offsets(result)) {
-            // A choice or a remark on a labelled region has that region's offsets.
-            unread_kinds.insert(kind);
-        }
+    done.retain(|work| work.was_cancelled != Some(true));
+    let truth = done.iter().find(|work| work.ground_truth == Some(true));
+    let newest = done.iter().max_by_key(|work| work.created_at.map(RawValue::get));
+    let Some(work) = truth.or(newest) else { return Ok(Status::Unannotated) };
+    let regions = work.result.as_deref().unwrap_or_default();
+    let (spans, others): (Vec<_>, Vec<_>) = regions.iter().partition(|region| region.has("labels"));
+    let mut sets: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for region in &spans {
+        let name = region.from_name.as_deref().unwrap_or("label");
+        let text =
+            region.to_name.as_deref().filter(|&to| to != "text" && task.content(to).is_some());
+        let name = text.map_or(name.to_owned(), |text| format!("{text}.{name}"));
+        sets.entry(name).or_default().push(region.as_span());
     }
-    if !unread_kinds.is_empty() {
-        let kinds: Vec<&str> = unread_kinds.into_iter().collect();
+    task.fields
+        .extend(sets.into_iter().map(|(name, spans)| list_field(name, spans, FieldRole::Regions)));
+    // A project of another kind, such as one of images, must not pass for texts with no entities.
+    if let (Some(Region { kind: Some(kind), .. }), []) = (others.first(), &spans[..]) {
+        let result = serde_json::json!({"type": kind}).to_string();
+        task.fields.push(list_field(kind.clone(), vec![result], FieldRole::Regions));
+    }
+    // A choice or a remark on a labelled region has that region's offsets.
+    let labelled =
+        BTreeSet::from_iter(spans.iter().filter(|_| !others.is_empty()).map(|span| span.offsets()));
+    let is_unread = |other: &&&Region| other.has("start") && !labelled.contains(&other.offsets());
+    if let Some(other) = others.iter().find(is_unread) {
+        let kind = other.kind.as_deref().unwrap_or("untyped");
         return Err(format!(
-            "it has regions of the kind {:?}, which cannot be read; only \"labels\" on plain text can",
-            kinds.join(", ")
+            "it has regions of the kind {kind:?}; only \"labels\" on plain text are read"
         ));
     }
-
-    let data = &task["data"];
-    let key = text_key(data, regions.first().copied(), reading)?;
-    let text = data[key].as_str().unwrap_or_default();
-    let marks = spans::read(&regions.into_iter().cloned().collect(), text)?;
-    let tokens = data["tokens"].as_array().and_then(|tokens| records::token_texts(tokens).ok());
-    Ok(Record { content: Content::Spans { text, marks, tokens }, used: vec![key, "tokens"] })
+    Ok(Status::Annotated { is_one_of_several: truth.is_none() && done.len() > 1 })
 }
 
-/// The field that was annotated. A region names the tag that shows it, which may be named otherwise.
-fn text_key<'a>(data: &'a Value, region: Option<&Value>, reading: &Reading) -> Parsed<&'a str> {
-    let candidates = [
-        reading.options.token_column.as_deref(),
-        region.and_then(|region| region["to_name"].as_str()),
-        reading.text_key.as_deref(),
-        Some("text"),
-        only_string(data),
-    ];
-    let strings = candidates.into_iter().flatten().filter_map(|name| {
-        let (key, value) = fields(data).find(|(key, _)| *key == name)?;
-        Some((key, value.as_str()?))
-    });
-    let quote = region.and_then(spans::first_quote).unwrap_or_default();
-    let quoted = strings.clone().find(|(_, text)| text.contains(quote));
-    match quoted.or(strings.clone().next()) {
-        Some((key, _)) => Ok(key),
-        None => {
-            Err("which field of \"data\" is the text? Name that with --token-column".to_owned())
-        }
+fn list_field<'a>(name: String, spans: Vec<String>, role: FieldRole) -> Field<'a> {
+    Field { name: name.into(), json: format!("[{}]", spans.join(",")).into(), role }
+}
+
+impl Region<'_> {
+    fn get(&self, name: &str) -> Option<&str> {
+        Some(Json(self.value?.get()).get(name)?.0)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    fn offsets(&self) -> [Option<&str>; 2] {
+        [self.get("start"), self.get("end")]
+    }
+
+    /// Its value, which is an object, with any score.
+    fn as_span(&self) -> String {
+        let value = self.value.map_or("{}", RawValue::get);
+        self.score.map_or(value.to_owned(), |score| format!("{{\"score\":{score},{}", &value[1..]))
     }
 }

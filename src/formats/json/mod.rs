@@ -1,235 +1,157 @@
 //! JSON records: ours, and those of annotation tools and public data sets.
 
+mod exports;
 mod label_studio;
-mod object;
-mod reading;
-mod records;
-mod spans;
-mod split;
-mod token_spans;
-mod write;
+pub(super) mod mentions;
+pub(super) mod object;
+pub(super) mod raw;
+pub(super) mod record;
+pub(super) mod records;
+pub(super) mod spans;
+pub(super) mod split;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use object::fields;
-use reading::{Content, Reading, Record};
-pub(crate) use records::TEXT_FIELDS;
-use rustc_hash::FxHashMap;
-use serde_json::Value;
-use serde_json::value::RawValue;
-pub(super) use write::{write_for_doccano, write_for_label_studio, write_lines};
+use record::{FieldRole, Record, Status};
+use records::{Content, RecordLayout};
 
 use super::builder::Builder;
-use super::lines::Lines;
-use super::options::{Format, Offsets};
-use super::standoff::{self, Document, Place};
+use super::faults::Remedy;
+use super::options::Purpose;
+use super::standoff::Document;
 use super::words;
-use crate::corpus::sentence::{Fields, Source, token_ranges};
+use crate::corpus::sentence::{Fields, Source};
 use crate::error::Result;
-use crate::wording::counted;
+use crate::message::Advice;
 
-/// How many records are searched for a span that shows which field is the text.
-const MAX_SEARCHED: usize = 200;
-
-/// Gathers what the records of a file come to.
-struct Collector<'a, 'b> {
-    builder: &'a mut Builder<'b>,
-    reading: Reading<'b>,
-    /// The texts with character spans, which are cut once all have been seen.
-    documents: Vec<Document>,
-    /// For Label Studio's JSON-MIN, the document of each task by its id.
-    tasks: FxHashMap<String, usize>,
-    is_from_doccano: bool,
-    /// The records that have a list of spans and tokens, but no text.
-    without_text: Vec<Document>,
-}
-
-pub(super) fn read(lines: Lines, builder: &mut Builder) -> Result<()> {
-    let text = lines.into_text()?;
-    let records = split::records(&text, builder)?;
+/// Adds the records that come with tags, and gives those with spans.
+pub(super) fn read(
+    records: &[Record],
+    layout: &RecordLayout,
+    builder: &mut Builder,
+) -> Result<Vec<Document>> {
     let options = builder.options;
-    let reading = Reading {
-        options,
-        text_key: records.iter().take(MAX_SEARCHED).find_map(|(record, _)| quoted_field(record)),
-        place: Place::at(0, None),
-        notes: Vec::new(),
-        unread: Vec::new(),
+    let gold = match &options.purpose {
+        Purpose::Predictions(gold) if gold.records == records.len() => Some(gold),
+        _ => None,
     };
-    let mut collector = Collector {
-        builder,
-        reading,
-        documents: Vec::new(),
-        tasks: FxHashMap::default(),
-        is_from_doccano: options.format == Some(Format::Doccano),
-        without_text: Vec::new(),
-    };
-    for (record, place) in records {
-        collector.add(record, place)?;
-    }
-    drop(text);
-    collector.finish()
-}
-
-impl Collector<'_, '_> {
-    fn add(&mut self, raw: &RawValue, place: Place) -> Result<()> {
-        self.reading.place = place.clone();
-        let value: Value = match serde_json::from_str(raw.get()) {
-            Ok(value) => value,
-            Err(cause) => {
-                self.builder.faults.add(place.line, place.about(split::not_json(&cause)));
-                return Ok(());
+    builder.origin.records = records.len();
+    let mut documents = Vec::new();
+    for (i, record) in records.iter().enumerate() {
+        // Predictions are scored for the records that the gold has labels for.
+        if gold.is_some_and(|gold| gold.left_out.binary_search(&i).is_ok()) {
+            continue;
+        }
+        let fields =
+            || (options.keep_fields || options.whole_records).then(|| other_fields(record, layout));
+        let line = record.position.number();
+        match content(record, layout, builder) {
+            Ok(None) => builder.origin.left_out.push(i),
+            Err(fault) => builder.faults.add(record.position.clone(), fault),
+            Ok(Some(Content::Document(document))) => {
+                documents.push((i, Document { fields: fields(), ..document }))
             }
-        };
-        self.is_from_doccano |= value.get("Comments").is_some();
-        let is_task = label_studio::is_task(&value);
-        let is_minimal = label_studio::is_minimal(&value);
-        let record = if value.is_null() {
-            Ok(Record::left_out("it is null, and is left out"))
-        } else if is_minimal && label_studio::is_unannotated(&value) {
-            Ok(Record::left_out(label_studio::UNANNOTATED))
-        } else if is_task {
-            label_studio::read(&value, &mut self.reading)
-        } else {
-            records::read(&value, &mut self.reading)
-        };
-        let Record { content, used } = match record {
-            Ok(record) => record,
-            Err(fault) => {
-                self.builder.faults.add(place.line, place.about(fault));
-                return Ok(());
+            Ok(Some(Content::Words(words))) => {
+                builder.start_document();
+                words::push_words(words.iter(), line, builder)?;
+                builder.keep_fields(fields().map(|(all, _)| all));
             }
-        };
-
-        let options = self.builder.options;
-        let keeps_fields = options.whole_records || options.keep_fields;
-        let fields = keeps_fields.then(|| other_fields(raw, &value, is_task, &used));
-        match content {
-            Content::LeftOut(reason) => self.reading.note(reason),
-            Content::Words(words) => {
-                self.builder.start_document();
-                words::push_words(words.into_iter(), place.line, self.builder)?;
-            }
-            Content::Tags(mut sentence, tags) => {
+            Ok(Some(Content::Tags(mut sentence, tags))) => {
                 sentence.source =
-                    fields.map(|fields| Arc::new(Source { fields, ..Source::default() }));
-                self.builder.start_document();
-                self.builder.push(sentence.at_line(place.line), tags)?;
+                    fields().map(|(fields, _)| Arc::new(Source { fields, ..Source::default() }));
+                builder.start_document();
+                builder.push(sentence.at_line(line), tags.iter())?;
             }
-            Content::TokenSpans(sentence, marks) => {
-                let mut document = Document::new(place, sentence.text().to_owned(), marks);
-                document.tokens = Some((0..sentence.len()).map(|i| sentence.range(i)).collect());
-                document.fields = fields;
-                self.without_text.push(document);
-            }
-            Content::Spans { text, marks, tokens } => {
-                let mut document = Document::new(place, text.to_owned(), marks);
-                document.tokens = tokens.and_then(|tokens| token_ranges(text, &tokens));
-                document.fields = fields;
-                self.add_document(document, value.get("id").filter(|_| is_minimal));
-            }
-        }
-        Ok(())
-    }
-
-    /// A later annotation of the same task takes the place of the earlier.
-    fn add_document(&mut self, document: Document, task: Option<&Value>) {
-        let next = self.documents.len();
-        let index = task.map_or(next, |id| *self.tasks.entry(id.to_string()).or_insert(next));
-        if index < next && self.documents[index].text == document.text {
-            self.reading.note(label_studio::SEVERAL);
-            self.documents[index] = document;
-        } else {
-            self.documents.push(document);
         }
     }
-
-    /// Makes offsets that count tokens count characters, and says so.
-    fn convert_token_spans(&mut self) -> Result<()> {
-        let without_text = self.without_text.first().map(|document| document.place.clone());
-        let documents = &mut self.documents;
-        if without_text.is_some() {
-            documents.append(&mut self.without_text);
-            documents.sort_by_key(|document| document.place.line);
+    let mut documents = exports::merge(documents, records, builder);
+    let is_gold = !options.purpose.wants_guesses() && !builder.origin.are_guesses;
+    if layout.has_untouched && is_gold && !options.keep_untouched {
+        let untouched = exports::remove_untouched(&mut documents, records, builder);
+        if documents.is_empty() && !untouched.is_empty() {
+            builder
+                .remedies
+                .push(Remedy::new(Advice::Switch("keep-untouched"), "if they are all right"));
+            let fault =
+                "every record has just the guesses that it was given, so nobody has reviewed them";
+            return Err(builder.error(records[0].position.clone(), fault));
         }
-        if !token_spans::fit(documents) {
-            let Some(place) = without_text else { return Ok(()) };
-            let message = "it has only tokens, and no \"text\", but some spans of the file reach \
-                           past their tokens";
-            return Err(self.builder.error(place.line, place.about(message)));
-        }
-        let may_be_tokens = self.builder.options.offsets.is_none();
-        if without_text.is_some() || (may_be_tokens && token_spans::miss_as_characters(documents)) {
-            let includes_end = token_spans::include_their_ends(documents);
-            token_spans::to_characters(documents, includes_end);
-            let end = if includes_end { "included" } else { "excluded" };
-            self.builder.warn(None, format!("offsets are read as tokens, with the end {end}"));
-        }
-        Ok(())
+        builder.origin.left_out.extend(untouched);
+        builder.origin.left_out.sort_unstable();
     }
-
-    fn finish(mut self) -> Result<()> {
-        // Where no such list has a span, it is rather a list of tags that is empty.
-        if self.without_text.iter().all(|document| document.marks.is_empty()) {
-            for Document { place, .. } in self.without_text.drain(..) {
-                self.builder.faults.add(place.line, place.about("it has tokens, but no tags"));
-            }
-        }
-        let records = self.documents.len() + self.without_text.len();
-        self.builder.check_faults(self.builder.len() + records)?;
-        self.convert_token_spans()?;
-        let Self { builder, reading, documents, is_from_doccano, .. } = self;
-        let has_labels =
-            builder.len() > 0 || documents.iter().any(|document| !document.marks.is_empty());
-        if let Some((_, _, first)) = reading.unread.first().filter(|_| !has_labels) {
-            let reasons: Vec<&str> =
-                reading.unread.iter().map(|(_, reason, _)| reason.as_str()).collect();
-            let message = format!("no span could be read: {}", reasons.join("; "));
-            return Err(builder.error(first.line, first.about(message)));
-        }
-        for (note, place, count) in reading.notes {
-            let message = place.about(format!("{note} ({} like this)", counted(count, "record")));
-            if builder.len() + documents.len() == 0 {
-                return Err(builder
-                    .error(None, format!("there are no labelled sentences in it: {message}")));
-            }
-            builder.warn(place.line, message);
-        }
-        standoff::push(documents, is_from_doccano.then_some(Offsets::Utf16), builder)
-    }
+    Ok(documents.into_iter().map(|(_, document)| document).collect())
 }
 
-/// The field of a record, or of its `data`, that holds the text of the record's first span.
-fn quoted_field(record: &RawValue) -> Option<String> {
-    let record: Value = serde_json::from_str(record.get()).ok()?;
-    let quote = spans::first_quote(&record).filter(|quote| !quote.is_empty())?;
-    let strings = fields(&record["data"])
-        .chain(fields(&record))
-        .filter_map(|(key, value)| Some((key, value.as_str()?)));
-    let holders = strings.filter(|(_, text)| text.contains(quote));
-    let (key, _) = holders.max_by_key(|&(key, text)| (key == "text", text.len()))?;
-    Some(key.to_owned())
+/// None, with a note, for a record that has nothing to learn from.
+fn content(
+    record: &Record,
+    layout: &RecordLayout,
+    builder: &mut Builder,
+) -> raw::Parsed<Option<Content>> {
+    let reads_guesses = builder.origin.are_guesses && builder.options.purpose.wants_guesses();
+    let mut note = |note| builder.note(record.position.clone(), "record", note, String::new);
+    let labels = layout.labels_of(record);
+    let has_only_guesses =
+        labels.is_none() && layout.guesses.iter().any(|name| record.labels(name).is_some());
+    let left_out = match &record.status {
+        Status::Faulty(fault) => return Err(fault.clone()),
+        Status::LeftOut(reason) => Some(*reason),
+        Status::Unannotated if labels.is_none() && !reads_guesses => {
+            Some("nobody has annotated the task, so it is left out")
+        }
+        Status::Plain if has_only_guesses => {
+            Some("it has only a tagger's guesses, and is left out")
+        }
+        _ => None,
+    };
+    if let Some(reason) = left_out {
+        note(reason);
+        return Ok(None);
+    }
+    let content = layout.read(record, labels)?;
+    match (&record.status, &content) {
+        (Status::Annotated { is_one_of_several: true }, _) if !reads_guesses => {
+            note(exports::SEVERAL)
+        }
+        (Status::Plain, Content::Document(document))
+            if labels.is_none() && !document.text.trim().is_empty() =>
+        {
+            let has_tags = |field: &records::LabelField| field.shape == records::LabelShape::Tags;
+            if document.has_only_tokens || layout.labels.first().is_some_and(has_tags) {
+                return Err("it has no labels, as the other records have".to_owned());
+            }
+            note("it has no list of spans, and is read as having no entities");
+        }
+        _ => {}
+    }
+    Ok(Some(content))
 }
 
-/// The fields of a record but the `used` ones; for a task, its id and those of its `data`. They are
-/// kept as written, so that a long number keeps all its digits.
-fn other_fields(raw: &RawValue, record: &Value, is_task: bool, used: &[&str]) -> Fields {
-    fn written(object: &RawValue) -> BTreeMap<String, &RawValue> {
-        serde_json::from_str(object.get()).unwrap_or_default()
-    }
-    let mut kept = Vec::new();
-    let mut texts = written(raw);
-    let mut object = record;
-    if is_task {
-        object = &record["data"];
-        if let Some(id) = texts.get("id").filter(|_| object.get("id").is_none()) {
-            kept.push(("id".to_owned(), id.get().to_owned()));
+/// The fields of a record but its text and labels, and those of them that hold no offsets. They stay
+/// as written, so that a long number keeps all its digits.
+fn other_fields(record: &Record, layout: &RecordLayout) -> (Fields, Fields) {
+    let is_text = |name: &&String| record.content(name).is_some_and(|value| value.is_string());
+    let is_list = |name: &&String| record.content(name).is_some_and(|value| value.is_list());
+    let content = [layout.texts.iter().find(is_text), layout.tokens.iter().find(is_list)];
+    let mut kept: Vec<(String, String)> = Vec::new();
+    let mut names = rustc_hash::FxHashSet::default();
+    for field in record.fields.iter().rev() {
+        let is = |name: &String| *name == field.name;
+        let is_labels =
+            field.role != FieldRole::Data && layout.labels.iter().any(|labels| is(&labels.name));
+        let is_used =
+            field.role == FieldRole::Regions || is_labels || content.into_iter().flatten().any(is);
+        if !is_used && !layout.dropped.iter().any(is) && names.insert(&field.name) {
+            // A line feed in JSON is white space between its parts.
+            kept.push((field.name.to_string(), field.json.lines().map(str::trim).collect()));
         }
-        texts = texts.get("data").map(|data| written(data)).unwrap_or_default();
     }
-    for (key, value) in fields(object).filter(|(key, _)| !used.contains(key)) {
-        let on_one_line = texts.get(key).map(|text| text.get()).filter(|text| !text.contains('\n'));
-        kept.push((key.to_owned(), on_one_line.map_or_else(|| value.to_string(), String::from)));
-    }
-    kept.into()
+    kept.reverse();
+    let all = Fields::from(kept);
+    let has_offsets = |(name, _): &(String, String)| layout.with_offsets.contains(name);
+    let rest = all
+        .iter()
+        .any(has_offsets)
+        .then(|| all.iter().filter(|f| !has_offsets(f)).cloned().collect());
+    (all.clone(), rest.unwrap_or(all))
 }

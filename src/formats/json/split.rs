@@ -1,78 +1,76 @@
 //! The records of a file, whether they come one a line, in a list, or in a list within an object.
 
-use std::collections::BTreeMap;
-
+use serde_json::Deserializer;
 use serde_json::value::RawValue;
-use serde_json::{Deserializer, Value};
 
-use super::{label_studio, records};
+use super::label_studio;
+use super::raw::{Json, not_json};
+use super::record::Record;
 use crate::error::Result;
 use crate::formats::builder::Builder;
-use crate::formats::standoff::Place;
+use crate::formats::faults::Position;
 
 /// How many objects may stand around the list of records.
 const MAX_WRAPPERS: usize = 3;
 
-/// Counts the lines up to parts of a text, which come in order.
-struct LineCounter<'a> {
+/// Gathers the values of a text, which come in order, and counts the lines up to each.
+struct Splitter<'a> {
     text: &'a str,
     byte: usize,
     line: usize,
+    values: Vec<(Json<'a>, Position)>,
 }
 
-impl LineCounter<'_> {
+impl<'a> Splitter<'a> {
     fn line_of(&mut self, part: &str) -> usize {
         let start = part.as_ptr().addr() - self.text.as_ptr().addr();
-        self.line += self.text[self.byte..start].bytes().filter(|&byte| byte == b'\n').count();
+        self.line += self.text[self.byte..start].matches('\n').count();
         self.byte = start;
         self.line
     }
+
+    fn push(&mut self, value: Json<'a>, item: Option<usize>, builder: &Builder) -> Result<()> {
+        let line = self.line_of(value.0);
+        self.values.push((value, item.map_or(line.into(), |item| Position::Item(line, item))));
+        builder.check_size(self.values.len(), line)
+    }
 }
 
-pub(super) fn records<'a>(
+/// `has_text` tells a record from an object that wraps records.
+pub(in crate::formats) fn records<'a>(
     text: &'a str,
+    has_text: fn(&Record) -> bool,
     builder: &mut Builder,
-) -> Result<Vec<(&'a RawValue, Place)>> {
-    let mut lines = LineCounter { text, byte: 0, line: 1 };
-    let mut records = Vec::new();
-    let mut broken_rest = "";
-    let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
-    loop {
-        let rest = text[values.byte_offset()..].trim_start();
-        let value = match values.next() {
-            None => break,
-            Some(Ok(value)) => value,
+) -> Result<Vec<Record<'a>>> {
+    let mut splitter = Splitter { text, byte: 0, line: 1, values: Vec::new() };
+    let mut stream = Deserializer::from_str(text).into_iter::<&RawValue>();
+    let broken_rest = loop {
+        let rest = text[stream.byte_offset()..].trim_start();
+        let value = match stream.next() {
+            None => break "",
+            Some(Ok(value)) => Json(value.get()),
             // A line that is cut short is at fault, not the one after it where that comes to light.
-            Some(Err(_)) if has_a_record_a_line(rest, records.len()) => {
-                broken_rest = rest;
-                break;
-            }
+            Some(Err(_)) if has_a_record_a_line(rest, splitter.values.len()) => break rest,
             Some(Err(cause)) => return Err(builder.error(cause.line(), not_json(&cause))),
         };
-        // Only a file's one value wraps the others, and to look into each line would be slow.
-        let is_alone = records.is_empty() && text[values.byte_offset()..].trim().is_empty();
-        match list_of_records(value)
-            .or_else(|| wrapped_list(value, if is_alone { MAX_WRAPPERS } else { 0 }))
-        {
+        // Only a file's one value wraps the others.
+        let is_alone = splitter.values.is_empty() && text[stream.byte_offset()..].trim().is_empty();
+        let wrapped = || wrapped_list(value, if is_alone { MAX_WRAPPERS } else { 0 }, has_text);
+        match is_list_of_records(value).then_some(value).or_else(wrapped) {
             Some(list) => {
-                for (record, item) in list.into_iter().zip(1..) {
-                    let line = lines.line_of(record.get());
-                    builder.check_size(records.len() + 1, line)?;
-                    records.push((record, Place::at(line, Some(item))));
-                }
+                list.items().zip(1..).try_for_each(|(v, i)| splitter.push(v, Some(i), builder))?
             }
-            None => records.push((value, Place::at(lines.line_of(value.get()), None))),
+            None => splitter.push(value, None, builder)?,
         }
-        builder.check_size(records.len(), lines.line)?;
-    }
-    for text in broken_rest.lines().filter(|line| !line.trim().is_empty()) {
-        let line = lines.line_of(text);
-        builder.check_size(records.len() + 1, line)?;
-        match serde_json::from_str(text) {
-            Ok(record) => records.push((record, Place::at(line, None))),
-            Err(cause) => builder.faults.add(line, not_json(&cause)),
+    };
+    for line in broken_rest.lines().filter(|line| !line.trim().is_empty()) {
+        match serde_json::from_str::<&RawValue>(line) {
+            Ok(value) => splitter.push(Json(value.get()), None, builder)?,
+            Err(cause) => builder.faults.add(splitter.line_of(line), not_json(&cause)),
         }
     }
+    let mut records = Vec::from_iter(splitter.values.into_iter().map(|(v, at)| Record::new(v, at)));
+    records.iter_mut().for_each(label_studio::flatten);
     Ok(records)
 }
 
@@ -88,54 +86,34 @@ fn has_a_record_a_line(rest: &str, records: usize) -> bool {
     }
 }
 
-/// The items of a list, unless it is itself a record, as spaCy's `["text", {...}]` is.
-fn list_of_records(value: &RawValue) -> Option<Vec<&RawValue>> {
-    if !value.get().starts_with('[') {
-        return None;
-    }
-    let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
-    items.first().is_none_or(|first| !first.get().starts_with('"')).then_some(items)
+/// Whether it is a list, and not itself a record, as spaCy's `["text", {...}]` is.
+fn is_list_of_records(value: Json) -> bool {
+    value.is_list() && !value.0[1..].trim_start().starts_with('"')
 }
 
 /// The list of records in an object that is no record itself, if it has just one such list.
-fn wrapped_list(value: &RawValue, depth: usize) -> Option<Vec<&RawValue>> {
-    if depth == 0 {
-        return None;
-    }
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(value.get()).ok()?;
-    // A likeness of the object, with only the kind of each value, which is enough to tell a record.
-    let kind = |value: &RawValue| match value.get().as_bytes() {
-        [b'"', ..] => Value::from(""),
-        [b'[', ..] => Value::Array(Vec::new()),
-        [b'{', ..] => Value::Object(serde_json::Map::new()),
-        _ => Value::Null,
+fn wrapped_list(value: Json, depth: usize, has_text: fn(&Record) -> bool) -> Option<Json> {
+    let is_record = |value: Json| {
+        let record = Record::new(value, Position::Anywhere);
+        // A span may have a text too.
+        let is_task = || {
+            label_studio::is_task(&record)
+                && record
+                    .get("data")
+                    .is_some_and(|data| data.fields().all(|(_, v)| !is_list_of_records(v)))
+        };
+        record.get("start").is_none() && (has_text(&record) || is_task())
     };
-    let likeness: Value = fields.iter().map(|(key, value)| (key.as_str(), kind(value))).collect();
-    if records::is_record(&likeness)
-        || (likeness["data"].is_object() && likeness["annotations"].is_array())
-    {
+    if depth == 0 || !value.is_object() || is_record(value) {
         return None;
     }
-    let mut lists = fields.values().filter_map(|value| {
-        list_of_records(value)
-            .filter(|list| starts_with_record(list))
-            .or_else(|| wrapped_list(value, depth - 1))
+    let mut lists = value.fields().filter_map(|(_, value)| {
+        let first =
+            value.items().find(|item| !item.is_null()).filter(|_| is_list_of_records(value));
+        let is_rows = first.is_some_and(|first| first.items().next().is_some_and(Json::is_list));
+        (!is_rows && first.is_some_and(is_record))
+            .then_some(value)
+            .or_else(|| wrapped_list(value, depth - 1, has_text))
     });
-    let only = lists.next()?;
-    lists.next().is_none().then_some(only)
-}
-
-fn starts_with_record(list: &[&RawValue]) -> bool {
-    let first = list.iter().find(|item| item.get() != "null");
-    let first = first.and_then(|first| serde_json::from_str::<Value>(first.get()).ok());
-    // A span may have a text too.
-    first.is_some_and(|first| {
-        first.get("start").is_none()
-            && (records::is_record(&first) || label_studio::is_task(&first))
-    })
-}
-
-pub(super) fn not_json(cause: &serde_json::Error) -> String {
-    let cause = cause.to_string();
-    format!("this is not valid JSON: {}", cause.split(" at line ").next().unwrap_or(&cause))
+    lists.next().filter(|_| lists.next().is_none())
 }

@@ -2,75 +2,47 @@
 
 use std::fmt::{self, Display};
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde_json::Number;
 
 use crate::corpus::sentence::Fields;
-
-/// Where a record stands.
-#[derive(Clone)]
-pub(in crate::formats) struct Place {
-    /// Its line, or for a file of a folder its number there.
-    pub line: usize,
-    within: Within,
-}
+use crate::formats::faults::Position;
 
 #[derive(Clone)]
-enum Within {
-    Lines,
-    /// Its number in a list, which may be all on one line.
-    List(usize),
-    Folder(Arc<str>),
-}
-
-impl Place {
-    pub fn at(line: usize, item: Option<usize>) -> Self {
-        Self { line, within: item.map_or(Within::Lines, Within::List) }
-    }
-
-    pub fn in_file(name: String, number: usize) -> Self {
-        Self { line: number, within: Within::Folder(name.into()) }
-    }
-
-    /// The line that a message gives.
-    pub fn shown_line(&self) -> Option<usize> {
-        match self.within {
-            Within::Folder(_) => None,
-            _ => Some(self.line),
-        }
-    }
-
-    /// `message`, after the record's number or file if it has one.
-    pub fn about(&self, message: impl Display) -> String {
-        match &self.within {
-            Within::Lines => message.to_string(),
-            Within::List(item) => format!("record {item}: {message}"),
-            Within::Folder(file) => format!("{file}: {message}"),
-        }
-    }
-}
-
 pub(in crate::formats) struct Document {
-    pub place: Place,
+    pub position: Position,
     pub text: String,
     /// The bytes of its tokens, if it came with them. Then it is one sentence.
     pub tokens: Option<Vec<Range<usize>>>,
-    pub marks: Vec<Mark>,
-    /// The other fields of its record, if they are to be kept.
-    pub fields: Option<Fields>,
+    pub annotations: Vec<Annotation>,
+    /// Whether its text was made of its tokens, so that offsets can only count those.
+    pub has_only_tokens: bool,
+    /// Whether nothing is known of the text outside of its spans.
+    pub is_partial: bool,
+    /// The other fields of its record, if they are to be kept: all, and those that hold no offsets
+    /// and so are true of each sentence.
+    pub fields: Option<(Fields, Fields)>,
 }
 
 impl Document {
-    pub fn new(place: Place, text: String, mut marks: Vec<Mark>) -> Self {
-        marks.shrink_to_fit();
-        Self { place, text, tokens: None, marks, fields: None }
+    pub fn new(position: Position, text: String, mut annotations: Vec<Annotation>) -> Self {
+        annotations.shrink_to_fit();
+        let (has_only_tokens, is_partial) = (false, false);
+        Self {
+            position,
+            text,
+            tokens: None,
+            annotations,
+            has_only_tokens,
+            is_partial,
+            fields: None,
+        }
     }
 }
 
 /// A span as the file gives it.
-#[derive(Clone)]
-pub(in crate::formats) struct Mark {
+#[derive(Clone, Default)]
+pub(in crate::formats) struct Annotation {
     pub start: usize,
     pub end: usize,
     pub label: String,
@@ -79,23 +51,24 @@ pub(in crate::formats) struct Mark {
     pub score: Option<Number>,
     /// Whether it has gaps between its start and its end.
     pub is_in_pieces: bool,
+    /// Whether its offsets are known to be a range of bytes, whatever those of others count.
+    pub is_in_bytes: bool,
 }
 
-impl Mark {
+impl Annotation {
     /// The span from the first of these pieces to the last.
     pub fn over(pieces: &[Range<usize>], label: String) -> Self {
         Self {
             start: pieces.iter().map(|piece| piece.start).min().unwrap_or(0),
             end: pieces.iter().map(|piece| piece.end).max().unwrap_or(0),
             label,
-            quote: None,
-            score: None,
             is_in_pieces: pieces.windows(2).any(|pair| pair[0].end != pair[1].start),
+            ..Self::default()
         }
     }
 }
 
-impl Display for Mark {
+impl Display for Annotation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}..{} {}", self.start, self.end, self.label.escape_debug())
     }

@@ -155,8 +155,11 @@ fn a_fault_is_named_with_its_line() {
         ),
         ("a", &many_tags, "a:1025: with \"w1024\" there are more than 1024 different tags"),
         ("a", "Ada B-PER\nKing I-PER\nleft 0\n", "a:3: \"0\" is not a tag"),
-        ("a", "{\"text\": \"a b\"}", "a:1: expected a token and a tag; if this is JSON"),
-        ("a.csv", "token,tag\nAda,B-PER\n", "a.csv:1: no column tells the sentences apart"),
+        (
+            "a.csv",
+            "token,tag\nAda,B-PER\n.,O\nI,O\ngo,O\n",
+            "a.csv: nothing tells the sentences apart",
+        ),
         (
             "a.jsonl",
             "{\"text\":\"a\",\"label\":[]}\n{\"text\":",
@@ -165,7 +168,7 @@ fn a_fault_is_named_with_its_line() {
         (
             "a.jsonl",
             "{\"text\":\"a\",\"label\":[[0,5,\"X\"]]}",
-            "a.jsonl:1: the spans have 1 fault",
+            "a.jsonl:1: 0..5 X ends after the text",
         ),
     ];
     for (name, file, message) in cases {
@@ -177,7 +180,7 @@ fn a_fault_is_named_with_its_line() {
 fn awkward_spans_are_listed_all_at_once_or_settled() {
     let file = "{\"text\":\"北京大学医院。\",\"label\":[[0,4,\"A\"],[2,7,\"B\"]]}\n".repeat(2);
     let message = refusal("a.jsonl", &file);
-    for part in ["line 1: 0..4 A", "line 2: 0..4 A", "overlaps 2..7 B", "--overlaps longest"] {
+    for part in ["a.jsonl:1: 0..4 A", "line 2: 0..4 A", "overlaps 2..7 B", "--overlaps longest"] {
         assert!(message.contains(part), "{message}");
     }
     let with = |options| outline(&read_as("a.jsonl", &file, &options).unwrap());
@@ -188,10 +191,6 @@ fn awkward_spans_are_listed_all_at_once_or_settled() {
     assert!(
         with(ReadOptions { labels: vec!["A".into()], ..ReadOptions::default() })
             .starts_with("[北 京 大 学 A] 医")
-    );
-    assert!(
-        refusal("a.jsonl", r#"{"text":"Aspirin","label":[[0,3,"A"]]}"#)
-            .contains("cuts the token \"Aspirin\"")
     );
 }
 
@@ -221,14 +220,19 @@ fn partial_labels_allow_what_the_scheme_leaves_open() {
 #[test]
 fn a_spreadsheet_is_given_no_formula() {
     let mut file = Vec::new();
-    read("a", "=1+1 O\n@Ada B-PER\n").write(&mut file, Format::Csv, None).unwrap();
+    read("a", "=1+1 O\n@Ada B-PER\n")
+        .write_with(&mut file, Format::Csv, &Default::default())
+        .unwrap();
     assert_eq!(file, b"sentence,token,tag\n1,'=1+1,O\n1,'@Ada,B-PER\n");
 }
 
 #[test]
-fn a_column_of_remarks_after_the_tags_gets_a_warning() {
+fn a_column_of_remarks_after_the_tags_is_not_taken_for_them() {
     let file = "Ada\tB-PER\tchecked\nleft\tO\tunsure\n";
-    let read = |options| Corpus::from_reader(file.as_bytes(), "notes.tsv", &options).unwrap();
-    assert!(read(ReadOptions::default()).warnings()[0].contains("--tag-column"));
-    assert!(read(ReadOptions::default().task(Task::Labels)).warnings().is_empty());
+    let task = |task| outline(&read_as("a", file, &ReadOptions::default().task(task)).unwrap());
+    assert!(refusal("a", file).contains("--tag-column 2"));
+    assert_eq!(
+        [task(Task::Spans), task(Task::Labels)],
+        ["[Ada PER] left", "[Ada checked] [left unsure]"]
+    );
 }

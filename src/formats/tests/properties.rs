@@ -8,6 +8,7 @@ use proptest::test_runner::RngSeed;
 use super::{outline, read_as};
 use crate::corpus::{Corpus, Sentence};
 use crate::formats::Format::{Conll, Conllu, Csv, Doccano, Jsonl, LabelStudio, Segmented, WordPos};
+use crate::formats::WriteOptions;
 use crate::formats::options::{Format, ReadOptions};
 use crate::tags::{Scheme, Tag, TagSet, Task};
 use crate::text::TextRules;
@@ -46,7 +47,9 @@ fn conversions() -> impl Strategy<Value = (Corpus, Format, Option<Scheme>)> {
 
 fn written((corpus, format, scheme): &(Corpus, Format, Option<Scheme>)) -> Vec<u8> {
     let mut bytes = Vec::new();
-    corpus.write(&mut bytes, *format, *scheme).unwrap();
+    corpus
+        .write_with(&mut bytes, *format, &WriteOptions { scheme: *scheme, as_predictions: false })
+        .unwrap();
     bytes
 }
 

@@ -2,14 +2,22 @@
 
 use std::io::Write;
 
-use bilstm_crf::{ColumnReader, Format, Lines, Scheme, Sentence, Task};
+use bilstm_crf::{Format, Scheme, Sentence, Task};
 
 use super::*;
+use crate::folder::Folder;
 
 const CLEAN: &str = "[Ines Roth PER] sails | to [Kiel LOC]";
 
+/// The sentences that `tag` finds in a column file.
+fn texts_to_tag(folder: &Folder, file: &str) -> Vec<String> {
+    let lines = folder.json("tag model --from conll --to jsonl", file);
+    lines.iter().map(|line| line["text"].as_str().unwrap().to_owned()).collect()
+}
+
 #[test]
 fn the_token_and_the_tag_are_found_in_any_usual_layout() {
+    let folder = Folder::new();
     for file in [
         // Numbered rows, with comments and a column of nested spans.
         "#\tsource\t[2021]\t\n1\tInes\tB-PER\tO\n2\tRoth\tI-PER\tB-OTH\n3\tsails\tO\tO\n\n#\tsource\n1\tto\tO\tO\n2\tKiel\tB-LOC\tO\n",
@@ -42,11 +50,7 @@ fn the_token_and_the_tag_are_found_in_any_usual_layout() {
         "# id 5f\nInes _ _ B-PER\nRoth _ _ I-PER\nsails _ _ O\n\n# id 6a\tdomain=en\nto _ _ O\nKiel _ _ B-LOC\n",
     ] {
         assert_eq!(outline(&read("a.tsv", file)), CLEAN, "{file}");
-        // `tag` finds the same tokens, a sentence at a time.
-        let reader = ColumnReader::new(Lines::new(file.as_bytes(), "a", None).unwrap());
-        let texts: Vec<_> =
-            reader.map(|rows| rows.unwrap().sentence(0).text().to_owned()).collect();
-        assert_eq!(texts, ["Ines Roth sails", "to Kiel"], "{file}");
+        assert_eq!(texts_to_tag(&folder, file), ["Ines Roth sails", "to Kiel"], "{file}");
     }
 }
 
@@ -79,13 +83,16 @@ fn a_row_may_hold_a_sentence_with_its_tags() {
     ] {
         assert_eq!(outline(&read(name, file)), CLEAN, "{file}");
     }
-    // The header says which lists are meant, and else a warning does.
+    // The header says which lists are meant, and else a flag must.
     let lists = "TO NNP,to Kiel,O B-LOC,B-PP B-NP\n";
     assert_eq!(
         outline(&read("a.csv", &format!("pos,text,ner_tags,pred\n{lists}"))),
         "to [Kiel LOC]"
     );
-    assert_has(&read("a.csv", &lists[7..]).warnings()[0], &["--tag-column 2"]);
+    assert_eq!(
+        hints("a.csv", &lists[7..], &ReadOptions::default()),
+        ["--tag-column 2", "--tag-column 3"]
+    );
     let numbered = "id,tokens,ner_tags\n0,['to' 'Kiel'],[0 1]\n";
     assert_has(&read("a.csv", numbered).warnings()[0], &["--tag-names"]);
     let named = options(|o| o.tag_names = names("O,B-LOC"));
@@ -114,9 +121,9 @@ fn columns_are_read_under_other_extensions() {
 }
 
 #[test]
-fn a_doubtful_reading_of_columns_gets_a_warning_whose_hint_works() {
+fn a_doubtful_reading_of_columns_gets_a_hint_that_works() {
     let chunks_last = "to O B-PP\nKiel B-LOC B-NP\n";
-    assert_has(&read("a", chunks_last).warnings()[0], &["--tag-column 2"]);
+    assert_has(&refusal("a", chunks_last), &["--tag-column 2", "--tag-column 3"]);
     let entities = read_with("a", chunks_last, &options(|o| o.tag_column = Some("2".into())));
     assert_eq!(outline(&entities), "to [Kiel LOC]");
     assert!(entities.warnings().is_empty());
@@ -210,8 +217,7 @@ fn positions_after_characters_are_dropped() {
     let corpus = read("a", file);
     assert_eq!(outline(&corpus), "[顾远 PER]有1 | 去");
     assert_has(&corpus.warnings()[0], &["position in its word"]);
-    let mut reader = ColumnReader::new(Lines::new(file.as_bytes(), "a", None).unwrap());
-    assert_eq!(reader.next().unwrap().unwrap().sentence(0).text(), "顾远有1");
+    assert_eq!(texts_to_tag(&Folder::new(), file), ["顾远有1", "去"]);
     assert_eq!(outline(&read("a", "A0 B-X\nB1 O\n")), "[A0 X] B1");
 }
 
@@ -252,11 +258,7 @@ fn another_name_for_outside_gets_a_warning_whose_hint_works() {
         &read("a.csv", file).warnings()[0],
         &["\"OTHER\"", "looks like O", "--rename OTHER=O"],
     );
-    let mut written = Vec::new();
-    read_with("a.csv", file, &renaming("OTHER=O"))
-        .write(&mut written, Format::Conll, None)
-        .unwrap();
-    let spans = read("a", str::from_utf8(&written).unwrap());
+    let spans = read("a", &written(&read_with("a.csv", file, &renaming("OTHER=O")), Format::Conll));
     assert_eq!(outline(&spans), "[Ines Roth PERSON] sails | on to [Kiel PLACE]");
 
     let zeros = "Kiel B-LOC\nwins 0\n";
@@ -320,24 +322,20 @@ fn a_foreign_format_is_refused_with_the_formats_and_no_false_hint() {
         "#FORMAT=WebAnno TSV 3.3\n#T_SP=custom.Span|label\n\n\n#Text=Ines sails\n1-1\t0-4\tInes\tPER\t\n1-2\t5-10\tsails\t_\t\n",
         "Ines sails to Kiel in the spring.\nIt rains, and she waits.\n",
     ] {
-        let message = refusal("a.txt", file);
-        assert_has(&message, &["the formats that are read are conll"]);
-        assert!(!message.contains("--"), "{message}");
+        assert_not_read("a.txt", file, "a.txt:");
     }
 }
 
 #[test]
 fn a_hint_at_another_format_works() {
     for (file, format) in [
-        ("[\n {\"text\": \"Kiel\",\n  \"label\": [[0, 4, \"LOC\"]]}\n]\n", Format::Jsonl),
         ("Kiel/NNP wins/VBZ\n", Format::WordPos),
         ("sentence,word,tag\n1,Kiel,B-LOC\n", Format::Csv),
         ("Kiel,B-LOC\nwins,O\n\nUlm,B-LOC\n", Format::Csv),
         ("The_DT tide_NN turns_VBZ\nA_DT gull_NN cries_VBZ\n", Format::WordPos),
         ("我 去 苏州 看 朋友\n他 不 去\n", Format::Segmented),
     ] {
-        let error = try_read("a.txt", file, &ReadOptions::default()).unwrap_err();
-        assert_eq!(error.hints()[0].value, Some(format.to_string()), "{error}");
+        assert_eq!(hints("a.txt", file, &ReadOptions::default()), [format!("--from {format}")]);
         read_with("a.txt", file, &ReadOptions::default().format(format));
     }
 }
@@ -350,7 +348,7 @@ fn labelled_sentences_are_not_taken_for_tokens() {
     for file in
         [&label_first, &label_last, "好评\t这家店的茶真的很好喝\n差评\t等了一个小时还没有上菜\n"]
     {
-        assert_has(&refusal("a.tsv", file), &["does not look like a token a line"]);
+        assert_has(&refusal("a.tsv", file), &["holds whole sentences", "this layout is not read"]);
     }
     for (name, file) in [
         ("a.tsv", format!("label\ttext\n{label_first}").as_str()),
@@ -358,7 +356,7 @@ fn labelled_sentences_are_not_taken_for_tokens() {
         ("a.csv", "sentence_id,text,label\n1,The tea was cold,bad\n2,I like this cup,good\n"),
         ("a.csv", "sentence,tokens,tags\n1,Ines Roth sails,NNP NNP VBZ\n"),
     ] {
-        assert_has(&refusal(name, file), &["does not look like a token a line"]);
+        assert_has(&refusal(name, file), &["holds whole sentences", "this layout is not read"]);
     }
 }
 
@@ -371,13 +369,13 @@ fn a_binary_file_is_said_not_to_be_text() {
     for bytes in [packed.finish().unwrap(), crate::support::MODEL.to_bytes()] {
         let error = refusal(&bytes);
         assert!(
-            error.to_string().contains("this is not text") && error.hints().is_empty(),
+            error.to_string().contains("this is not text") && error.message().advice().count() == 0,
             "{error}"
         );
     }
     let utf16: Vec<u8> =
         "苏\tB-LOC\n州\tI-LOC\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
-    assert_eq!(refusal(&utf16).hints()[0].value.as_deref(), Some("utf-16be"));
+    assert_has(&refusal(&utf16).to_string(), &["UTF-16 with no byte-order mark", "utf-16be"]);
 }
 
 #[test]
@@ -419,13 +417,6 @@ fn corpora_of_several_schemes_are_joined() {
 #[should_panic(expected = "7 values cannot be shared among 3 tokens")]
 fn extra_columns_must_fit_the_tokens() {
     let _ = Sentence::from_tokens(["a", "b", "c"]).with_columns(["x"; 7]);
-}
-
-#[test]
-#[should_panic(expected = "no field 2")]
-fn a_row_does_not_lend_the_fields_of_the_next() {
-    let mut reader = ColumnReader::new(Lines::new(&b"a O\nb O\n"[..], "a", None).unwrap());
-    reader.next().unwrap().unwrap().field(0, 2);
 }
 
 #[test]

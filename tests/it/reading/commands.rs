@@ -1,5 +1,8 @@
 //! `check`, `convert`, `rank` and `score`.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use super::assert_has;
@@ -23,6 +26,41 @@ fn check_fits_a_screen_unless_asked_for_all() {
         assert_has(&brief, &[finding, "--all"]);
     }
     assert_has(&folder.output("check a --all", ""), &["3  T89", "a:627: I-T89 follows O"]);
+}
+
+#[test]
+fn check_shows_the_layout_and_entities_in_their_context() {
+    let file = r#"{"body": "On Monday Ines Roth sailed to Kiel", "marks": [{"start": 10, "end": 18, "type": "PER", "text": "Ines Roth"}, {"start": 30, "end": 33, "type": "LOC"}]}"#;
+    let layout = r#"JSON records, with the text in "body" and spans in "marks"; offsets count code-points, with the end included"#;
+    let shown = Folder::new().output("check -", file);
+    assert_has(&shown, &[layout, "PER: Monday [Ines Roth] sailed\n", "LOC: iled to [Kiel]\n"]);
+}
+
+#[test]
+fn check_counts_repeats_within_a_file_and_between_files() {
+    let folder = Folder::new();
+    folder.write("a", "to O\nKiel B-LOC\n\nUlm B-LOC\n\nTo O\nKiel B-LOC\n\nto O\nKiel O\n");
+    folder.write("b.jsonl", r#"{"text": "Ulm. It rains.", "label": []}"#);
+    let shared = "sentences of b.jsonl that a has too: 1";
+    assert_has(&folder.output("check a b.jsonl", ""), &["repeats of an earlier one: 2", shared]);
+    assert_has(&folder.output("check a --all", ""), &["a:6 is line 1", "a:9 is line 1"]);
+}
+
+#[test]
+fn check_compares_a_sentence_with_only_the_first_files_that_have_it() {
+    let folder = Folder::new();
+    folder.write("a", "Kiel B-LOC\n");
+    let pairs = (0..8).sum::<usize>() + 8 * (300 - 8);
+    let brief = folder.output(&format!("check{}", " a".repeat(300)), "");
+    assert_has(&brief, &[&format!("pairs of files that share sentences: {pairs}\n")]);
+}
+
+#[test]
+fn check_tells_a_slip_from_another_short_name() {
+    let file = |rare: &str| "a B-DNA\n\n".repeat(50) + &format!("b B-{rare}\n");
+    let folder = Folder::new();
+    assert_has(&folder.output("check -", &file("RNA")), &["labels that look alike: 0"]);
+    assert_has(&folder.output("check -", &file("DAN")), &["labels that look alike: 1"]);
 }
 
 #[test]
@@ -76,8 +114,26 @@ fn whole_records_keep_their_text_and_fields() {
     for format in ["jsonl", "doccano", "label-studio"] {
         assert_eq!(convert("doccano", &convert(format, &record)).trim_end(), record, "{format}");
     }
-    let sentences = folder.json("convert --from jsonl --to doccano --overlaps longest", &record);
-    assert!(sentences.len() == 2 && sentences[0].get("id").is_none());
+}
+
+#[test]
+fn each_sentence_keeps_the_id_and_fields_of_its_record() {
+    let folder = Folder::new();
+    let record = r#"{"id": 7, "by": {"site": "web"}, "text": "It rains. We wait in Kiel.", "label": [[21, 25, "LOC"]], "pinned": [[0, 2, "X"]]}"#;
+    for format in ["jsonl", "doccano", "label-studio"] {
+        let converted = folder.output(&format!("convert --to {format}"), record);
+        let sentences = folder.json("convert --to jsonl", &converted);
+        let ids = Vec::from_iter(sentences.iter().map(|s| (&s["id"], &s["by"]["site"])));
+        assert_eq!(ids, [(&json!(7), &json!("web")); 2], "{format}");
+        // Offsets into the whole text would be false of a sentence.
+        assert!(!converted.contains("pinned"), "{converted}");
+    }
+    for (flags, file) in [
+        ("--from csv", "id,text,labels\nr1,to Kiel,O B-LOC\n"),
+        ("--tokenizer char", r#"{"id": "r1", "tokens": ["苏州"], "tags": ["B-LOC"]}"#),
+    ] {
+        assert_eq!(folder.json(&format!("convert --to jsonl {flags}"), file)[0]["id"], "r1");
+    }
 }
 
 #[test]
@@ -88,7 +144,7 @@ fn predictions_go_to_label_studio_and_do_not_come_back_as_gold() {
         r#"{"id": 7, "text": "王明去了苏州。李华喜欢。", "label": []}"#,
     );
     let entities = serde_json::from_str::<Value>(&tagged).unwrap()["entities"].clone();
-    let command = "convert --from jsonl --to label-studio --as-predictions";
+    let command = "convert --to label-studio";
     let written = folder.output(&format!("{command} --whole-records"), &tagged);
     let task = &serde_json::from_str::<Value>(&written).unwrap()[0];
     let region = &task["predictions"][0]["result"][2];
@@ -100,7 +156,20 @@ fn predictions_go_to_label_studio_and_do_not_come_back_as_gold() {
 
     let by_sentence: Value = serde_json::from_str(&folder.output(command, &tagged)).unwrap();
     assert_eq!(by_sentence[1]["predictions"][0]["score"], entities[2]["score"]);
-    folder.refuses("convert test.conll --to doccano --as-predictions", "", "only label-studio");
+    folder.refuses("convert test.conll --to conll --as-predictions", "", "only label-studio");
+
+    // Nor does a text with no guess, or with no labels at all, or one beside people's labels.
+    let ranked = folder.output("rank model test.conll --by loss --top 2", "");
+    for file in [r#"{"text": "和", "entities": []}"#, r#"{"text": "和"}"#, &ranked] {
+        let tasks = folder.output(command, file);
+        assert!(tasks.contains("\"predictions\"") && !tasks.contains("\"annotations\""), "{tasks}");
+    }
+    let gold = r#"{"text": "to Kiel", "entities": [[3, 7, "LOC"]]}"#;
+    assert_has(&folder.output(command, gold), &["\"annotations\""]);
+    assert_has(
+        &folder.run("check -", &tagged.replace("\"label\":[],", ""), 0)[1],
+        &["a tagger's guesses"],
+    );
 }
 
 #[test]
@@ -190,4 +259,64 @@ fn score_takes_two_files_however_each_cuts_the_text() {
         "",
         "other.conll:4: its text differs from that of gold.conll:4",
     );
+}
+
+#[test]
+fn included_ends_hold_in_every_command() {
+    let folder = Folder::new();
+    folder
+        .write("a.jsonl", r#"{"text": "Ines in Kiel", "label": [[0, 3, "PER"], [8, 11, "LOC"]]}"#);
+    assert_eq!(folder.json("score a.jsonl a.jsonl --json", "")[0]["correct"], 2);
+    let whole = &folder.json("convert a.jsonl --to jsonl --whole-records", "")[0];
+    assert_eq!([&whole["entities"][0]["text"], &whole["entities"][1]["text"]], ["Ines", "Kiel"]);
+    let chinese = r#"{"text": "顾远去了苏州。", "label": [[0, 1, "PER"], [4, 5, "LOC"]]}"#;
+    assert_has(&folder.output("check - --ends included", chinese), &["[顾远]", "[苏州]"]);
+}
+
+#[test]
+fn guesses_that_come_back_from_doccano_untouched_are_left_out() {
+    let folder = Folder::new();
+    let texts = String::from_iter(
+        (0..40).map(|i| format!("{{\"id\": {i}, \"text\": \"王明去了苏州。\"}}\n")),
+    );
+    folder.write("tagged.jsonl", folder.output("tag model --from jsonl", &texts));
+    let mut records = folder.json("convert tagged.jsonl --to doccano", "");
+    let export = |records: &[Value]| {
+        folder.write(
+            "export.jsonl",
+            String::from_iter(records.iter().map(|record| format!("{record}\n"))),
+        );
+    };
+    export(&records);
+    folder.refuses("check export.jsonl", "", "nobody has reviewed them\ngive --keep-untouched");
+
+    // A person has mended every other one of the first twenty.
+    for record in records[..20].iter_mut().skip(1).step_by(2) {
+        record["label"] = json!([[0, 2, "PER"]]);
+    }
+    export(&records);
+    let [kept, warning] = folder.run("convert export.jsonl --to jsonl", "", 0);
+    assert_eq!(kept.lines().count(), 20);
+    assert_has(&warning, &["export.jsonl:21: 20 records in a row", "--keep-untouched"]);
+    assert_eq!(folder.json("convert export.jsonl --to jsonl --keep-untouched", "").len(), 40);
+    assert_eq!(folder.json("eval model export.jsonl --json", "")[0]["gold"], 30);
+    let scores = &folder.json("score export.jsonl tagged.jsonl --json", "")[0];
+    assert_eq!([&scores["gold"], &scores["predicted"]], [30, 40]);
+}
+
+#[test]
+fn a_short_first_sentence_does_not_settle_the_columns_of_a_stream() {
+    let folder = Folder::new();
+    let mut command = folder.command("tag model --from conll --to jsonl");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut answers = BufReader::new(output).lines();
+    let mut answer = |sentence: &str| {
+        input.write_all(sentence.as_bytes()).unwrap();
+        answers.next().unwrap().unwrap()
+    };
+    answer("1 和 O\n\n");
+    assert_has(&answer("1 王 B-PER\n2 明 I-PER\n3 和 O\n\n"), &["\"王明和\""]);
+    drop(input);
+    assert!(child.wait().unwrap().success());
 }

@@ -70,8 +70,8 @@ fn spans_may_count_tokens() {
         r#"{{{tokens}, "ner": [{{"start": 0, "end": 1, "type": "PER", "text": "Ines Röth"}}]}}"#
     );
     assert_eq!(outline(&read("a.jsonl", &quoted)), "[Ines Röth PER] in Kiel");
-    let untagged = r#"{"tokens": ["No"], "tags": ["O"]} {"tokens": ["Kiel"], "tags": []}"#;
-    assert_has(&refusal("a.jsonl", untagged), &["tokens, but no tags", "--skip-bad"]);
+    let untagged = r#"{"tokens": ["Ulm"], "tags": ["B-LOC"]} {"tokens": ["Kiel"], "tags": []}"#;
+    assert_has(&refusal("a.jsonl", untagged), &["1 token but 0 tags", "--skip-bad"]);
     // Offsets that fall on the edges of tokens count characters, however small they are.
     let short = r#"{"text": "A B c d", "tokens": ["A", "B", "c", "d"], "label": [[0, 1, "X"], [2, 3, "Y"]]}"#;
     assert_eq!(outline(&read("a.jsonl", short)), "[A X] [B Y] c d");
@@ -95,7 +95,7 @@ fn ends_are_included_if_spans_stop_a_letter_short_of_their_words() {
     assert_eq!(outline(&corpus), "[Ines PER] in [Kiel LOC]");
     assert_has(&corpus.warnings()[0], &["with the end included"]);
     // One such span among sound ones is a slip.
-    assert_has(&refusal("a.jsonl", &file.replace("0, 3", "0, 4")), &["cuts the token"]);
+    assert_has(&read("a.jsonl", &file.replace("0, 3", "0, 4")).warnings()[0], &["cuts the token"]);
 }
 
 #[test]
@@ -158,9 +158,7 @@ fn doccano_counts_utf16_units_or_graphemes() {
 fn what_is_written_for_doccano_counts_utf16_units_and_reads_back() {
     let corpus =
         Corpus::from_spans([("🎉顾远到了。", [(1..3, "PER")])], &ReadOptions::default()).unwrap();
-    let mut written = Vec::new();
-    corpus.write(&mut written, Format::Doccano, None).unwrap();
-    let written = String::from_utf8(written).unwrap();
+    let written = written(&corpus, Format::Doccano);
     assert_has(&written, &[r#""label":[[2,4,"PER"]]"#]);
     assert_eq!(outline(&read("a.jsonl", &written)), "🎉[顾远 PER]到了。");
 }
@@ -223,35 +221,27 @@ fn regions_that_cannot_be_read_are_named() {
         r#"{"image": "ship.png"}"#,
         &[("rectanglelabels", r#"{"x": 2, "rectanglelabels": ["mast"]}"#)],
     );
-    assert_has(&refusal("a.json", &format!("[{image}]")), &["no spans of text"]);
+    assert_has(&refusal("a.json", &format!("[{image}]")), &["no span", "rectanglelabels"]);
 }
 
 #[test]
 fn fields_that_look_like_annotations_but_give_no_span_are_named() {
     for (record, parts) in [
         (
-            r#"{"data": {"text": "to Kiel"}, "ner": [{"entity": "Kiel", "label": "LOC"}]}"#,
-            ["\"ner\"", "offsets are missing"],
-        ),
-        (
-            r#"{"text": "to Kiel", "entities": [{"text": "Kiel", "type": "LOC"}]}"#,
-            ["\"entities\"", "offsets are missing"],
-        ),
-        (
-            r#"{"text": "to Kiel", "entities": {"LOC": ["Kiel"]}}"#,
-            ["\"entities\"", "expected a span"],
-        ),
-        (
             r#"{"text": "to Kiel", "label": [], "entities": [[3, 7, "LOC"]]}"#,
             ["no span", "--tag-column entities"],
         ),
         (
             r#"{"tokens": ["to", "Kiel"], "ner": [[3, 7, "LOC"]]}"#,
-            ["past their tokens", "only tokens"],
+            ["3..7 LOC", "ends after its 2 tokens"],
         ),
         (r#"{"text": "to Kiel", "entities": "[[3, 7, 'LOC']]"}"#, ["\"entities\"", "no span"]),
         (r#"{"text": "to Kiel", "tags": "O B-LOC"}"#, ["\"tags\"", "no span"]),
         (r#"{"text": "to Kiel", "found": [{"start": 3, "end": 7}]}"#, ["\"found\"", "no span"]),
+        (
+            r#"{"text": "to Kiel", "triples": [{"subject": "Kiel", "is": "port"}]}"#,
+            ["\"triples\"", "no span"],
+        ),
     ] {
         assert_has(&refusal("a.jsonl", record), &parts);
     }
@@ -274,6 +264,15 @@ fn a_record_with_no_entity_may_have_other_fields() {
 }
 
 #[test]
+fn records_with_both_tags_and_spans_keep_their_order() {
+    let corpus = read("a", "Kiel B-LOC\n\nrain O\n\nUlm B-LOC\n");
+    assert_eq!(
+        outline(&read("a", &written(&corpus, Format::Jsonl))),
+        "[Kiel LOC] | rain | [Ulm LOC]"
+    );
+}
+
+#[test]
 fn the_minimal_export_does_not_lose_other_regions_in_silence() {
     let tree = r#"{"start": 0, "end": 2, "text": "to", "taxonomy": [["Word"]]}"#;
     let file = format!(
@@ -285,9 +284,10 @@ fn the_minimal_export_does_not_lose_other_regions_in_silence() {
 #[test]
 fn spans_within_words_are_offered_characters_first() {
     let file = r#"[["Take 3x20mg", {"entities": [[5, 7, "COUNT"], [7, 11, "DOSE"]]}]]"#;
-    let error = try_read("a.json", file, &ReadOptions::default()).unwrap_err();
-    let hints: Vec<_> = error.hints().iter().map(|hint| hint.flag).collect();
-    assert_eq!(hints, ["tokenizer", "overlaps"], "{error}");
+    assert_eq!(
+        hints("a.json", file, &ReadOptions::default()),
+        ["--tokenizer char", "--overlaps longest"]
+    );
     let by_character = options(|o| o.tokenizer = Some(Tokenizer::Char));
     assert_eq!(outline(&read_with("a.json", file, &by_character)), "Take [3x COUNT][20mg DOSE]");
 }
@@ -302,19 +302,22 @@ fn faulty_records_are_listed_in_short_or_left_out() {
     ] {
         let file = format!("{bad}{good}");
         let error = try_read("a.jsonl", &file, &ReadOptions::default()).unwrap_err();
-        assert!(error.hints().iter().map(|hint| hint.flag).eq(["skip-bad"]), "{error}");
+        assert_eq!(hints("a.jsonl", &file, &ReadOptions::default()), ["--skip-bad"]);
         assert!(error.to_string().starts_with("a.jsonl:1: "), "{error}");
         let corpus = read_with("a.jsonl", &file, &skipping_bad());
         assert_eq!(outline(&corpus), "A [teak bench ITEM]");
         assert_has(&corpus.warnings()[0], &["left out 1 faulty record"]);
         // With nothing left, it would not help.
-        assert!(try_read("a.jsonl", bad, &skipping_bad()).unwrap_err().hints().is_empty());
+        assert!(hints("a.jsonl", bad, &skipping_bad()).is_empty());
     }
     let overlap = "{\"text\": \"a b c\", \"label\": [[0, 3, \"X\"], [2, 5, \"Y\"]]}\n";
     let past_end = "{\"text\": \"a\", \"label\": [[0, 3, \"X\"]]}\n";
     let message = refusal("a.jsonl", &(overlap.repeat(500) + past_end));
-    assert_has(&message, &["501 faults", "line 3:", "line 501:", "497 more"]);
-    assert!(message.lines().count() == 6 && !message.contains("--overlaps"), "{message}");
+    assert_has(
+        &message,
+        &["line 3:", "line 501:", "497 more", "give --overlaps longest --skip-bad to"],
+    );
+    assert_eq!(message.lines().count(), 6, "{message}");
 }
 
 #[test]

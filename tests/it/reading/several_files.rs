@@ -49,6 +49,23 @@ fn a_brat_span_with_a_gap_is_refused_or_widened() {
 }
 
 #[test]
+fn brat_may_count_a_byte_order_mark_and_its_triggers_are_no_entities() {
+    for start in [0, 1] {
+        let spans = format!(
+            "T1\tPER {start} {}\tInes\nT2\tGo {} {}\tleft\nE1\tGo:T2 Agent:T1\n",
+            start + 4,
+            start + 5,
+            start + 9
+        );
+        let folder = folder(&[("a.txt", "\u{feff}Ines left"), ("a.ann", &spans)]);
+        assert_eq!(
+            outline(&Corpus::read(folder.path(), &ReadOptions::default()).unwrap()),
+            "[Ines PER] left"
+        );
+    }
+}
+
+#[test]
 fn parallel_files_are_read_line_by_line() {
     let folder = folder(&[
         ("seq.in", "sail to new haven\n去苏州\n"),

@@ -2,17 +2,21 @@
 
 use serde_json::{Value, json};
 
+use super::output::{Entity, Output, text_of};
 use crate::corpus::Sentence;
 use crate::error::Result;
-use crate::formats::output::{Entity, Output, text_of};
 use crate::tags::Task;
 
-pub(in crate::formats) fn write_lines(output: &mut Output) -> Result<()> {
+pub(super) fn lines(output: &mut Output) -> Result<()> {
     let with_spans = output.corpus.task() == Task::Spans && !output.corpus.is_partial();
+    // They would be at odds with spans that overlap.
+    let has_tags = !with_spans || output.corpus.first_overlap().is_none();
     for sentence in output.corpus.sentences() {
         let mut record = json!({"text": text_of(sentence).0});
         if has_tokens(sentence) || !with_spans {
             record["tokens"] = sentence.tokens().collect();
+        }
+        if has_tags && (has_tokens(sentence) || !with_spans) {
             record["tags"] = output.tags(sentence).into();
         }
         if with_spans {
@@ -32,8 +36,9 @@ fn entity(Entity { start, end, label, text, score }: Entity) -> Value {
     entity
 }
 
-/// doccano runs in a browser, and counts UTF-16 units.
-pub(in crate::formats) fn write_for_doccano(output: &mut Output) -> Result<()> {
+/// doccano runs in a browser, and counts UTF-16 units. It exports the records that nobody has looked
+/// at too, so guesses are also put in a field that it leaves as it is.
+pub(super) fn doccano(output: &mut Output, are_guesses: bool) -> Result<()> {
     output.require(&[Task::Spans])?;
     output.require_exact()?;
     for sentence in output.corpus.sentences() {
@@ -41,7 +46,9 @@ pub(in crate::formats) fn write_for_doccano(output: &mut Output) -> Result<()> {
         let entities = output.entities(sentence, |text| text.encode_utf16().count()).into_iter();
         let spans: Value = entities.map(|span| json!([span.start, span.end, span.label])).collect();
         let mut record = json!({"text": text, "label": spans});
-        if has_tokens(sentence) {
+        if are_guesses {
+            record["guesses"] = record["label"].clone();
+        } else if has_tokens(sentence) {
             record["tokens"] = sentence.tokens().collect();
         }
         // Where the unit matters, the field that doccano's own exports have tells it to our reader.
@@ -55,10 +62,7 @@ pub(in crate::formats) fn write_for_doccano(output: &mut Output) -> Result<()> {
 }
 
 /// Writes tasks for a project whose labels are named `label` and whose text is named `text`.
-pub(in crate::formats) fn write_for_label_studio(
-    output: &mut Output,
-    as_predictions: bool,
-) -> Result<()> {
+pub(super) fn label_studio(output: &mut Output, as_predictions: bool) -> Result<()> {
     output.require(&[Task::Spans])?;
     output.require_exact()?;
     let sentences = output.corpus.sentences();

@@ -1,30 +1,40 @@
 //! `check`: what is in labelled files, and what looks wrong with them.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+mod alike;
+mod entities;
+mod shared;
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::{Corpus, Reachability, Sentence, Task, Tokenizer};
 use anyhow::{Result, ensure};
-use rustc_hash::FxHashMap;
+use entities::{TypeInUse, types_in_use};
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::options::{Meaning, Reading, read_corpus};
 use crate::cli::terminal;
+use crate::corpus::{Corpus, Reachability, Sentence};
+use crate::text::Tokenizer;
 
 const SCREEN_WIDTH: usize = 100;
 const SCREEN_HEIGHT: usize = 40;
-/// The most findings of a kind, and the most files, that are listed unless all are asked for.
-const MAX_EXAMPLES: usize = 2;
+/// How much is shown, unless all is asked for: the first of these that fits a screen.
+const DETAILS: [Detail; 7] = [
+    Detail::new(2, 16),
+    Detail::new(1, 8),
+    Detail::new(1, 4),
+    Detail::new(0, 4),
+    Detail::new(1, 1),
+    Detail::new(0, 1),
+    Detail::new(0, 0),
+];
+/// The most files that are listed unless all are asked for.
 const MAX_FILES: usize = 30;
 const THE_REST: &str = "--all lists the rest";
 /// The cells of a terminal that the counts of types may take, unless all are asked for.
 const TYPES_WIDTH: usize = 150;
-/// A longer label is no slip for another, and comparing it would be slow.
-const MAX_LABEL_BYTES: usize = 64;
 
-/// Count what labelled files hold, and list what looks wrong in them.
+/// Show how labelled files are read and what they hold, and list what looks wrong in them.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
@@ -76,40 +86,63 @@ struct Findings<'a> {
 struct File<'a> {
     corpus: &'a Corpus,
     reachability: Reachability,
+    types: Vec<TypeInUse<'a>>,
+    /// The sentences that the file has had before.
+    repeats: Vec<String>,
     illegal_sequences: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+struct Detail {
+    /// How many findings of a kind are listed.
+    findings: usize,
+    /// How many types have their entities shown.
+    types: usize,
+}
+
+impl Detail {
+    const fn new(findings: usize, types: usize) -> Self {
+        Self { findings, types }
+    }
 }
 
 impl<'a> Findings<'a> {
     fn of(corpora: &'a [Corpus], tokenizer: Option<Tokenizer>) -> Self {
-        let mut files = Vec::new();
-        let mut shared = Vec::new();
-        for (i, corpus) in corpora.iter().enumerate() {
-            let name = corpus.name();
-            let place = |(line, fault)| format!("{name}:{line}: {fault}");
-            files.push(File {
+        let file = |corpus: &'a Corpus| {
+            let (name, sentences) = (corpus.name(), corpus.sentences());
+            let repeats =
+                corpus.first_occurrences().into_iter().enumerate().filter(|(i, first)| i != first);
+            let repeat = |(i, first): (usize, usize)| {
+                format!("{name}:{} is line {}", sentences[i].line(), sentences[first].line())
+            };
+            let illegal =
+                corpus.illegal_sequences().map(|(line, fault)| format!("{name}:{line}: {fault}"));
+            File {
                 corpus,
                 reachability: corpus.reachability(tokenizer),
-                illegal_sequences: corpus.illegal_sequences().map(place).collect(),
-            });
-            for earlier in &corpora[..i] {
-                let heading = format!("sentences of {name} that {} has too", earlier.name());
-                shared.push((heading, shared_sentences(earlier, corpus).collect()));
+                types: types_in_use(corpus),
+                repeats: repeats.map(repeat).collect(),
+                illegal_sequences: illegal.collect(),
             }
+        };
+        Self {
+            files: corpora.iter().map(file).collect(),
+            alike_labels: alike::alike_labels(corpora),
+            shared: shared::shared_sentences(corpora),
         }
-        Self { files, alike_labels: alike_labels(corpora), shared }
     }
 
     /// As many examples as fit; or, of very many files, a line each.
     fn on_one_screen(&self) -> Vec<String> {
         let rows = |line: &String| line.width().div_ceil(SCREEN_WIDTH).max(1);
         let fits = |lines: &Vec<String>| lines.iter().map(rows).sum::<usize>() <= SCREEN_HEIGHT;
-        let mut versions = (0..=MAX_EXAMPLES).rev().map(|examples| self.lines(Some(examples)));
+        let mut versions = DETAILS.into_iter().map(|detail| self.lines(Some(detail)));
         versions.find(fits).unwrap_or_else(|| self.a_line_a_file())
     }
 
-    /// With so many examples of each kind, or with all.
-    fn lines(&self, examples: Option<usize>) -> Vec<String> {
-        let mut summary = Summary { lines: Vec::new(), examples, is_cut: false };
+    /// In so much detail, or in full.
+    fn lines(&self, detail: Option<Detail>) -> Vec<String> {
+        let mut summary = Summary { lines: Vec::new(), detail, is_cut: false };
         for file in &self.files {
             summary.describe(file);
         }
@@ -125,7 +158,9 @@ impl<'a> Findings<'a> {
 
     fn a_line_a_file(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for File { corpus, reachability, illegal_sequences } in self.files.iter().take(MAX_FILES) {
+        for File { corpus, reachability, illegal_sequences, .. } in
+            self.files.iter().take(MAX_FILES)
+        {
             let mut line = format!(
                 "{}: {}; sentences: {}, tokens: {}, types: {}",
                 corpus.name(),
@@ -150,6 +185,10 @@ impl<'a> Findings<'a> {
         lines.extend([
             String::new(),
             format!("illegal tag sequences: {illegal}"),
+            format!(
+                "repeated sentences: {}",
+                self.files.iter().map(|file| file.repeats.len()).sum::<usize>()
+            ),
             format!("labels that look alike: {}", self.alike_labels.len()),
             format!("pairs of files that share sentences: {sharing}"),
             THE_REST.to_owned(),
@@ -171,14 +210,17 @@ fn task_of(corpus: &Corpus) -> String {
 
 struct Summary {
     lines: Vec<String>,
-    /// How many findings of a kind are listed, unless all are.
-    examples: Option<usize>,
+    /// None if all is shown.
+    detail: Option<Detail>,
     /// Whether something was left out to fit a screen.
     is_cut: bool,
 }
 
 impl Summary {
-    fn describe(&mut self, File { corpus, reachability, illegal_sequences }: &File) {
+    fn describe(
+        &mut self,
+        File { corpus, reachability, types, repeats, illegal_sequences }: &File,
+    ) {
         let mut sentences: Vec<&Sentence> = corpus.sentences().iter().collect();
         sentences.sort_by_key(|sentence| sentence.len());
         let shortest = sentences[0].len();
@@ -188,8 +230,13 @@ impl Summary {
 
         self.lines.extend([
             corpus.name().to_owned(),
+            format!("  layout:    {}", corpus.origin.layout.join("; ")),
             format!("  task:      {}", task_of(corpus)),
-            format!("  sentences: {}", sentences.len()),
+            format!(
+                "  sentences: {}; repeats of an earlier one: {}",
+                sentences.len(),
+                repeats.len()
+            ),
             format!("  tokens:    {}; training will be by {unit}", corpus.token_count()),
             format!(
                 "  lengths:   from {shortest} to {} (line {}), median {median}",
@@ -197,29 +244,32 @@ impl Summary {
                 longest.line()
             ),
         ]);
-        self.count_types(corpus);
+        self.count_types(types);
+        self.show_entities(types);
         if let Some(warning) = reachability.warning() {
             self.lines.push(format!("  raw text:  {warning}"));
+        }
+        if self.detail.is_none() {
+            self.list("  repeated sentences", repeats);
         }
         self.list("  illegal tag sequences", illegal_sequences);
         self.lines.push(String::new());
     }
 
     /// A line for each type; or one for them all, the commonest first.
-    fn count_types(&mut self, corpus: &Corpus) {
-        let mut counts: Vec<_> = corpus.types().iter().zip(corpus.type_counts()).collect();
+    fn count_types(&mut self, counts: &[TypeInUse]) {
         if counts.is_empty() {
             self.lines.push("  types:     none".to_owned());
             return;
         }
-        if self.examples.is_none() {
-            self.lines.extend(counts.iter().map(|(name, count)| format!("  {count:9}  {name}")));
+        if self.detail.is_none() {
+            self.lines
+                .extend(counts.iter().map(|kind| format!("  {:9}  {}", kind.count, kind.name)));
             return;
         }
-        counts.sort_by_key(|&(_, count)| Reverse(count));
         let mut shown: Vec<String> = Vec::new();
         let mut width = 0;
-        for (name, count) in &counts {
+        for TypeInUse { name, count, .. } in counts {
             let entry = format!("{name} {count}");
             width += entry.width() + 2;
             if width > TYPES_WIDTH && !shown.is_empty() {
@@ -232,69 +282,27 @@ impl Summary {
         self.lines.push(format!("  types:     {}", shown.join(", ")));
     }
 
+    /// A line for each type, with as many of its examples as fit.
+    fn show_entities(&mut self, types: &[TypeInUse]) {
+        let types = Vec::from_iter(types.iter().filter(|kind| !kind.examples.is_empty()));
+        let shown = types.len().min(self.detail.map_or(usize::MAX, |detail| detail.types));
+        self.is_cut |= shown < types.len();
+        for TypeInUse { name, examples, .. } in &types[..shown] {
+            let mut line = format!("    {name}: {}", examples[0]);
+            for example in &examples[1..] {
+                if self.detail.is_none() || line.width() + 3 + example.width() <= SCREEN_WIDTH {
+                    line += &format!(" | {example}");
+                }
+            }
+            self.lines.push(line);
+        }
+    }
+
     fn list(&mut self, heading: &str, findings: &[String]) {
-        let shown = &findings[..findings.len().min(self.examples.unwrap_or(usize::MAX))];
+        let shown = &findings
+            [..findings.len().min(self.detail.map_or(usize::MAX, |detail| detail.findings))];
         self.is_cut |= shown.len() < findings.len();
         self.lines.push(format!("{heading}: {}", findings.len()));
         self.lines.extend(shown.iter().map(|finding| format!("    {finding}")));
     }
-}
-
-struct Label<'a> {
-    name: &'a str,
-    count: usize,
-    /// In lower case, and without what parts its words.
-    plain: String,
-}
-
-fn alike_labels(corpora: &[Corpus]) -> Vec<String> {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    for corpus in corpora {
-        for (name, count) in corpus.types().iter().zip(corpus.type_counts()) {
-            *counts.entry(name).or_default() += count;
-        }
-    }
-    let mut labels = Vec::new();
-    for (name, count) in counts.into_iter().filter(|(name, _)| name.len() <= MAX_LABEL_BYTES) {
-        labels.push(Label { name, count, plain: name.to_lowercase().replace(['-', '_', ' '], "") });
-    }
-    let are_spans = corpora.iter().all(|corpus| corpus.task() == Task::Spans);
-    let mut findings = Vec::new();
-    for (i, b) in labels.iter().enumerate() {
-        for a in labels[..i].iter().filter(|a| look_alike(a, b, are_spans)) {
-            findings.push(format!("{:?} ({}) and {:?} ({})", a.name, a.count, b.name, b.count));
-        }
-    }
-    findings
-}
-
-/// Whether one label may be a slip for the other. Parts of speech such as `NN` and `NNS` differ
-/// by little, so of two such labels one must be very rare.
-fn look_alike(a: &Label, b: &Label, are_spans: bool) -> bool {
-    if a.plain == b.plain {
-        return true;
-    }
-    let is_one_rare = a.count.min(b.count) <= 2 && a.count.max(b.count) >= 100;
-    let (short, long) =
-        if a.plain.len() <= b.plain.len() { (&a.plain, &b.plain) } else { (&b.plain, &a.plain) };
-    if short.chars().count() < 3 || !(are_spans || is_one_rare) {
-        return false;
-    }
-    let is_abbreviation =
-        are_spans && long.starts_with(short) && long.chars().all(char::is_alphabetic);
-    let is_as_long = long.chars().count().abs_diff(short.chars().count()) <= 1;
-    let is_typo = is_as_long && strsim::osa_distance(short, long) == 1;
-    // Chunks such as `ADJP` and `ADVP` differ by a letter too, but a typo is much the rarer.
-    is_abbreviation || is_typo && a.count.min(b.count) <= (a.count.max(b.count) / 10).max(20)
-}
-
-fn shared_sentences<'a>(earlier: &'a Corpus, later: &'a Corpus) -> impl Iterator<Item = String> {
-    let tokens = |sentence: &'a Sentence| Vec::from_iter(sentence.tokens());
-    let known: FxHashMap<_, _> =
-        earlier.sentences().iter().rev().map(|s| (tokens(s), s.line())).collect();
-    later.sentences().iter().filter_map(move |sentence| {
-        let line = known.get(&tokens(sentence))?;
-        let start: String = sentence.text().chars().take(40).collect();
-        Some(format!("{}:{} is {}:{line}: {start}", later.name(), sentence.line(), earlier.name()))
-    })
 }

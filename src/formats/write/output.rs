@@ -1,13 +1,15 @@
 //! What every writer needs: tags in the scheme that was asked for, and somewhere to put lines.
 
+use std::cmp::Reverse;
 use std::io::{BufWriter, Write};
+use std::ops::Range;
 
 use serde_json::Number;
 
-use super::options::Format;
 use crate::corpus::legend::UNKNOWN;
 use crate::corpus::{Corpus, Sentence, partial};
 use crate::error::{Error, Result};
+use crate::formats::options::Format;
 use crate::tags::{Scheme, Shape, Spelling, Tag, Task};
 use crate::wording::excerpt;
 
@@ -34,6 +36,12 @@ impl<'a> Output<'a> {
         scheme: Option<Scheme>,
         writer: &'a mut dyn Write,
     ) -> Result<Self> {
+        if let Some(sentence) =
+            corpus.first_overlap().filter(|_| !format.is_json() || corpus.is_partial())
+        {
+            let message = format!("the {format} format cannot hold these spans, which overlap");
+            return Err(Error::data(corpus.name(), sentence.line(), message));
+        }
         let own = corpus.spelling();
         let spelling = match (corpus.task(), scheme) {
             (Task::Labels, None) => own,
@@ -68,26 +76,31 @@ impl<'a> Output<'a> {
     pub fn entities(&self, sentence: &'a Sentence, length: fn(&str) -> usize) -> Vec<Entity<'a>> {
         let (text, shift) = text_of(sentence);
         let scores = sentence.source.as_ref().map_or(&[][..], |source| &source.scores);
-        let mut entities = Vec::new();
-        let mut last_byte = 0;
-        let mut last_offset = 0;
-        for span in self.corpus.spans(sentence) {
-            let bytes =
-                shift + sentence.range(span.start).start..shift + sentence.range(span.end - 1).end;
-            let start = last_offset + length(&text[last_byte..bytes.start]);
-            let end = start + length(&text[bytes.clone()]);
-            last_byte = bytes.end;
-            last_offset = end;
+        let tagged = self.corpus.spans(sentence).into_iter().map(|span| {
             let scored = scores.binary_search_by_key(&span.start, |(token, _)| *token).ok();
-            entities.push(Entity {
+            (span.start..span.end, &self.corpus.types()[span.label], scored.map(|i| &scores[i].1))
+        });
+        let others = sentence
+            .overlapping_spans()
+            .iter()
+            .map(|span| (span.tokens.clone(), &span.label, span.score.as_ref()));
+        let mut spans = Vec::from_iter(tagged.chain(others));
+        spans.sort_by_key(|(tokens, ..)| (tokens.start, Reverse(tokens.end)));
+        let (mut byte, mut start) = (0, 0);
+        let entity = |(tokens, label, score): (Range<usize>, &'a String, _)| {
+            let bytes = shift + sentence.range(tokens.start).start
+                ..shift + sentence.range(tokens.end - 1).end;
+            start += length(&text[byte..bytes.start]);
+            byte = bytes.start;
+            Entity {
                 start,
-                end,
-                label: &self.corpus.types()[span.label],
+                end: start + length(&text[bytes.clone()]),
+                label,
                 text: &text[bytes],
-                score: scored.map(|i| &scores[i].1),
-            });
-        }
-        entities
+                score,
+            }
+        };
+        spans.into_iter().map(entity).collect()
     }
 
     /// Refuses a corpus whose task is none of these.
