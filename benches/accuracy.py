@@ -138,7 +138,12 @@ ENCODED = {
 }
 GLOVE, BERT = "default, GloVe", "default, BERT's vectors"
 ENGLISH, CHINESE = Run("conll2003", "glove"), Run("pd")
-WIDER = ("vectors.size=192", "encoder.hidden=160", "encoder.dropout=0.4", "training.learning_rate=0.005")
+WIDER = (
+    "vectors.size=192",
+    "encoder.hidden=160",
+    "encoder.dropout=0.4",
+    "training.learning_rate=0.005",
+)
 PAPERS = {
     "ncrfpp": "91.35 Yang and Zhang",
     "lample2016": "90.94 Lample et al.",

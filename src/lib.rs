@@ -27,6 +27,7 @@
 //! | Score a model | [`Tagger::evaluate`], [`Trainer::cross_validate`] |
 //! | Save, shrink and load a model | [`Model::save`], [`Model::quantize`], [`Tagger::load`] |
 //! | Tag many texts on all cores | [`Tagger::tag_many`] |
+//! | Redact text, and store rules in a model | [`Tagged::masked`], [`Tagger::with_rules`] |
 //! | Put a CRF on your own network's emissions | [`Crf`] |
 //! | Read how the model works, in plain `ndarray` | [`mod@reference`] |
 
@@ -56,6 +57,7 @@ mod migrate;
 mod model;
 mod named;
 mod nn;
+mod redaction;
 pub mod reference;
 mod tagger;
 mod tags;
@@ -77,15 +79,15 @@ pub use cuda::exported as gpu;
 pub use device::Device;
 pub use error::{Error, Hint, Result};
 pub use eval::{Bin, Calibration, Confusion, Difference, ErrorCounts, Interval, Intervals};
-pub use eval::{Matching, Outcome, Scores, TypeScores};
+pub use eval::{Leaks, Matching, Outcome, RedactionScores, Scores, TypeLeaks, TypeScores};
 pub use formats::{Ends, Format, Offsets, Overlaps, ReadOptions, WriteOptions};
 pub use io::output::OutputKind;
 pub use math::Float;
 pub use message::{Advice, Message};
-pub use model::Model;
+pub use model::{Entry, Model, Rule};
 /// The version of `ndarray` whose arrays [`Crf`] takes.
 pub use ndarray;
-pub use tagger::{Entity, Entry, Input, Reading, Recall, TagOptions, Tagged, Tagger, Token};
+pub use tagger::{Entity, Hidden, Input, Reading, Recall, TagOptions, Tagged, Tagger, Token};
 pub use tagger::{Evaluation, RawTextScore, Review};
 pub use tags::{Scheme, Task};
 pub use text::Tokenizer;

@@ -1,7 +1,7 @@
 """A BiLSTM-CRF sequence tagger for entities, parts of speech and word segmentation.
 
 `bilstm_crf.torch` has a CRF layer for PyTorch, `bilstm_crf.spacy` a component for spaCy, and
-`bilstm_crf.spark` tags DataFrames.
+`bilstm_crf.spark` tags and masks DataFrames.
 """
 
 import sys
@@ -15,12 +15,14 @@ from ._results import (
     Difference,
     Entity,
     Epoch,
+    Leaks,
     MatchScores,
     Reading,
     Review,
     Scores,
     Tagged,
     Token,
+    TypeLeaks,
     TypeScores,
 )
 from ._score import score
@@ -36,6 +38,7 @@ __all__ = [
     "Entity",
     "Epoch",
     "Gradients",
+    "Leaks",
     "MatchScores",
     "ReadOptions",
     "Reading",
@@ -46,6 +49,7 @@ __all__ = [
     "Tagger",
     "Token",
     "TrainOptions",
+    "TypeLeaks",
     "TypeScores",
     "convert",
     "cross_validate",

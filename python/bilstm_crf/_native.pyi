@@ -13,11 +13,13 @@ _Singles = NDArray[np.float32]
 _Bytes = NDArray[np.uint8]
 _Fields = dict[str, Any]
 _Text = str | tuple[list[str], list[str]]
+_Dictionary = tuple[str, bytes, str | None] | list[tuple[str, str, float | None]]
 _Span = tuple[int, int, str, float, int, int]
 
 class _Outcome(TypedDict):
     joined: str
     spans: list[_Span]
+    hidden: list[tuple[int, int, str]]
     nbest: list[tuple[float, list[_Span]]]
     tokens: list[tuple[int, int, str, list[float]]]
     entropy: float | None
@@ -46,18 +48,23 @@ class Tagger:
     def save(self, path: _Path, force: bool) -> None: ...
     def crf_scores(self) -> tuple[_Singles, _Singles, _Singles]: ...
     def quantize(self, device: str, threads: int) -> Tagger: ...
-    def with_entries(self, entries: Sequence[tuple[str, str, float | None]]) -> Tagger: ...
-    def with_file(self, name: str, bytes: bytes, encoding: str | None) -> Tagger: ...
+    def with_dictionary(self, dictionary: _Dictionary) -> Tagger: ...
+    def with_rules(
+        self,
+        dictionary: _Dictionary | None,
+        patterns: Sequence[tuple[str, str]],
+        ignore_case: bool,
+    ) -> Tagger: ...
     def tag(
         self,
         texts: Sequence[_Text],
         pinned: Sequence[Sequence[tuple[int, int, str]]],
         places: Sequence[int] | None,
         options: _Fields,
-    ) -> list[_Outcome]: ...
+    ) -> tuple[list[_Outcome], str | None]: ...
     def emissions(self, text: _Text, threads: int) -> _Singles: ...
     def evaluate(
-        self, data: Source, against: Tagger | None, decoding: _Fields, threads: int
+        self, data: Source, against: Tagger | None, decoding: _Fields, redaction: bool, threads: int
     ) -> tuple[_Fields, list[str]]: ...
     def rank_by_loss(self, data: Source, threads: int) -> tuple[list[_Fields], list[str]]: ...
 

@@ -1,6 +1,7 @@
 """What tagging, evaluation and training give."""
 
 import html
+import warnings
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
@@ -15,7 +16,7 @@ Interval = tuple[float, float]
 class _Result:
     def to_dict(self) -> dict[str, Any]:
         """Its fields as plain dicts, lists, strings and numbers, as `json.dumps` takes them."""
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if not name.startswith("_")}
 
     @classmethod
     def _of(cls, report: Mapping[str, Any], **converted: Any) -> Self:
@@ -69,6 +70,8 @@ class Tagged(_Result):
     nbest: list[Reading] = field(default_factory=list)
     tokens: list[Token] = field(default_factory=list)
     entropy: float | None = None
+    _hidden: list[tuple[int, int, str]] = field(default_factory=list, repr=False, compare=False)
+    _leak_warning: str | None = field(default=None, repr=False, compare=False)
 
     def __iter__(self) -> Iterator[Entity]:
         return iter(self.entities)
@@ -92,12 +95,22 @@ class Tagged(_Result):
         return [token.tag for token in self.tokens]
 
     def masked(self) -> str:
-        """The text with each entity replaced by its type, as in `[PER] left [LOC].`"""
+        """The text with a type in place of all that may be an entity, as in `[PER] left [LOC].`
+
+        It hides the tokens that are likely enough to be in an entity, the other places of each
+        name, e-mail addresses, phone numbers and long numbers, by the `leak_rate`, `labels` and
+        `recall` of `Tagger.tag`. It warns if that rate is not promised.
+        """
+        if self._leak_warning is not None:
+            warnings.warn(self._leak_warning, stacklevel=2)
+        # The caller may have added to the entities.
+        spans = [*self._hidden, *((e.start, e.end, e.label) for e in self.entities)]
         parts = []
         done = 0
-        for entity in self.entities:
-            parts += [self.text[done : entity.start], f"[{entity.label}]"]
-            done = entity.end
+        for start, end, label in sorted(spans, key=lambda span: span[0]):
+            if start >= done:
+                parts += [self.text[done:start], f"[{label}]"]
+            done = max(done, end)
         return "".join(parts) + self.text[done:]
 
     def _repr_html_(self) -> str:
@@ -148,6 +161,36 @@ class Difference(_Result):
 
 
 @dataclass
+class TypeLeaks(_Result):
+    """How many of some entities masking does not wholly hide."""
+
+    entities: int
+    leaked: float
+    """The share of them."""
+    leaked_interval: Interval
+
+
+@dataclass
+class Leaks(TypeLeaks):
+    """What masking does at one leak rate, in all and by type."""
+
+    leak_rate: float
+    promised: bool
+    over_masked: float
+    """The share of the tokens outside of all entities that are hidden."""
+    over_masked_interval: Interval
+    types: dict[str, TypeLeaks]
+    rates: list["Leaks"]
+    """For the rate that was asked for, the same at a few rates, from the highest."""
+
+    @classmethod
+    def _of(cls, report: Mapping[str, Any], **converted: Any) -> Self:
+        types = {name: TypeLeaks._of(own) for name, own in report["types"].items()}
+        rates = [cls._of(own) for own in report.get("rates", [])]
+        return super()._of(report, types=types, rates=rates, **converted)
+
+
+@dataclass
 class MatchScores(TypeScores):
     """How well predictions match the gold tags, in all and by type."""
 
@@ -176,6 +219,8 @@ class Scores(MatchScores):
     """For a model that segments and labels in one pass, its F1 when the words are not given."""
     difference: Difference | None = None
     """These scores less those of the model given as `against`."""
+    redaction: Leaks | None = None
+    """What masking leaks, if that was asked for."""
 
 
 @dataclass

@@ -16,6 +16,7 @@ from ._arguments import (
     checked,
     checked_count,
     checked_path,
+    checked_strings,
     is_path,
     thread_count,
     warn,
@@ -24,12 +25,11 @@ from ._arguments import (
 from ._crf import Crf
 from ._data import Data, ReadOptions, source
 from ._inputs import Pin, Recall, Text, Tokens
-from ._results import Difference, Entity, Reading, Review, Scores, Tagged, Token
+from ._results import Difference, Entity, Leaks, Reading, Review, Scores, Tagged, Token
 from ._tables import is_table
 
 Entry = str | tuple[str, str] | tuple[str, str, float | None]
-# The name of a native method, and its arguments.
-_Dictionary = tuple[str, tuple[Any, ...]]
+Entries = Path | Mapping[str, str] | Iterable[Entry]
 
 # Many texts are tagged in parts of about so many characters a thread, which bounds the memory.
 _CHARACTERS_A_CALL = 250_000
@@ -41,6 +41,8 @@ class TagOptions(TypedDict, total=False):
     nbest: int
     min_score: float
     recall: Recall | None
+    labels: Sequence[str] | None
+    leak_rate: float | None
     split: bool
     same_document: bool
     tokens: bool
@@ -54,7 +56,7 @@ class Tagger:
     task: str
     """`spans`, `labels` or `segmentation`."""
     types: list[str]
-    """The entity types, or the labels."""
+    """The entity types, with those that only its rules give; or the labels."""
     tags: list[str]
     """The model's own tags."""
     config: str
@@ -67,18 +69,15 @@ class Tagger:
         model: Path | _native.Tagger,
         threads: int | None = None,
         device: str = "cpu",
-        _dictionary: _Dictionary | None = None,
+        _dictionary: "_native._Dictionary | None" = None,
     ) -> None:
         """The same as `load`."""
         thread_count(threads)
         if not isinstance(model, _native.Tagger):
             path = checked_path("the model", model)
             model = _native.Tagger.load(path, checked("device", device, str))
-        if _dictionary is None:
-            self._native = model
-        else:
-            method, arguments = _dictionary
-            self._native = getattr(model, method)(*arguments)
+        self._without_dictionary = model
+        self._native = model if _dictionary is None else model.with_dictionary(_dictionary)
         self.threads = threads
         self._device = device
         self._dictionary = _dictionary
@@ -96,39 +95,48 @@ class Tagger:
         return cls(path, threads, device)
 
     def save(self, path: Path, force: bool = False) -> None:
-        """Writes the model, whole or not at all.
+        """Writes the model, with its rules and any dictionary, whole or not at all.
 
         It replaces only a model or an empty file, unless `force` is set.
         """
-        if self._dictionary is not None:
-            raise ValueError("a model file cannot hold the dictionary; save the tagger without it")
         self._native.save(checked_path("path", path), bool(force))
 
     def quantize(self) -> "Tagger":
         """A smaller and faster tagger, with 8-bit weights."""
-        smaller = self._native.quantize(self._device, thread_count(self.threads))
+        smaller = self._without_dictionary.quantize(self._device, thread_count(self.threads))
         return Tagger(smaller, self.threads, self._device, self._dictionary)
 
-    def with_dictionary(
-        self, entries: Path | Mapping[str, str] | Iterable[Entry], *, encoding: str | None = None
-    ) -> "Tagger":
+    def with_dictionary(self, entries: Entries, *, encoding: str | None = None) -> "Tagger":
         """A new tagger that forces these phrases, or favours those that have a weight.
 
-        They replace any dictionary that this tagger has; to use two, give the entries of both.
+        They replace any dictionary that this method gave it, and the model's rules stay.
         Give a file, a mapping from phrase to label, or `(phrase, label[, weight])` tuples.
         """
-        dictionary: _Dictionary
-        if isinstance(entries, str | os.PathLike):
-            if encoding is not None:
-                checked("encoding", encoding, str)
-            with open(entries, "rb") as file:
-                dictionary = ("with_file", (os.fspath(entries), file.read(), encoding))
-        elif isinstance(entries, Iterable) and not is_table(entries):
-            listed = entries.items() if isinstance(entries, Mapping) else entries
-            dictionary = ("with_entries", ([_entry(entry) for entry in listed],))
-        else:
-            raise wrong_type("a dictionary", "a path, a dict or a list of entries", entries)
-        return Tagger(self._native, self.threads, self._device, dictionary)
+        dictionary = _dictionary(entries, encoding)
+        return Tagger(self._without_dictionary, self.threads, self._device, dictionary)
+
+    def with_rules(
+        self,
+        dictionary: Entries | None = None,
+        *,
+        patterns: Mapping[str, str] | Iterable[tuple[str, str]] = (),
+        ignore_case: bool = False,
+        encoding: str | None = None,
+    ) -> "Tagger":
+        """A new tagger with more rules, which may have labels that the model lacks.
+
+        Args:
+            dictionary: As for `with_dictionary`.
+            patterns: Pairs of a label and a regular expression, in the syntax of Rust's `regex`.
+            ignore_case: Whether these match in any case.
+        """
+        pairs = patterns.items() if isinstance(patterns, Mapping) else patterns
+        native = self._native.with_rules(
+            None if dictionary is None else _dictionary(dictionary, encoding),
+            [_pattern(pair) for pair in pairs],
+            bool(ignore_case),
+        )
+        return Tagger(native, self.threads, self._device)
 
     @overload
     def tag(  # type: ignore[overload-overlap]
@@ -162,9 +170,12 @@ class Tagger:
             min_score: Drops the entities whose score is lower.
             recall: A bonus on every token inside an entity, such as 2, which finds more entities
                 and more wrong ones; or a dict with a bonus for each of some types.
+            labels: The only types to give and to hide. `EMAIL`, `PHONE` and `ID` are among them.
+            leak_rate: The share of entities that `Tagged.masked` may leave not wholly hidden, on
+                text like the model's dev set; 0.02 by default.
             split: Whether a string is cut into sentences, as it is by default.
             same_document: Whether the lists of tokens are the sentences of one document, which a
-                model with a transformer may then read together.
+                model with a transformer may then read together. A name in one is hidden in all.
             tokens: Gives each token with its tag, as is the default for lists of tokens.
             marginals: Gives each token with the probability of every tag there.
             entropy: Gives the entropy over all readings, in nats.
@@ -180,9 +191,9 @@ class Tagger:
         for part in _parts(texts, None if settings["same_document"] else size):
             valid = [_inputs.valid_text(text) for text in part.values()]
             own_pins = [pins[place] for place in part] if pins else []
-            outcomes = self._native.tag(valid, own_pins, list(part), settings)
+            outcomes, warning = self._native.tag(valid, own_pins, list(part), settings)
             for (place, given), outcome in zip(part.items(), outcomes, strict=True):
-                results[place] = self._result(given, outcome)
+                results[place] = self._result(given, outcome, warning)
         return results
 
     def tag_tokens(
@@ -216,6 +227,8 @@ class Tagger:
         min_score: float = 0.0,
         recall: Recall | None = None,
         against: "Tagger | Path | None" = None,
+        redaction: bool = False,
+        leak_rate: float | None = None,
         **reading: Unpack[ReadOptions],
     ) -> Scores:
         """Scores the tagger as it tags, with any dictionary, on data that is given as for `train`.
@@ -224,16 +237,20 @@ class Tagger:
             min_score: As for `tag`. The model given as `against` gets it too.
             recall: Likewise.
             against: Another model, to be compared with this one on the same sentences.
+            redaction: Also measures what `Tagged.masked` leaks and hides.
+            leak_rate: As for `tag`. It implies `redaction`.
         """
         check_keywords("evaluate", reading, ReadOptions.__annotations__)
         other = None if against is None else as_tagger("against", against, self._device)._native
-        decoding = _decoding({"min_score": min_score, "recall": recall})
+        decoding = _decoding({"min_score": min_score, "recall": recall, "leak_rate": leak_rate})
+        redaction = bool(redaction) or leak_rate is not None
         report, messages = self._native.evaluate(
-            source(data, reading), other, decoding, thread_count(self.threads)
+            source(data, reading), other, decoding, redaction, thread_count(self.threads)
         )
         warn(messages)
         difference = None if other is None else Difference._of(report["difference"])
-        return Scores._of(report, difference=difference)
+        leaks = Leaks._of(report["redaction"]) if redaction else None
+        return Scores._of(report, difference=difference, redaction=leaks)
 
     def rank_by_loss(self, data: Data, **reading: Unpack[ReadOptions]) -> list[Review]:
         """Every labelled sentence, from the one whose tags the model finds least likely.
@@ -252,8 +269,8 @@ class Tagger:
     def _tag_one(self, text: Text, pinned: Any, options: Mapping[str, Any]) -> Tagged:
         pins = [] if pinned is None else [_inputs.pins(pinned)]
         settings = self._settings(options, [text])
-        (outcome,) = self._native.tag([_inputs.valid_text(text)], pins, None, settings)
-        return self._result(text, outcome)
+        (outcome,), warning = self._native.tag([_inputs.valid_text(text)], pins, None, settings)
+        return self._result(text, outcome, warning)
 
     def _settings(self, options: Mapping[str, Any], texts: Sequence[Text | None]) -> dict[str, Any]:
         check_keywords("tag", options, TagOptions.__annotations__)
@@ -269,7 +286,7 @@ class Tagger:
             "threads": thread_count(self.threads),
         }
 
-    def _result(self, given: Text, outcome: "_native._Outcome") -> Tagged:
+    def _result(self, given: Text, outcome: "_native._Outcome", leak_warning: str | None) -> Tagged:
         text = given if isinstance(given, str) else outcome["joined"]
         nbest = [
             Reading(probability, _entities(text, own)) for probability, own in outcome["nbest"]
@@ -278,10 +295,12 @@ class Tagger:
             Token(start, end, text[start:end], tag, dict(zip(self.tags, marginals, strict=False)))
             for start, end, tag, marginals in outcome["tokens"]
         ]
-        return Tagged(text, _entities(text, outcome["spans"]), nbest, tokens, outcome["entropy"])
+        entities, hidden = _entities(text, outcome["spans"]), outcome["hidden"]
+        return Tagged(text, entities, nbest, tokens, outcome["entropy"], hidden, leak_warning)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._native.to_bytes(), self.threads, self._device, self._dictionary)
+        model = self._without_dictionary.to_bytes()
+        return _unpickle, (model, self.threads, self._device, self._dictionary)
 
     def __repr__(self) -> str:
         return f"<bilstm_crf.Tagger\n{self._native.outline}>"
@@ -296,16 +315,37 @@ def as_tagger(name: str, model: Tagger | Path, device: str = "cpu") -> Tagger:
 
 
 def _unpickle(
-    model: bytes, threads: int | None, device: str, dictionary: _Dictionary | None
+    model: bytes, threads: int | None, device: str, dictionary: "_native._Dictionary | None"
 ) -> Tagger:
     return Tagger(_native.Tagger.from_bytes(model, device), threads, device, dictionary)
 
 
 def _decoding(options: Mapping[str, Any]) -> dict[str, Any]:
+    labels, leak_rate = options.get("labels"), options.get("leak_rate")
     return {
         "min_score": checked("min_score", options.get("min_score", 0.0), Real),
         "recall": _inputs.recall_bonuses(options.get("recall")),
+        "labels": None if labels is None else checked_strings("labels", labels),
+        "leak_rate": None if leak_rate is None else checked("leak_rate", leak_rate, Real),
     }
+
+
+def _dictionary(entries: Entries, encoding: str | None) -> "_native._Dictionary":
+    if isinstance(entries, str | os.PathLike):
+        if encoding is not None:
+            checked("encoding", encoding, str)
+        with open(entries, "rb") as file:
+            return os.fspath(entries), file.read(), encoding
+    if not isinstance(entries, Iterable) or is_table(entries):
+        raise wrong_type("a dictionary", "a path, a dict or a list of entries", entries)
+    listed = entries.items() if isinstance(entries, Mapping) else entries
+    return [_entry(entry) for entry in listed]
+
+
+def _pattern(pair: Any) -> tuple[str, str]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise wrong_type("a pattern", "(label, regex)", pair)
+    return checked("a label", pair[0], str), checked("a regex", pair[1], str)
 
 
 def _entry(entry: Any) -> tuple[str, str, float | None]:

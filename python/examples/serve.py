@@ -3,34 +3,41 @@
     python python/examples/serve.py news.model --port 8000
     curl localhost:8000/tag --data '{"text": "Ada left Oslo."}'
 
-POST /tag takes `text`, or a list as `texts`, and any of `min_score`, `recall` and `nbest`.
+POST /tag takes `text`, or a list as `texts`, and any of `min_score`, `recall`, `nbest`, `labels`
+and `leak_rate`. POST /mask takes the same, and gives only the masked `text` of each.
 GET /health describes the model. There is no authentication, so put a proxy in front of it before
 you open it to others with --host.
 """
 
 import argparse
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from bilstm_crf import Tagger
+from bilstm_crf import Tagged, Tagger
 
 MAX_BODY_BYTES = 10_000_000
-OPTIONS = ("min_score", "recall", "nbest")
+OPTIONS = ("min_score", "recall", "nbest", "labels", "leak_rate")
+PATHS = "the paths are GET /health, POST /tag and POST /mask"
+CONTENT_BY_PATH: dict[str, Callable[[Tagged], Any]] = {
+    "/tag": Tagged.to_dict,
+    "/mask": lambda result: {"text": result.masked()},
+}
 
 
-def answer(tagger: Tagger, request: Any) -> Any:
+def answer(tagger: Tagger, request: Any, content_of: Callable[[Tagged], Any]) -> Any:
     """Raises `ValueError` or `TypeError` if the request is at fault."""
     if not isinstance(request, dict):
         raise TypeError('expected an object, such as {"text": "..."}')
     options = {name: request.pop(name) for name in OPTIONS if name in request}
     if request.keys() == {"text"} and isinstance(request["text"], str):
-        return tagger.tag(request["text"], **options).to_dict()
+        return content_of(tagger.tag(request["text"], **options))
     if request.keys() == {"texts"} and isinstance(request["texts"], list):
-        return [result.to_dict() for result in tagger.tag(request["texts"], **options)]
+        return [content_of(result) for result in tagger.tag(request["texts"], **options)]
     raise ValueError(f"expected a string as text or a list as texts, and any of {OPTIONS}")
 
 
@@ -47,12 +54,12 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/health":
             self.reply(HTTPStatus.OK, {"task": self.tagger.task, "types": self.tagger.types})
         else:
-            self.refuse(HTTPStatus.NOT_FOUND, "the paths are GET /health and POST /tag")
+            self.refuse(HTTPStatus.NOT_FOUND, PATHS)
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
-        if self.path != "/tag":
-            self.refuse(HTTPStatus.NOT_FOUND, "the paths are GET /health and POST /tag")
+        if self.path not in CONTENT_BY_PATH:
+            self.refuse(HTTPStatus.NOT_FOUND, PATHS)
         elif not length.isdecimal():
             self.refuse(HTTPStatus.LENGTH_REQUIRED, "a request needs a Content-Length")
         elif float(length) > MAX_BODY_BYTES:
@@ -62,7 +69,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def tag(self, body: bytes) -> None:
         try:
-            content = answer(self.tagger, json.loads(body))
+            content = answer(self.tagger, json.loads(body), CONTENT_BY_PATH[self.path])
         except (ValueError, TypeError, RecursionError) as error:
             self.refuse(HTTPStatus.BAD_REQUEST, str(error))
         else:

@@ -1,12 +1,13 @@
 //! Texts in, and spans out.
 
 use bilstm_crf::{Entity, Input, Recall, Sentence, TagOptions, Tagged, Tagger};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyString;
 
-use crate::errors::raise;
+use crate::errors::{raise, with_keywords};
 use crate::pool;
 
 pub enum Text {
@@ -47,6 +48,8 @@ pub struct Decoding {
     min_score: f64,
     /// A type, or `None` for all of them, and the bonus on its tokens.
     recall: Vec<(Option<String>, f32)>,
+    labels: Option<Vec<String>>,
+    leak_rate: Option<f64>,
 }
 
 /// A start, an end and a label: in code points of raw text, or else in tokens.
@@ -62,6 +65,8 @@ struct Outcome<'a> {
     /// The text that ready tokens were joined into. Python has any other text already.
     joined: &'a str,
     spans: Vec<Span<'a>>,
+    /// A start and an end in code points, and a label.
+    hidden: Vec<(usize, usize, &'a str)>,
     nbest: Vec<(f64, Vec<Span<'a>>)>,
     tokens: Vec<Token>,
     entropy: Option<f64>,
@@ -107,7 +112,8 @@ pub fn tag<'py>(
         let tagged = result.map_err(|error| in_text(raise(error), index))?;
         outcomes.push(outcome(tagged, &texts[index]));
     }
-    outcomes.into_pyobject(py)
+    let leak_warning = tagger.leak_warning().map(|warning| with_keywords(&warning));
+    (outcomes, leak_warning).into_bound_py_any(py)
 }
 
 impl Decoding {
@@ -118,6 +124,12 @@ impl Decoding {
                 name.as_ref().map_or(Recall::all(*bonus), |name| recall.of(name, *bonus))
             });
             tagger = tagger.with_recall(&recall).map_err(raise)?;
+        }
+        if let Some(labels) = &self.labels {
+            tagger = tagger.with_labels(labels).map_err(raise)?;
+        }
+        if let Some(leak_rate) = self.leak_rate {
+            tagger = tagger.with_leak_rate(leak_rate).map_err(raise)?;
         }
         Ok(tagger)
     }
@@ -165,6 +177,7 @@ fn outcome<'a>(tagged: Tagged<'a>, text: &Text) -> Outcome<'a> {
     Outcome {
         joined: if matches!(text, Text::Tokens(_)) { tagged.text } else { "" },
         spans: spans(tagged.entities),
+        hidden: tagged.hidden.iter().map(|h| (h.chars.start, h.chars.end, h.label)).collect(),
         nbest: nbest.map(|reading| (reading.probability, spans(reading.entities))).collect(),
         tokens: tokens.map(|t| (t.chars.start, t.chars.end, t.tag, t.marginals)).collect(),
         entropy: tagged.entropy,

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use bilstm_crf::workflow::EvalRequest;
-use bilstm_crf::{Device, Entry, Model};
+use bilstm_crf::{Device, Entry, Model, Rule};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
 use crate::data::Source;
 use crate::errors::{parse, raise};
@@ -19,6 +20,22 @@ pub struct Tagger(bilstm_crf::Tagger);
 /// Transition, start and end scores.
 type CrfScores<'py> =
     (Bound<'py, PyArray2<f32>>, Bound<'py, PyArray1<f32>>, Bound<'py, PyArray1<f32>>);
+
+#[derive(FromPyObject)]
+enum Dictionary {
+    /// Its name, its content and its encoding.
+    File(String, PyBackedBytes, Option<String>),
+    Entries(Vec<ListedEntry>),
+}
+
+/// A phrase, a label and a weight.
+type ListedEntry = (String, String, Option<f32>);
+
+fn entries(listed: Vec<ListedEntry>) -> impl Iterator<Item = Entry> {
+    listed.into_iter().map(|(phrase, label, weight)| {
+        weight.into_iter().fold(Entry::new(phrase).label(label), Entry::weight)
+    })
+}
 
 impl Tagger {
     pub fn new(py: Python, model: Model, device: Device) -> PyResult<Self> {
@@ -60,7 +77,7 @@ impl Tagger {
 
     #[getter]
     fn types(&self) -> &[String] {
-        self.model().types()
+        self.0.types()
     }
 
     #[getter]
@@ -92,34 +109,41 @@ impl Tagger {
         Self::new(py, smaller, parse(device)?)
     }
 
-    fn with_entries(
-        &self,
-        py: Python,
-        entries: Vec<(String, String, Option<f32>)>,
-    ) -> PyResult<Self> {
-        let entries = entries.into_iter().map(|(phrase, label, weight)| {
-            let entry = Entry::new(phrase).label(label);
-            match weight {
-                Some(weight) => entry.weight(weight),
-                None => entry,
+    fn with_dictionary(&self, py: Python, dictionary: Dictionary) -> PyResult<Self> {
+        let tagger = self.0.clone();
+        let with_dictionary = || match dictionary {
+            Dictionary::File(name, bytes, encoding) => {
+                tagger.with_dictionary_file(&*bytes, &name, encoding.as_deref())
             }
-        });
-        py.detach(|| self.0.clone().with_dictionary(entries)).map(Self).map_err(raise)
+            Dictionary::Entries(listed) => tagger.with_dictionary(entries(listed)),
+        };
+        py.detach(with_dictionary).map(Self).map_err(raise)
     }
 
-    fn with_file(
+    /// Each pattern comes after its label.
+    fn with_rules(
         &self,
         py: Python,
-        name: &str,
-        bytes: &[u8],
-        encoding: Option<&str>,
+        dictionary: Option<Dictionary>,
+        patterns: Vec<(String, String)>,
+        ignore_case: bool,
     ) -> PyResult<Self> {
-        py.detach(|| self.0.clone().with_dictionary_file(bytes, name, encoding))
-            .map(Self)
-            .map_err(raise)
+        let with_rules = || {
+            let dictionary = dictionary.map(|dictionary| match dictionary {
+                Dictionary::File(name, bytes, encoding) => {
+                    self.0.read_dictionary(&*bytes, &name, encoding.as_deref())
+                }
+                Dictionary::Entries(listed) => Ok(Rule::dictionary("entries", entries(listed))),
+            });
+            let patterns = patterns.into_iter().map(|(label, regex)| Rule::pattern(label, regex));
+            let rules = dictionary.transpose()?.into_iter().chain(patterns);
+            self.0.clone().with_rules(rules.map(|rule| rule.ignore_case(ignore_case)))
+        };
+        py.detach(with_rules).map(Self).map_err(raise)
     }
 
-    /// An outcome for each text. `pinned` may be empty. `places` name the texts in errors.
+    /// An outcome for each text, and any warning for masking them. `pinned` may be empty.
+    /// `places` name the texts in errors.
     fn tag<'py>(
         &self,
         py: Python<'py>,
@@ -150,6 +174,7 @@ impl Tagger {
         data: &Source,
         against: Option<&Self>,
         decoding: Decoding,
+        redaction: bool,
         threads: usize,
     ) -> PyResult<Reported<'py>> {
         let against = against.map(|other| decoding.apply(&other.0)).transpose()?;
@@ -157,6 +182,7 @@ impl Tagger {
             tagger: decoding.apply(&self.0)?,
             data: data.0.clone(),
             against: against.map(|other| ("the other model".to_owned(), other)),
+            redaction,
         };
         evaluate::evaluate(py, request, threads)
     }

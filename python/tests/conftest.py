@@ -57,6 +57,14 @@ def model_file(tagger, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def ruled_file(tagger, tmp_path_factory):
+    """A quantized model that finds `A-1234` and its like by a rule."""
+    path = tmp_path_factory.mktemp("model") / "ruled.model"
+    tagger.with_rules(patterns={"ORDER_ID": r"A-\d+"}).quantize().save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
 def saved(tmp_path_factory):
     """Gives the bytes of a tagger's model file."""
     path = tmp_path_factory.mktemp("saved") / "any.model"

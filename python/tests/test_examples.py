@@ -9,11 +9,13 @@ from contextlib import closing
 import pytest
 from transformers import BertConfig, BertModel
 
+from bilstm_crf import Tagger
+
 
 @pytest.fixture(scope="module")
-def ask(example_folder, model_file):
+def ask(example_folder, ruled_file):
     """Starts the service on loopback, and gives a function that sends it a request."""
-    command = [sys.executable, example_folder / "serve.py", model_file, "--port", "0"]
+    command = [sys.executable, example_folder / "serve.py", ruled_file, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
 
         def request(method, path, body=None, **headers):
@@ -30,7 +32,8 @@ def ask(example_folder, model_file):
             service.terminate()
 
 
-def test_the_service_answers_many_clients_as_the_tagger_does(ask, tagger, examples):
+def test_the_service_answers_many_clients_as_the_tagger_does(ask, ruled_file, examples):
+    tagger = Tagger.load(ruled_file)
     texts = [text for text, _ in examples[:15]] + ["\ud842"]
     with ThreadPoolExecutor(8) as clients:
         answers = clients.map(lambda text: ask("POST", "/tag", json.dumps({"text": text})), texts)
@@ -38,6 +41,11 @@ def test_the_service_answers_many_clients_as_the_tagger_does(ask, tagger, exampl
 
     answer = ask("POST", "/tag", json.dumps({"texts": texts, "nbest": 2}))
     assert answer == (200, [result.to_dict() for result in tagger.tag(texts, nbest=2)])
+
+
+def test_the_service_masks_by_the_models_rules(ask):
+    request = {"text": "王芳去了苏州。A-1234", "labels": ["PER", "ORDER_ID"]}
+    assert ask("POST", "/mask", json.dumps(request)) == (200, {"text": "[PER]去了苏州。[ORDER_ID]"})
 
 
 def test_the_service_names_a_fault_and_goes_on(ask):

@@ -61,6 +61,12 @@ def test_a_saved_pipeline_needs_no_other_file(model_file, tmp_path):
     assert entities(pipeline(None).from_bytes(nlp.to_bytes())(TEXT)) == ENTITIES
 
 
+def test_a_models_rules_apply_and_are_saved_with_the_pipeline(ruled_file):
+    nlp = pipeline(None).from_bytes(pipeline(ruled_file).to_bytes())
+    assert ("A-1234", "ORDER_ID") in entities(nlp("王芳喜欢A-1234。"))
+    assert "ORDER_ID" in nlp.pipe_labels["bilstm_crf"]
+
+
 def test_earlier_entities_stay(model_file):
     nlp = pipeline(model_file)
     nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "VERB", "pattern": "了苏"}])

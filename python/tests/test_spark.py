@@ -70,10 +70,21 @@ def test_a_wrong_column_is_refused_before_any_task(session, tagger):
 
 
 def test_other_columns_may_have_any_names(session, tagger):
-    frame = session.createDataFrame([(1, 2, 3, "王芳去了苏州。")]).toDF("id", "id", "user.id", "a.text")
+    frame = session.createDataFrame([(1, 2, 3, "王芳去了苏州。")]).toDF(
+        "id", "id", "user.id", "a.text"
+    )
     tagged = spark.tag(frame, tagger, "a.text", "a.entities")
     assert tagged.columns == [*frame.columns, "a.entities"]
     ((*kept, entities),) = tagged.collect()
     assert (kept, [e.text for e in entities]) == ([1, 2, 3, "王芳去了苏州。"], ["王芳", "苏州"])
     with pytest.raises(ValueError, match="several columns are called 'id'"):
         spark.tag(frame, tagger, "id")
+
+
+def test_masking_applies_the_rules_and_keeps_only_the_columns_named(session, ruled_file):
+    rows = [(1, "王芳", "王芳去了苏州。A-1234"), (2, "李明", None)]
+    frame = session.createDataFrame(rows, "id int, author string, text string")
+    with pytest.warns(UserWarning, match="leak rate"):
+        masked = spark.mask(frame, ruled_file, keep_fields=["id"], labels=["PER", "ORDER_ID"])
+    assert masked.columns == ["id", "text"]
+    assert sorted(map(tuple, masked.collect())) == [(1, "[PER]去了苏州。[ORDER_ID]"), (2, None)]

@@ -112,10 +112,6 @@ def test_a_result_acts_as_a_list_but_is_always_true(tagger):
     assert fields["tokens"][0]["marginals"].keys() == set(tagger.tags)
 
 
-def test_masked_text_has_types_in_place_of_entities(tagger):
-    assert tagger.tag("听说𠮷田去了苏州。").masked() == "听说[PER]去了[LOC]。"
-
-
 def test_one_list_of_tokens_is_one_sentence(tagger):
     tokens = list("王芳去了苏州。")
     assert [tagger.tag_tokens(tokens)] == tagger.tag([tokens])
@@ -200,8 +196,6 @@ def test_save_replaces_only_a_model_unless_forced(tagger, tmp_path):
     assert path.read_text() == "mine"
     tagger.save(path, force=True)
     tagger.quantize().save(path)
-    with pytest.raises(ValueError, match="dictionary"):
-        tagger.with_dictionary({"苏州": "PER"}).save(path)
 
 
 def test_a_notebook_shows_text_as_text(tagger):

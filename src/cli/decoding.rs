@@ -23,6 +23,11 @@ pub struct Decoding {
     /// Phrases to force or favour: on each line a phrase, a label and any weight
     #[arg(long, value_name = "FILE")]
     pub dictionary: Option<PathBuf>,
+
+    /// In masked text, the share of entities that may be not wholly hidden, on text like the model's
+    /// dev set [default: 0.02]
+    #[arg(long, value_name = "R", value_parser = parse_share)]
+    pub leak_rate: Option<f64>,
 }
 
 impl Decoding {
@@ -31,6 +36,9 @@ impl Decoding {
         let mut tagger = Tagger::on(Model::load(model)?, device)?.with_min_score(self.min_score)?;
         if let Some(recall) = &self.recall {
             tagger = tagger.with_recall(recall)?;
+        }
+        if let Some(leak_rate) = self.leak_rate {
+            tagger = tagger.with_leak_rate(leak_rate)?;
         }
         if let Some(path) = &self.dictionary {
             let (file, name) = text::open(path)?;
@@ -49,4 +57,10 @@ impl Decoding {
         let given = Vec::from_iter(given.into_iter().flatten());
         if given.is_empty() { String::new() } else { format!(" with {}", given.join(" and ")) }
     }
+}
+
+/// From `0.02` or `2%`.
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    Ok(number.trim().parse::<f64>().map_err(|_| "expected a share such as 0.02 or 2%")? / whole)
 }

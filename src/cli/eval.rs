@@ -32,6 +32,10 @@ pub struct Arguments {
     #[command(flatten)]
     decoding: Decoding,
 
+    /// Also measure what tag --to masked leaks and hides; --leak-rate implies it
+    #[arg(long)]
+    redaction: bool,
+
     /// Print one JSON object, with rates as fractions
     #[arg(long)]
     json: bool,
@@ -53,7 +57,8 @@ Examples:
   bilstm-crf eval news.model test.conll
   bilstm-crf eval news.model test.jsonl --json --report test.html
   bilstm-crf eval new.model test.conll --against old.model
-  bilstm-crf eval news.model dev.conll --dictionary names.tsv --min-score 0.5";
+  bilstm-crf eval news.model dev.conll --dictionary names.tsv --min-score 0.5
+  bilstm-crf eval news.model test.conll --redaction --leak-rate 0.01";
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { model, against, decoding, computing, .. } = &arguments;
@@ -69,7 +74,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let other = against.as_deref().map(load).transpose();
     let other = other.context("cannot use the model of --against")?;
     let against = against.as_ref().map(|path| path.display().to_string()).zip(other);
-    let request = EvalRequest { tagger, data, against };
+    let redaction = arguments.redaction || decoding.leak_rate.is_some();
+    let request = EvalRequest { tagger, data, against, redaction };
 
     let found = evaluate(&request)?;
     if let Some(path) = &arguments.report {
@@ -130,5 +136,6 @@ fn text_lines(model: &Path, report: &EvalReport) -> Vec<String> {
         lines.push(format!("against {}: {own}", against.model));
         lines.push(format!("difference {points:+.2} (95% interval {interval:+}): {verdict}"));
     }
+    lines.extend(report.redaction.as_ref().map(|scores| format!("\n{scores}")));
     lines
 }

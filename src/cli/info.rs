@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::cli::terminal;
 use crate::model::Model;
+use crate::wording::counted;
 
 /// Describe a model, and print the settings that train it again.
 #[derive(clap::Args)]
@@ -26,7 +27,15 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let model = Model::load(&arguments.model)?;
     let tags = model.labels().join(" ");
     let temperature = model.temperature();
-    let outline = format!("{model}\ntags:    {tags}\nscores:  at a temperature of {temperature}");
+    let mut outline =
+        format!("{model}\ntags:    {tags}\nscores:  at a temperature of {temperature}");
+    if let Some(scores) = &model.leak_scores {
+        let source = if scores.is_estimate { "the trial run" } else { "the dev set" };
+        outline += &format!(
+            "\nmasking: by thresholds from {} of {source}",
+            counted(scores.entities(), "example")
+        );
+    }
     let comments: String = outline.lines().map(|line| format!("# {line}\n")).collect();
     let text = format!("{comments}\n{}", model.config().to_toml());
     Ok(io::stdout().write_all(terminal::plain(&text).as_bytes())?)

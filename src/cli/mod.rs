@@ -1,5 +1,6 @@
 //! The command line: one file a command. All printing happens here, never in the library.
 
+mod add_rules;
 mod check;
 mod completions;
 mod convert;
@@ -48,6 +49,7 @@ enum Command {
     CrossValidate(Box<cross_validate::Arguments>),
     Score(score::Arguments),
     Quantize(quantize::Arguments),
+    AddRules(add_rules::Arguments),
     Rank(rank::Arguments),
     Check(check::Arguments),
     Convert(convert::Arguments),
@@ -64,6 +66,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::CrossValidate(arguments) => cross_validate::run(*arguments),
         Command::Score(arguments) => score::run(arguments),
         Command::Quantize(arguments) => quantize::run(arguments),
+        Command::AddRules(arguments) => add_rules::run(arguments),
         Command::Rank(arguments) => rank::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Convert(arguments) => convert::run(arguments),

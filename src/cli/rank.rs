@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::value::RawValue;
 
 use super::json::{self, Spans};
 use super::options::{Computing, Reading, read_corpus};
 use super::tag::pipeline;
-use super::tag::source::{self, Content, InputFormat, Item};
-use crate::corpus::{Corpus, Sentence};
+use super::tag::source::{self, Fields, InputFormat, Item};
+use crate::corpus::Corpus;
 use crate::formats::{Format, ReadOptions};
 use crate::model::Model;
 use crate::tagger::{TagOptions, Tagger};
@@ -54,9 +53,6 @@ Examples:
   bilstm-crf rank news.model unlabelled.txt --by entropy --top 200 > next.jsonl
   bilstm-crf rank news.model unlabelled.jsonl --by entropy --top 200 > next.jsonl
   bilstm-crf rank news.model train.conll --by loss --top 20";
-
-/// The fields of a record, each with its value as JSON.
-type Fields<'a> = Vec<(&'a str, &'a RawValue)>;
 
 struct Ranked<'a> {
     /// Those of its record, such as an id.
@@ -127,7 +123,7 @@ fn write_by_loss(
 ) -> Result<()> {
     for review in tagger.rank_by_loss(corpus)?.iter().take(top) {
         let row = Ranked {
-            fields: fields_of_sentence(&corpus.sentences()[review.index])?,
+            fields: source::fields_of(&corpus.sentences()[review.index])?,
             line: review.line,
             measure: Measure::Loss,
             value: review.loss,
@@ -176,14 +172,14 @@ fn with_entropies(
     name: &str,
     documents: &[Vec<Item>],
 ) -> Result<Vec<(f64, Vec<u8>)>> {
-    let options = TagOptions::default().entropy(true);
+    let options = TagOptions::default().entropy(true).hidden(false);
     let mut rows = Vec::new();
     for result in source::tag(tagger, documents, &options) {
         let (item, tagged) = result?;
         let tagged = tagged.map_err(|fault| anyhow!("{name}:{}: {fault}", item.line))?;
         let Some(entropy) = tagged.entropy.filter(|_| tagged.token_count > 0) else { continue };
         let row = Ranked {
-            fields: fields_of_item(item)?,
+            fields: item.all_fields()?,
             line: item.line,
             measure: Measure::Entropy,
             value: entropy,
@@ -197,16 +193,4 @@ fn with_entropies(
         rows.push((entropy, bytes));
     }
     Ok(rows)
-}
-
-fn fields_of_item(item: &Item) -> Result<Fields<'_>> {
-    match &item.content {
-        Content::Tokens(sentence, _) => fields_of_sentence(sentence),
-        _ => Ok(item.fields().iter().map(|(key, value)| (key.as_str(), &**value)).collect()),
-    }
-}
-
-fn fields_of_sentence(sentence: &Sentence) -> Result<Fields<'_>> {
-    let fields = sentence.fields().iter();
-    fields.map(|(key, value)| Ok((key.as_str(), serde_json::from_str(value)?))).collect()
 }

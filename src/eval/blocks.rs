@@ -47,6 +47,14 @@ impl Difference {
     }
 }
 
+/// The sentences of each block. If all are repeats of one, only their tags can tell them apart.
+pub(super) fn blocks_of(corpus: &Corpus) -> Vec<Vec<usize>> {
+    match corpus.blocks() {
+        blocks if blocks.len() > 1 => blocks,
+        _ => (0..corpus.sentences().len()).map(|sentence| vec![sentence]).collect(),
+    }
+}
+
 impl BlockCounts {
     pub(super) fn new(corpus: &Corpus, sentences: Vec<Counts>) -> Self {
         let mut hasher = crc32fast::Hasher::new();
@@ -56,10 +64,7 @@ impl BlockCounts {
             hasher.update(letters.as_bytes());
             places.push((sentence.document(), sentence.line()));
         }
-        let mut blocks = corpus.blocks();
-        if blocks.len() < 2 {
-            blocks = (0..sentences.len()).map(|sentence| vec![sentence]).collect();
-        }
+        let blocks = blocks_of(corpus);
         let (task, unreachable) = (corpus.task(), corpus.unreachable().len());
         Self { task, checksum: hasher.finalize(), sentences, places, blocks, unreachable }
     }

@@ -1,5 +1,5 @@
-//! Every metric: precision, recall, F1 and accuracy, their confidence intervals, calibration, and
-//! the kinds of error.
+//! Every metric: precision, recall, F1 and accuracy, their confidence intervals, calibration, the
+//! kinds of error, and what redaction leaks.
 
 mod blocks;
 mod bootstrap;
@@ -7,6 +7,7 @@ mod calibration;
 mod compare;
 mod counts;
 mod errors;
+mod leaks;
 mod outcome;
 mod scorer;
 mod scores;
@@ -19,6 +20,8 @@ pub use bootstrap::{Interval, Intervals};
 pub use calibration::{Bin, Calibration};
 pub(crate) use errors::ErrorAnalysis;
 pub use errors::{Confusion, ErrorCounts};
+pub(crate) use leaks::LeakCounter;
+pub use leaks::{Leaks, RedactionScores, TypeLeaks};
 pub use outcome::Outcome;
 pub(crate) use outcome::{GoldSpans, Outcomes};
 pub use scorer::Matching;

@@ -9,7 +9,7 @@ use ndarray::Array2;
 
 use super::archive::{Archive, Fault, Kind};
 use super::quantize::is_quantizable;
-use super::{Architecture, Model, ModelSpec, transformer_file};
+use super::{Architecture, Model, ModelSpec, Rule, transformer_file};
 use crate::config::Settings;
 use crate::features::{Features, Source, Vocabulary, key};
 use crate::io::output::OutputKind;
@@ -122,6 +122,9 @@ impl Model {
         archive.put("gazetteers", &features.gazetteers);
         archive.put("columns", &features.columns);
         archive.put("temperature", &self.temperature);
+        if let Some(scores) = &self.leak_scores {
+            archive.put("leak_scores", &**scores);
+        }
         archive
     }
 
@@ -135,6 +138,11 @@ impl Model {
         let ModelSpec { features, architecture, quantized, .. } = &*self.spec;
         let mut archive = self.encode_metadata();
         put_keys(&mut archive, features);
+        if !self.rules.is_empty() {
+            // A dictionary may be larger than the format lets metadata be.
+            let json = serde_json::to_vec(self.rules()).expect("they are plain data");
+            archive.put_tensor("rules", &[json.len()], json);
+        }
 
         let mut floats = architecture.tensors();
         if self.is_quantized() {
@@ -182,6 +190,10 @@ impl Model {
             }
         }
         let weights = archive.take_weights("", &floats)?;
+        let rules = take_rules(&mut archive)?;
+        let has_leak_scores = archive.metadata.contains_key("leak_scores");
+        let leak_scores =
+            has_leak_scores.then(|| archive.get("leak_scores").map(Arc::new)).transpose()?;
         archive.check_all_taken()?;
         if !weights.is_finite() {
             return Err("it holds values that no training gives".into());
@@ -189,7 +201,7 @@ impl Model {
 
         let spec = ModelSpec { config, features, tags, architecture, quantized };
         spec.check_config(&weights)?;
-        Ok(Self { temperature, ..Self::new(Arc::new(spec), weights) })
+        Ok(Self { temperature, leak_scores, rules, ..Self::new(Arc::new(spec), weights) })
     }
 }
 
@@ -222,6 +234,15 @@ fn take_features(archive: &mut Archive<'_>, settings: Settings) -> Result<Featur
         *vocabulary = Vocabulary::new(keys);
     }
     Ok(features)
+}
+
+fn take_rules(archive: &mut Archive<'_>) -> Result<Arc<[Rule]>, Fault> {
+    if archive.shape("rules").is_none() {
+        return Ok([].into());
+    }
+    let json: Vec<u8> = archive.take_list("rules")?;
+    let rules = serde_json::from_slice::<Vec<Rule>>(&json);
+    rules.map(Arc::from).map_err(|error| format!("its rules are not valid: {error}"))
 }
 
 fn put_quantized<'a>(archive: &mut Archive<'a>, spec: &TensorSpec, matrix: &'a QuantizedMatrix) {

@@ -8,6 +8,7 @@
 //! | `initial`, `memory` | The model that training starts from |
 //! | `archive`, `file`, `consistency`, `transformer_file` | The model file |
 //! | `quantize` | A model in int8 |
+//! | `rule` | The dictionaries and patterns that it holds |
 
 pub(crate) mod architecture;
 pub(crate) mod archive;
@@ -23,6 +24,7 @@ mod memory;
 mod network;
 mod optimizer;
 mod quantize;
+mod rule;
 #[cfg(test)]
 pub(crate) mod samples;
 mod summary;
@@ -39,6 +41,8 @@ use ndarray::{Array1, Array2};
 pub(crate) use architecture::Architecture;
 pub(crate) use initial::{Opened, Student};
 pub(crate) use network::{Network, Workspace};
+pub(crate) use rule::Matches;
+pub use rule::{Entry, Rule};
 
 use crate::corpus::{Corpus, Sentence};
 use crate::crf::CrfParams;
@@ -47,6 +51,7 @@ use crate::formats::ReadOptions;
 use crate::message::{Advice, Message, message};
 use crate::nn::QuantizedWeights;
 pub(crate) use crate::nn::{TensorSpec, Weights};
+use crate::redaction::LeakScores;
 use crate::tags::{TagSet, Task};
 use crate::text::TextRules;
 use crate::wording::counted;
@@ -77,6 +82,9 @@ pub struct Model {
     /// Every tensor that is not in [`ModelSpec::quantized`].
     pub(crate) weights: Arc<Weights>,
     pub(crate) temperature: f32,
+    /// What sets the thresholds of redaction, if a dev set gave it.
+    pub(crate) leak_scores: Option<Arc<LeakScores>>,
+    pub(crate) rules: Arc<[Rule]>,
 }
 
 /// All of a model that training does not change.
@@ -92,7 +100,13 @@ pub(crate) struct ModelSpec {
 impl Model {
     /// A model that nothing has calibrated yet.
     pub(crate) fn new(spec: Arc<ModelSpec>, weights: Weights) -> Self {
-        Self { spec, weights: Arc::new(weights), temperature: 1.0 }
+        Self {
+            spec,
+            weights: Arc::new(weights),
+            temperature: 1.0,
+            leak_scores: None,
+            rules: [].into(),
+        }
     }
 
     /// Every setting that it was trained with. On the same data they give the same model again.
@@ -118,6 +132,11 @@ impl Model {
     /// What its scores are divided by before they become probabilities.
     pub fn temperature(&self) -> f32 {
         self.temperature
+    }
+
+    /// Its dictionaries and patterns, in the order in which they were added.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
     }
 
     /// How many extra columns it needs after each token. Only if none can it tag raw text.

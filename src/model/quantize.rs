@@ -54,7 +54,7 @@ impl Model {
         let config = self.spec.config.clone();
         let tags = self.spec.tags.clone();
         let spec = ModelSpec { config, features, tags, architecture, quantized };
-        Self { spec: Arc::new(spec), weights: Arc::new(weights), temperature: self.temperature }
+        Self { spec: Arc::new(spec), weights: Arc::new(weights), ..self.clone() }
     }
 
     /// Whether it came from [`quantize`](Self::quantize).

@@ -69,7 +69,7 @@ impl fmt::Display for Model {
                 counted(transformer.parameters(), "frozen parameter")
             )?;
         }
-        Ok(())
+        self.rules().iter().try_for_each(|rule| write!(f, "\nrule:    {rule}"))
     }
 }
 

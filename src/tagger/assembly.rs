@@ -3,23 +3,26 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::constraints::Label;
 use super::decode::{Decoded, Scored};
 use super::input::TagOptions;
 use super::nbest::best_choices;
-use super::output::{Entity, Reading, Tagged, Token};
+use super::output::{Entity, Hidden, Reading, Tagged, Token};
+use super::selection::Selection;
 use super::sentences::ConstrainedSentence;
 use crate::corpus::Sentence;
+use crate::redaction::{Evidence, TypedBytes};
 use crate::tags::{Span, TagSet, Task};
 use crate::text::Alignment;
 
 /// Puts the decoded fragments of the sentences of one input together.
-pub(super) struct Assembly<'a, 'b> {
+pub(super) struct Assembly<'a> {
     pub text: &'a str,
     pub set: &'a TagSet,
-    pub sentences: &'b [ConstrainedSentence],
+    pub selection: &'a Selection,
+    pub sentences: Vec<ConstrainedSentence>,
     /// The fragments of each sentence.
-    pub decoded: &'b [Vec<Decoded>],
-    pub options: &'b TagOptions,
+    pub decoded: Vec<Vec<Decoded>>,
 }
 
 /// A sentence with the spans of one path, which count the caller's tokens.
@@ -61,29 +64,67 @@ pub(super) fn widened((span, score): Scored, alignment: &Alignment) -> Scored {
     (Span { start, end, ..span }, score)
 }
 
-impl<'a, 'b> Assembly<'a, 'b> {
-    pub fn finish(&self) -> Tagged<'a> {
+impl<'a> Assembly<'a> {
+    pub fn finish(&self, options: &TagOptions, hidden: Vec<TypedBytes<'a>>) -> Tagged<'a> {
         let best = self.paths(|fragment| &fragment.spans);
         let mut entities = self.entities(&best);
-        entities.retain(|entity| entity.score >= self.options.min_score);
-        let wants_tokens = self.options.tokens || self.options.marginals;
+        entities.retain(|entity| {
+            entity.score >= options.min_score && self.selection.keeps(entity.label)
+        });
+        let wants_tokens = options.tokens || options.marginals;
         // Sentences are independent, so their entropies add up.
-        let entropy =
-            || self.decoded.iter().flatten().fold(0.0, |sum, fragment| sum + fragment.entropy);
+        let entropy = || self.decoded.iter().flatten().fold(0.0, |sum, own| sum + own.entropy);
+        let mut code_points = CodePoints::new(self.text);
+        let hidden = hidden.into_iter().map(|(range, label)| Hidden {
+            chars: code_points.range(&range),
+            range,
+            label,
+        });
         Tagged {
             text: self.text,
             entities,
-            nbest: self.nbest(),
-            tokens: if wants_tokens { self.tokens(&best) } else { Vec::new() },
-            entropy: self.options.entropy.then(entropy),
+            hidden: hidden.collect(),
+            nbest: self.nbest(options.nbest),
+            tokens: if wants_tokens { self.tokens(&best, options.min_score) } else { Vec::new() },
+            entropy: options.entropy.then(entropy),
             token_count: best.iter().map(AlignedPath::token_count).sum(),
         }
     }
 
+    /// All that bears on what to hide. It must have been decoded for that.
+    pub fn evidence(&self) -> Evidence<'a> {
+        let mut evidence = Evidence { text: self.text, ..Evidence::default() };
+        for (path, fragments) in self.paths(|fragment| &fragment.spans).iter().zip(&self.decoded) {
+            let AlignedPath { sentence, spans, .. } = path;
+            let entities = spans.iter().map(|(span, _)| {
+                (path.bytes(span.start..span.end), &*self.set.types()[span.label])
+            });
+            evidence.entities.extend(entities.filter(|(_, label)| self.selection.keeps(label)));
+
+            // What the user has forced is left to no threshold.
+            let mut is_forced = vec![false; sentence.tokens.len()];
+            for forced in sentence.constraints.iter().filter(|own| own.weight.is_none()) {
+                is_forced[forced.tokens.clone()].fill(true);
+                if forced.label == Label::Outside {
+                    evidence.exempt.push(sentence.bytes(forced.tokens.clone()));
+                }
+            }
+            let rows = fragments.iter().flat_map(|fragment| fragment.type_probabilities.rows());
+            for (t, row) in rows.enumerate().filter(|&(t, _)| !is_forced[t]) {
+                evidence.tokens.push(sentence.bytes(t..t + 1));
+                evidence.probabilities.extend(row);
+            }
+        }
+        evidence
+    }
+
     /// A path through each sentence, from the spans that `choose` gives for each fragment in turn.
-    fn paths(&self, mut choose: impl FnMut(&'b Decoded) -> &'b [Scored]) -> Vec<AlignedPath<'b>> {
+    fn paths<'b>(
+        &'b self,
+        mut choose: impl FnMut(&'b Decoded) -> &'b [Scored],
+    ) -> Vec<AlignedPath<'b>> {
         let mut paths = Vec::with_capacity(self.sentences.len());
-        for (sentence, fragments) in self.sentences.iter().zip(self.decoded) {
+        for (sentence, fragments) in self.sentences.iter().zip(&self.decoded) {
             let spans = fragments.iter().flat_map(&mut choose).copied().collect();
             paths.push(AlignedPath::new(sentence, spans, self.set));
         }
@@ -111,14 +152,14 @@ impl<'a, 'b> Assembly<'a, 'b> {
         entities
     }
 
-    fn nbest(&self) -> Vec<Reading<'a>> {
-        if self.options.nbest == 0 {
+    fn nbest(&self, count: usize) -> Vec<Reading<'a>> {
+        if count == 0 {
             return Vec::new();
         }
         let of_fragment = |fragment: &Decoded| fragment.nbest.iter().map(|path| path.0).collect();
         let log_probabilities: Vec<_> = self.decoded.iter().flatten().map(of_fragment).collect();
         let mut readings = Vec::new();
-        for choice in best_choices(&log_probabilities, self.options.nbest) {
+        for choice in best_choices(&log_probabilities, count) {
             let mut ranks = choice.ranks.into_iter();
             let paths =
                 self.paths(|fragment| &fragment.nbest[ranks.next().expect("a rank a fragment")].1);
@@ -128,14 +169,14 @@ impl<'a, 'b> Assembly<'a, 'b> {
         readings
     }
 
-    fn tokens(&self, paths: &[AlignedPath]) -> Vec<Token<'a>> {
+    fn tokens(&self, paths: &[AlignedPath], min_score: f64) -> Vec<Token<'a>> {
         let mut code_points = CodePoints::new(self.text);
         let mut tokens = Vec::new();
-        for (sentence, (path, fragments)) in paths.iter().zip(self.decoded).enumerate() {
+        for (sentence, (path, fragments)) in paths.iter().zip(&self.decoded).enumerate() {
             let marginals =
                 fragments.iter().flat_map(|fragment| fragment.marginals.chunks(self.set.len()));
             let marginals: Vec<&[f32]> = marginals.collect();
-            for (t, tag) in self.tags(path, fragments).into_iter().enumerate() {
+            for (t, tag) in self.tags(path, fragments, min_score).into_iter().enumerate() {
                 let range = path.bytes(t..t + 1);
                 let first_part = path.alignment.to_model(t..t + 1).start;
                 tokens.push(Token {
@@ -151,12 +192,17 @@ impl<'a, 'b> Assembly<'a, 'b> {
         tokens
     }
 
-    /// A tag for each of the caller's tokens, less the spans that score too low.
-    fn tags(&self, path: &AlignedPath, fragments: &[Decoded]) -> Vec<String> {
+    /// A tag for each of the caller's tokens, less the spans that are dropped.
+    fn tags(&self, path: &AlignedPath, fragments: &[Decoded], min_score: f64) -> Vec<String> {
         let (kept, dropped): (Vec<Scored>, Vec<Scored>) =
-            path.spans.iter().partition(|(_, score)| *score >= self.options.min_score);
+            path.spans.iter().partition(|(span, score)| {
+                *score >= min_score && self.selection.keeps(&self.set.types()[span.label])
+            });
+        let are_own = kept.iter().all(|(span, _)| self.set.has_tags_for(span.label));
         // The model's own tags may break their scheme, which its spans would hide.
-        if let ([whole], [], true) = (fragments, &dropped[..], path.alignment.is_identity()) {
+        if let ([whole], [], true) =
+            (fragments, &dropped[..], are_own && path.alignment.is_identity())
+        {
             return self.set.spell(&whole.path);
         }
         let kept: Vec<Span> = kept.into_iter().map(|(span, _)| span).collect();

@@ -10,7 +10,7 @@ use super::decode::{Decoder, Scored};
 use super::fragments::Fragment;
 use super::input::Input;
 use super::masks;
-use super::recall::Recall;
+use super::recall::{Recall, bonus_by_tag};
 use super::sentences::{self, ConstrainedSentence};
 use super::tagger::Tagger;
 use crate::corpus::{Corpus, Sentence};
@@ -75,7 +75,8 @@ impl Tagger {
         bonuses: &[f32],
     ) -> Result<Vec<Vec<Comparison>>> {
         let model = self.model();
-        let by_tag = |&bonus: &f32| Recall::all(bonus).by_tag(model.tag_set(), model.temperature());
+        let by_type = |&bonus: &f32| Recall::all(bonus).by_type(model.tag_set());
+        let by_tag = |bonus: &f32| Ok(bonus_by_tag(&by_type(bonus)?, model));
         let bonuses = bonuses.iter().map(by_tag).collect::<Result<Vec<_>>>()?;
         let decoders =
             bonuses.iter().map(|bonus| Decoder { recall_bonus: Some(bonus), ..self.decoder() });
@@ -94,10 +95,13 @@ impl Tagger {
         model.check_corpus(corpus)?;
         let split = corpus.split_like(model.text_rules());
         let encoder = set.encoder(&split);
-        let labels = set.labels_of(&split);
-        let is_left_out = |kind: &String| set.task() == Task::Spans && corpus.leaves_out(kind);
-        let left_out = Vec::from_iter(set.types().iter().map(is_left_out));
-        let is_kept = |&(span, score): &Scored| score >= self.min_score && !left_out[span.label];
+        let labels = self.matcher.set.labels_of(&split);
+        let is_left_out = |kind: &String| {
+            set.task() == Task::Spans && (corpus.leaves_out(kind) || !self.selection.keeps(kind))
+        };
+        let left_out = Vec::from_iter(self.types().iter().map(is_left_out));
+        let min_score = self.selection.min_score;
+        let is_kept = |&(span, score): &Scored| score >= min_score && !left_out[span.label];
         let mut sentences = Vec::with_capacity(corpus.sentences().len());
         let mut gold = Vec::with_capacity(corpus.sentences().len());
         for (original, own) in corpus.sentences().iter().zip(split.sentences()) {
@@ -151,7 +155,7 @@ impl Tagger {
         Ok(by_decoder)
     }
 
-    /// The model's `tokens` of a labelled sentence, with the dictionary's matches and the masks that
+    /// The model's `tokens` of a labelled sentence, with the rules' matches and the masks that
     /// they would have as this `input`.
     pub(super) fn as_in_tagging(
         &self,
@@ -159,11 +163,10 @@ impl Tagger {
         input: Input,
         alignment: Alignment,
     ) -> Result<ConstrainedSentence> {
-        let (model, dictionary) = (self.model(), self.dictionary.as_deref());
+        let model = self.model();
         let sentence =
             ConstrainedSentence { alignment, ..ConstrainedSentence::unconstrained(tokens) };
-        let mut sentence =
-            sentences::constrain(vec![sentence], &input, model, dictionary)?.remove(0);
+        let mut sentence = sentences::constrain(vec![sentence], &input, &self.matcher)?.remove(0);
         let is_raw = input.sentence.is_none() && model.tag_set().labels_words();
         let masks = masks::find(tokens, &sentence.alignment, model, is_raw);
         sentence.masks = masks::overridden(masks, &sentence.constraints);
@@ -215,26 +218,26 @@ fn compare_fragment(
     };
     let mut loss = loss_of(&emissions);
     if !loss.is_finite() {
-        // Gold tags override the masks and the dictionary that they break.
+        // Gold tags override the masks and the rules that they break.
         loss = loss_of(&(&unmasked / temperature));
     }
 
     let posterior = prepared.tempered_crf.posterior(Emissions::new(emissions.view()), workspace);
     let Range { start: first, end } = fragment.tokens;
-    let mut scored_gold = Vec::new();
-    let later = &gold.spans[gold.spans.partition_point(|span| span.start < first)..];
-    for &span in later.iter().take_while(|span| span.start < end) {
-        let mut probability = 0.0;
-        if let Some(label) = gold.labels[span.label]
-            && span.end <= end
-        {
-            let local = Span { start: span.start - first, end: span.end - first, label };
-            probability =
-                prepared.span_tags.probability(prepared.model.tag_set(), &posterior, local);
-        }
-        scored_gold.push((span, probability));
-    }
     let predicted = decoder.scored_spans(fragment, &posterior, &path);
+    let probability = |span: Span| match gold.labels[span.label].filter(|_| span.end <= end) {
+        None => 0.0,
+        Some(label) if !decoder.set.has_tags_for(label) => {
+            f64::from(predicted.contains(&(Span { label, ..span }, 1.0)))
+        }
+        Some(label) => {
+            let local = Span { start: span.start - first, end: span.end - first, label };
+            prepared.span_tags.probability(decoder.set, &posterior, local)
+        }
+    };
+    let later = &gold.spans[gold.spans.partition_point(|span| span.start < first)..];
+    let within = later.iter().take_while(|span| span.start < end);
+    let scored_gold = within.map(|&span| (span, probability(span))).collect();
     Ok(Comparison { loss: loss.max(0.0), gold: scored_gold, predicted, ..Comparison::default() })
 }
 

@@ -41,7 +41,7 @@ pub(super) enum Label {
 impl Label {
     /// What a user's name for a label stands for, if anything.
     pub fn find(name: &str, set: &TagSet) -> Option<Self> {
-        let is_only_type = name.is_empty() && set.types().len() == 1;
+        let is_only_type = name.is_empty() && set.has_one_type();
         let label = if is_only_type { Some(0) } else { set.find_type(name) };
         match (label, set.task()) {
             (Some(label), Task::Labels) if !set.labels_words() => Some(Self::Each(label)),
@@ -61,6 +61,11 @@ impl Label {
             };
             format!("{fault}; the model has {}", set.listed_types())
         })
+    }
+
+    /// Whether it is a type that only a rule has. To the network, its span is in no entity.
+    pub fn is_untagged(self, set: &TagSet) -> bool {
+        matches!(self, Self::Span(label) if !set.has_tags_for(label))
     }
 
     pub fn name(self, set: &TagSet) -> &str {
@@ -108,6 +113,7 @@ pub(super) fn apply(
             let role = Role::at(row == rows.start, row + 1 == rows.end);
             let role = set.scheme().role(role, touches_its_type && row == rows.start);
             match *label {
+                _ if label.is_untagged(set) => tag == Tag::OUTSIDE,
                 Label::Outside => tag == Tag::OUTSIDE,
                 Label::Each(label) => tag == Tag { role: Role::Single, label },
                 Label::Span(label) => tag == Tag { role, label },

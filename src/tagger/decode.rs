@@ -2,13 +2,14 @@
 
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2};
 
-use super::constraints::{self, Constraint, touching};
+use super::constraints::{self, Constraint, Label, touching};
 use super::fragments::Fragment;
 use super::input::TagOptions;
 use super::masks;
 use super::prepared::PreparedModel;
 use crate::crf::{Emissions, Path, Posterior, Workspace};
 use crate::error::{Error, Result};
+use crate::redaction::type_probabilities;
 use crate::tags::{Span, TagSet};
 use crate::wording::{counted, excerpt};
 
@@ -25,18 +26,23 @@ pub(super) struct Decoded {
     pub marginals: Vec<f32>,
     /// 0 unless it was asked for.
     pub entropy: f64,
+    /// As `[token, type]`, if what to hide was asked for. Pins and rules have no say in them, so that
+    /// they are as they were for the dev set.
+    pub type_probabilities: Array2<f32>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Decoder<'a> {
     pub prepared: &'a PreparedModel,
+    /// The model's tags, with the labels of its rules.
+    pub set: &'a TagSet,
     /// What the best path gains for each token with each tag.
     pub recall_bonus: Option<&'a [f32]>,
 }
 
 impl Decoder<'_> {
     fn set(&self) -> &TagSet {
-        self.prepared.model.tag_set()
+        self.set
     }
 
     pub fn decode(
@@ -46,6 +52,11 @@ impl Decoder<'_> {
         options: &TagOptions,
         workspace: &mut Workspace<f32>,
     ) -> Result<Decoded> {
+        let is_constrained = !touching(&fragment.sentence.constraints, &fragment.tokens).is_empty();
+        let mut type_probabilities = None;
+        if options.hidden && is_constrained {
+            type_probabilities = Some(self.unconstrained(fragment, emissions.view(), workspace));
+        }
         let path = self.best_path(fragment, &mut emissions, workspace)?;
         let mut nbest = Vec::new();
         if options.nbest > 0 {
@@ -57,7 +68,12 @@ impl Decoder<'_> {
         let temperature = self.prepared.model.temperature();
         emissions /= temperature;
         let scores = Emissions::new(emissions.view());
-        let posterior = self.prepared.tempered_crf.posterior(scores, workspace);
+        let keeps_marginals = options.hidden && !is_constrained;
+        let posterior =
+            self.prepared.tempered_crf.forward_backward(scores, workspace, keeps_marginals);
+        if keeps_marginals {
+            type_probabilities = Some(self.by_type(&posterior));
+        }
         let reading = |path: &Path| {
             let log_probability = path.score / f64::from(temperature) - posterior.log_z();
             (log_probability.min(0.0), self.scored_spans(fragment, &posterior, &path.tags))
@@ -72,8 +88,27 @@ impl Decoder<'_> {
             nbest: nbest.iter().map(reading).collect(),
             marginals,
             entropy: if options.entropy { posterior.entropy().max(0.0) } else { 0.0 },
+            type_probabilities: type_probabilities.unwrap_or_default(),
             path,
         })
+    }
+
+    /// The probability of each type at each token, with the masks alone.
+    fn unconstrained(
+        &self,
+        fragment: &Fragment,
+        emissions: ArrayView2<f32>,
+        workspace: &mut Workspace<f32>,
+    ) -> Array2<f32> {
+        let mut emissions = &emissions / self.prepared.model.temperature();
+        let masks = &fragment.sentence.masks;
+        masks::apply(masks, self.set, fragment.tokens.start, &mut emissions.view_mut());
+        let emissions = Emissions::new(emissions.view());
+        self.by_type(&self.prepared.tempered_crf.forward_backward(emissions, workspace, true))
+    }
+
+    fn by_type(&self, posterior: &Posterior<f32>) -> Array2<f32> {
+        type_probabilities(self.prepared.model.tag_set(), posterior.marginals())
     }
 
     /// Applies the masks and constraints of the fragment to its emissions, and finds the best path.
@@ -115,7 +150,8 @@ impl Decoder<'_> {
         best.map(|best| best.tags)
     }
 
-    /// The spans of a path through the fragment, each with its probability.
+    /// The spans of a path through the fragment, each with its probability, and those of a type that
+    /// only a rule has.
     pub fn scored_spans(
         &self,
         fragment: &Fragment,
@@ -127,7 +163,16 @@ impl Decoder<'_> {
             let placed = Span { start: first + span.start, end: first + span.end, ..span };
             (placed, self.prepared.span_tags.probability(self.set(), posterior, span))
         };
-        self.set().spans(path).into_iter().map(score).collect()
+        let mut spans = Vec::from_iter(self.set().spans(path).into_iter().map(score));
+        for Constraint { tokens, label, .. } in
+            touching(&fragment.sentence.constraints, &fragment.tokens)
+        {
+            if let (&Label::Span(own), true) = (label, label.is_untagged(self.set)) {
+                spans.push((Span { start: tokens.start, end: tokens.end, label: own }, 1.0));
+            }
+        }
+        spans.sort_by_key(|(span, _)| span.start);
+        spans
     }
 
     fn constrain(

@@ -6,10 +6,9 @@
 //! words also takes the lines of jieba's dictionaries.
 
 use super::constraints::Label;
-use super::dictionary::{Dictionary, Entry};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::text::Lines;
-use crate::model::Model;
+use crate::model::{Entry, Rule};
 use crate::tags::TagSet;
 use crate::text::is_unspaced;
 use crate::wording::excerpt;
@@ -21,9 +20,16 @@ const HEADINGS: [&[&str]; 3] = [
     &["weight", "权重"],
 ];
 
-pub(super) fn read(mut lines: Lines, model: &Model) -> Result<Dictionary> {
-    let set = model.tag_set();
-    let mut dictionary = Dictionary::new(model);
+/// If it `may_add_labels`, a label that `set` lacks is taken only where it can be nothing else.
+pub(super) fn read(
+    mut lines: Lines,
+    name: &str,
+    set: &TagSet,
+    may_add_labels: bool,
+) -> Result<Rule> {
+    let mut entries = Vec::new();
+    // Whether each line so far is a phrase with no label, whose last word could be a new one.
+    let mut all_end_like_labels = may_add_labels;
     let mut header: Option<Header> = None;
     let mut is_first = true;
     while let Some(line) = lines.next_line()? {
@@ -39,10 +45,39 @@ pub(super) fn read(mut lines: Lines, model: &Model) -> Result<Dictionary> {
             continue;
         }
         let entry = header.as_ref().map_or_else(|| entry(line.trim(), set), |own| own.entry(line));
-        let added = entry.and_then(|entry| dictionary.add(&entry, model));
-        added.map_err(|message| lines.error(message))?;
+        let is_guessed = may_add_labels && header.is_none() && !line.contains('\t');
+        let is_doubtful = |label: &str| {
+            let is_new = is_guessed && !label.is_empty() && !is_label(label, set);
+            is_new && !looks_like_label(label) && !line.contains(&format!(",{label}"))
+        };
+        let entry = entry.and_then(|entry| match is_doubtful(&entry.label) {
+            true => Err(doubt(&entry.label)),
+            false => Ok(entry),
+        });
+        let entry = entry.map_err(|message| lines.error(message))?;
+        let last_word =
+            entry.phrase.rsplit_once(' ').filter(|_| is_guessed && entry.label.is_empty());
+        all_end_like_labels &= last_word.is_some_and(|(_, word)| looks_like_label(word));
+        entries.push(Entry { line: u32::try_from(lines.number()).ok(), ..entry });
     }
-    Ok(dictionary)
+    if let Some(first) = entries.first().filter(|_| all_end_like_labels) {
+        let word = first.phrase.rsplit(' ').next().unwrap_or_default();
+        return Err(Error::data(name, first.line.map(|line| line as usize), doubt(word)));
+    }
+    Ok(Rule::dictionary(name, entries))
+}
+
+/// As `ORDER_ID` does.
+fn looks_like_label(word: &str) -> bool {
+    let is_part = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || matches!(c, '_' | '-');
+    word.len() > 1 && word.starts_with(char::is_uppercase) && word.chars().all(is_part)
+}
+
+fn doubt(word: &str) -> String {
+    format!(
+        "{} may be a new label or part of the phrase; write each phrase, a tab and its label",
+        excerpt(word)
+    )
 }
 
 /// A first line that names the columns.
@@ -196,7 +231,7 @@ fn fields_from_the_end(line: &str, set: &TagSet) -> std::result::Result<Vec<Stri
             )),
         };
     }
-    let needs_no_label = set.types().len() == 1 && !line.contains([',', ';']);
+    let needs_no_label = set.has_one_type() && !line.contains([',', ';']);
     Ok(if needs_no_label { vec![unquoted(line)] } else { vec![unquoted(rest), last] })
 }
 

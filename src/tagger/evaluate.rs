@@ -98,7 +98,7 @@ pub(crate) struct Predictions {
 }
 
 impl Tagger {
-    /// Scores the tagger as it tags, with any dictionary, recall bonus and minimum score, on a corpus
+    /// Scores the tagger as it tags, with any rules, dictionary, recall bonus and minimum score, on a corpus
     /// that is best read with [`Model::test_options`](crate::Model::test_options). A type that was
     /// dropped in reading it is dropped from the predictions too.
     ///
@@ -183,7 +183,7 @@ impl Tagger {
         self.model().check_corpus(corpus)?;
         let boundaries = WordBoundaries::for_task(corpus.task());
         let mut found = Predictions::default();
-        self.for_each_part(corpus, "scoring", control, |part| {
+        self.for_each_part(corpus, self.reads_documents(), control, |part| {
             found.comparisons.extend(self.compare_with_gold(part, boundaries)?);
             if self.model().tag_set().labels_words() {
                 found.in_raw_text.extend(self.compare_with_gold(part, WordBoundaries::Hidden)?);
@@ -193,12 +193,11 @@ impl Tagger {
         Ok(found)
     }
 
-    /// Gives `work` the corpus in parts that each take a moment, and reports after each. A
-    /// transformer reads a sentence in the context of its document, so then no part cuts one.
+    /// Gives `work` the corpus in parts that each take a moment, and reports after each.
     pub(super) fn for_each_part(
         &self,
         corpus: &Corpus,
-        description: &str,
+        keeps_documents_whole: bool,
         control: &mut Control,
         mut work: impl FnMut(&Corpus) -> Result<()>,
     ) -> Result<()> {
@@ -213,13 +212,13 @@ impl Tagger {
         for (i, sentence) in sentences.iter().enumerate() {
             tokens += sentence.len();
             let ends_part = sentences.get(i + 1).is_none_or(|next| {
-                let is_within = self.reads_documents() && next.document() == sentence.document();
+                let is_within = keeps_documents_whole && next.document() == sentence.document();
                 tokens - done_tokens >= enough && !is_within
             });
             if ends_part {
                 work(&corpus.select(start..i + 1))?;
                 (start, done_tokens) = (i + 1, tokens);
-                control.work(description, done_tokens as u64, all_tokens as u64)?;
+                control.work("scoring", done_tokens as u64, all_tokens as u64)?;
             }
         }
         Ok(())
@@ -245,7 +244,7 @@ impl Tagger {
 
         let warnings = [
             scores.warning().map(|warning| format!("{}: {warning}", corpus.name())),
-            model.tag_set().unseen_warning(corpus),
+            self.matcher.set.unseen_warning(corpus),
             corpus.cut_warning(model.text_rules()),
         ];
         Evaluation {
@@ -268,7 +267,7 @@ impl Tagger {
         comparisons: &[Comparison],
         outcomes: &[Outcomes],
     ) -> ErrorAnalysis {
-        let mut analysis = ErrorAnalysis::new(self.model().tag_set(), corpus);
+        let mut analysis = ErrorAnalysis::new(&self.matcher.set, corpus);
         for (comparison, outcomes) in comparisons.iter().zip(outcomes) {
             let Comparison { gold, predicted, misaligned, .. } = comparison;
             analysis.add(&without_scores(gold), predicted, misaligned, outcomes);

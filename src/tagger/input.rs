@@ -49,7 +49,8 @@ impl<'a> Input<'a> {
     }
 
     /// Says that, in [`Tagger::tag_many`](crate::Tagger::tag_many), this is of the same document as
-    /// the input before it. A transformer reads the sentences of a document together.
+    /// the input before it. A transformer reads the sentences of a document together, and a name
+    /// that is found in one is hidden in all.
     #[must_use]
     pub fn continuing(self) -> Self {
         Self { continues_document: true, ..self }
@@ -104,6 +105,7 @@ pub struct TagOptions {
     pub(super) tokens: bool,
     pub(super) marginals: bool,
     pub(super) entropy: bool,
+    pub(super) hidden: bool,
 }
 
 impl Default for TagOptions {
@@ -115,6 +117,7 @@ impl Default for TagOptions {
             tokens: false,
             marginals: false,
             entropy: false,
+            hidden: true,
         }
     }
 }
@@ -158,6 +161,13 @@ impl TagOptions {
     #[must_use]
     pub fn entropy(self, entropy: bool) -> Self {
         Self { entropy, ..self }
+    }
+
+    /// Whether to find what [`Tagged::masked`](crate::Tagged::masked) hides beside the entities, as it
+    /// does by default.
+    #[must_use]
+    pub(crate) fn hidden(self, hidden: bool) -> Self {
+        Self { hidden, ..self }
     }
 
     /// Refuses options that are out of range for an input of this many tokens.

@@ -37,6 +37,8 @@ pub struct Tagged<'a> {
     pub text: &'a str,
     /// The spans of the best path, in order: entities, words or labelled tokens, by the task.
     pub entities: Vec<Entity<'a>>,
+    /// What [`masked`](Self::masked) hides, in order. It is empty unless the task is spans.
+    pub hidden: Vec<Hidden<'a>>,
     /// The most probable readings, best first, if [`TagOptions::nbest`] asked for them.
     pub nbest: Vec<Reading<'a>>,
     /// Every token, if [`TagOptions::tokens`] or [`TagOptions::marginals`] asked for them.
@@ -48,16 +50,48 @@ pub struct Tagged<'a> {
 }
 
 impl Tagged<'_> {
-    /// The text with each entity replaced by its type in brackets, as in `[PER] left [LOC]`.
+    /// The text with a type in brackets in place of all that may be an entity, as in
+    /// `[PER] left [LOC]`: the tokens that are likely enough to be in one, the other places of each
+    /// name, e-mail addresses, phone numbers and long numbers.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// let tagger = bilstm_crf::Tagger::load("tests/models/v1-words.model")?;
+    /// let tagger = tagger.with_leak_rate(0.01)?.with_labels(["EMAIL", "PHONE"])?;
+    /// if let Some(warning) = tagger.leak_warning() {
+    ///     eprintln!("{warning}");
+    /// }
+    /// assert_eq!(tagger.tag("Call 555-0123")?.masked(), "Call [PHONE]");
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
     pub fn masked(&self) -> String {
+        // The caller may have added to the entities.
+        let mut spans = Vec::from_iter(self.hidden.iter().map(|own| (&own.range, own.label)));
+        spans.extend(self.entities.iter().map(|own| (&own.range, own.label)));
+        spans.sort_by_key(|(range, _)| range.start);
         let mut masked = String::with_capacity(self.text.len());
         let mut done = 0;
-        for entity in &self.entities {
-            masked.extend([&self.text[done..entity.range.start], "[", entity.label, "]"]);
-            done = entity.range.end;
+        for (range, label) in spans {
+            if range.start >= done {
+                masked.extend([&self.text[done..range.start], "[", label, "]"]);
+            }
+            done = done.max(range.end);
         }
         masked + &self.text[done..]
     }
+}
+
+/// A part of the text that [`Tagged::masked`] hides.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Hidden<'a> {
+    /// The type that stands for it.
+    pub label: &'a str,
+    /// Its place in the input, in bytes.
+    pub range: Range<usize>,
+    /// Its place in code points.
+    pub chars: Range<usize>,
 }
 
 /// A span of the text with a label: an entity, a word, or a token with its part of speech.

@@ -32,13 +32,22 @@ pub(super) struct FoldedTokens {
 }
 
 impl FoldedTokens {
-    pub fn set(&mut self, text: &str, tokens: &[Range<usize>], simplified: &Simplified) {
+    pub fn set(
+        &mut self,
+        text: &str,
+        tokens: &[Range<usize>],
+        simplified: &Simplified,
+        ignores_case: bool,
+    ) {
         self.bytes.clear();
         self.starts.clear();
         self.hashes.clear();
         self.spellings.clear();
         for token in tokens {
-            let written = fold(&text[token.clone()]);
+            let mut written = fold(&text[token.clone()]);
+            if ignores_case {
+                written = written.to_uppercase().to_lowercase().into();
+            }
             self.spellings.push(FxBuildHasher.hash_one(written.as_bytes()));
             let token = match simplified.apply(&written) {
                 Cow::Borrowed(same) => Cow::Borrowed(same),
@@ -79,6 +88,8 @@ fn extend_hash(hash: u64, token: u64) -> u64 {
 pub(super) struct PhraseLabel {
     pub label: Label,
     pub weight: Option<f32>,
+    /// The number of the rule that it is from.
+    pub rule: u32,
 }
 
 struct StoredPhrase {
@@ -151,33 +162,13 @@ impl PhraseTable {
         rows.filter(move |row| text_of(row) == phrase)
     }
 
-    /// The leftmost longest matches among these tokens of `text`, once for each of their labels.
+    /// The end and the labels of the longest phrase that these tokens of `text` start with.
     pub fn find(
         &self,
         text: &FoldedTokens,
         tokens: Range<usize>,
         is_edge: impl Fn(usize) -> bool,
-    ) -> Vec<(Range<usize>, PhraseLabel)> {
-        let mut matches = Vec::new();
-        let mut start = tokens.start;
-        while start < tokens.end {
-            let Some(end) = self.longest_match(text, start..tokens.end, &is_edge) else {
-                start += 1;
-                continue;
-            };
-            matches.extend(self.labels_in(text, start..end).map(|labelled| (start..end, labelled)));
-            start = end;
-        }
-        matches
-    }
-
-    /// The end of the longest phrase that these tokens start with.
-    fn longest_match(
-        &self,
-        text: &FoldedTokens,
-        tokens: Range<usize>,
-        is_edge: impl Fn(usize) -> bool,
-    ) -> Option<usize> {
+    ) -> Option<(usize, Vec<PhraseLabel>)> {
         let start = tokens.start;
         if !is_edge(start) {
             return None;
@@ -196,7 +187,7 @@ impl PhraseTable {
                 longest_end = Some(end);
             }
         }
-        longest_end
+        longest_end.map(|end| (end, self.labels_in(text, start..end).collect()))
     }
 }
 
@@ -210,7 +201,7 @@ mod tests {
     fn letters(text: &str) -> FoldedTokens {
         let mut folded = FoldedTokens::default();
         let tokens: Vec<_> = (0..text.len()).map(|i| i..i + 1).collect();
-        folded.set(text, &tokens, &Simplified::default());
+        folded.set(text, &tokens, &Simplified::default(), false);
         folded
     }
 
@@ -228,22 +219,18 @@ mod tests {
             let mut table = PhraseTable::default();
             for phrase in &phrases {
                 table
-                    .insert(&letters(phrase), PhraseLabel { label: Label::Outside, weight: None })
+                    .insert(
+                        &letters(phrase),
+                        PhraseLabel { label: Label::Outside, weight: None, rule: 0 },
+                    )
                     .unwrap();
             }
             let text = word(0..40);
-            let mut expected = Vec::new();
-            let mut start = 0;
-            while start < text.len() {
+            for start in 0..text.len() {
                 let here = phrases.iter().filter(|phrase| text[start..].starts_with(*phrase));
-                let length = here.map(String::len).max().unwrap_or(0);
-                if length > 0 {
-                    expected.push(start..start + length);
-                }
-                start += length.max(1);
+                let found = table.find(&letters(&text), start..text.len(), |_| true);
+                assert_eq!(found.map(|(end, _)| end - start), here.map(String::len).max());
             }
-            let found = table.find(&letters(&text), 0..text.len(), |_| true);
-            assert_eq!(Vec::from_iter(found.into_iter().map(|(tokens, _)| tokens)), expected);
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::str::FromStr;
 
+use super::selection::check_finds_entities;
 use crate::error::{Error, Result};
-use crate::tags::{Role, TagSet, Task};
+use crate::model::Model;
+use crate::tags::{Role, TagSet};
 use crate::wording::excerpt;
 
 const MAX_BONUS: f32 = 1000.0;
@@ -41,13 +43,9 @@ impl Recall {
         self
     }
 
-    /// What to add to the emission of each tag, in the scores of a model with this temperature.
-    pub(super) fn by_tag(&self, set: &TagSet, temperature: f32) -> Result<Vec<f32>> {
-        if set.task() != Task::Spans {
-            let task = set.task();
-            let message = format!("a recall bonus is for entities, but the model's task is {task}");
-            return Err(Error::input(message));
-        }
+    /// The bonus of each type.
+    pub(super) fn by_type(&self, set: &TagSet) -> Result<Vec<f32>> {
+        check_finds_entities("a recall bonus", set)?;
         let mut by_type = vec![checked(self.all)?; set.types().len()];
         for (name, bonus) in &self.by_type {
             let Some(label) = set.find_type(name) else {
@@ -59,12 +57,17 @@ impl Recall {
             };
             by_type[label] = checked(*bonus)?;
         }
-        let bonuses = set.tags().iter().map(|tag| match tag.role {
-            Role::Outside => 0.0,
-            _ => by_type[tag.label] * temperature,
-        });
-        Ok(bonuses.collect())
+        Ok(by_type)
     }
+}
+
+/// What to add to the emission of each tag, in the model's own scores.
+pub(super) fn bonus_by_tag(by_type: &[f32], model: &Model) -> Vec<f32> {
+    let bonuses = model.tag_set().tags().iter().map(|tag| match tag.role {
+        Role::Outside => 0.0,
+        _ => by_type[tag.label] * model.temperature(),
+    });
+    bonuses.collect()
 }
 
 fn checked(bonus: f32) -> Result<f32> {

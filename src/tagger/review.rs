@@ -57,7 +57,7 @@ impl Tagger {
     }
 
     pub(super) fn judge<'a>(&self, corpus: &'a Corpus, comparisons: &[Comparison]) -> Judged<'a> {
-        let mut scorer = Scorer::new(corpus, self.model().types());
+        let mut scorer = Scorer::new(corpus, self.types());
         let mut outcomes = Vec::with_capacity(comparisons.len());
         for (sentence, comparison) in corpus.sentences().iter().zip(comparisons) {
             let predicted = without_scores(&comparison.predicted);
@@ -75,7 +75,7 @@ impl Tagger {
         outcomes: &Outcomes,
     ) -> Review<'a> {
         let sentence = &corpus.sentences()[index];
-        let types = self.model().types();
+        let types = self.types();
         let whole = entities_in(sentence, &comparison.predicted, types);
         let mut misaligned = entities_in(sentence, &comparison.misaligned, types);
         for (entity, bytes) in misaligned.iter_mut().zip(&comparison.misaligned_bytes) {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::constraints::{Constraint, Label, span_across, touching};
-use super::dictionary::Dictionary;
 use super::input::{Input, TagOptions};
+use super::matcher::Matcher;
 use super::{masks, pins};
 use crate::corpus::Sentence;
 use crate::error::{Error, Result};
@@ -40,27 +40,32 @@ impl ConstrainedSentence {
     }
 }
 
-/// The sentences of an input. None is empty.
-pub(super) fn cut(
-    input: &Input,
-    model: &Model,
-    dictionary: Option<&Dictionary>,
-    options: &TagOptions,
-) -> Result<Vec<ConstrainedSentence>> {
+/// The sentences of an input, with no constraints or masks. None is empty.
+pub(super) fn cut(input: &Input, model: &Model, split: bool) -> Result<Vec<ConstrainedSentence>> {
     let sentences = match input.sentence {
         Some(ready) if ready.is_empty() => Vec::new(),
         Some(ready) => {
             let (tokens, alignment) = model.text_rules().align(ready);
             vec![ConstrainedSentence { tokens, alignment, ..Default::default() }]
         }
-        None => cut_raw_text(input.text(), model, options.split),
+        None => cut_raw_text(input.text(), model, split),
     };
     if !sentences.is_empty() {
         model.check_columns(input.sentence).map_err(Error::input)?;
     }
-    options.check(sentences.iter().map(|sentence| sentence.tokens.len()).sum())?;
+    Ok(sentences)
+}
 
-    let mut sentences = constrain(sentences, input, model, dictionary)?;
+/// The same, ready to be decoded.
+pub(super) fn prepare(
+    input: &Input,
+    model: &Model,
+    matcher: &Matcher,
+    options: &TagOptions,
+) -> Result<Vec<ConstrainedSentence>> {
+    let sentences = cut(input, model, options.split)?;
+    options.check(sentences.iter().map(|sentence| sentence.tokens.len()).sum())?;
+    let mut sentences = constrain(sentences, input, matcher)?;
     for sentence in &mut sentences {
         let is_raw = input.sentence.is_none();
         let masks = masks::find(&sentence.tokens, &sentence.alignment, model, is_raw);
@@ -69,14 +74,13 @@ pub(super) fn cut(
     Ok(sentences)
 }
 
-/// The sentences of `input`, with its pins and the dictionary's matches as their constraints.
+/// The sentences of `input`, with its pins and the rules' matches as their constraints.
 pub(super) fn constrain(
     sentences: Vec<ConstrainedSentence>,
     input: &Input,
-    model: &Model,
-    dictionary: Option<&Dictionary>,
+    matcher: &Matcher,
 ) -> Result<Vec<ConstrainedSentence>> {
-    if input.pins.is_empty() && dictionary.is_none() {
+    if input.pins.is_empty() && matcher.is_empty() {
         return Ok(sentences);
     }
     let mut tokens = Vec::new();
@@ -85,7 +89,7 @@ pub(super) fn constrain(
     }
     let same = Alignment::default();
     let alignment = sentences.first().map_or(&same, |sentence| &sentence.alignment);
-    let constraints = find_constraints(input, &tokens, alignment, model, dictionary)?;
+    let constraints = find_constraints(input, &tokens, alignment, matcher)?;
     Ok(share_out(&constraints, sentences, input.text(), &tokens))
 }
 
@@ -100,16 +104,15 @@ fn cut_raw_text(text: &str, model: &Model, split: bool) -> Vec<ConstrainedSenten
     sentences
 }
 
-/// The pins and the dictionary's matches in a whole input, where the model's tokens have these
+/// The pins and the rules' matches in a whole input, where the model's tokens have these
 /// bytes. Each is made of whole tokens of the caller.
 fn find_constraints(
     input: &Input,
     tokens: &[Range<usize>],
     alignment: &Alignment,
-    model: &Model,
-    dictionary: Option<&Dictionary>,
+    matcher: &Matcher,
 ) -> Result<Vec<Constraint>> {
-    let set = model.tag_set();
+    let set = &matcher.set;
     let ready =
         input.sentence.map(|ready| Vec::from_iter((0..ready.len()).map(|t| ready.range(t))));
     let callers_tokens = ready.as_deref().unwrap_or(tokens);
@@ -117,8 +120,8 @@ fn find_constraints(
     for constraint in &mut constraints {
         constraint.tokens = alignment.to_model(constraint.tokens.clone());
     }
-    if let Some(dictionary) = dictionary {
-        dictionary.add_matches(input.text(), tokens, |t| alignment.is_edge(t), &mut constraints);
+    if !matcher.is_empty() {
+        matcher.add_matches(input.text(), tokens, |t| alignment.is_edge(t), &mut constraints);
     }
     let labels_ready_words = set.labels_words() && ready.is_some();
     Ok(if labels_ready_words { one_a_word(&constraints, alignment) } else { constraints })

@@ -64,6 +64,22 @@ impl TagSet {
         &self.stored.types
     }
 
+    /// Adds a type that has no tags, so that a rule can give it to a span and the network cannot.
+    pub fn add_untagged_type(&mut self, name: &str) {
+        self.stored.types.push(name.to_owned());
+        self.ids.push([None; 4]);
+    }
+
+    /// Whether some tag has this type.
+    pub fn has_tags_for(&self, label: usize) -> bool {
+        self.ids[label].iter().any(Option::is_some)
+    }
+
+    /// Whether its tags have just one type, which is then the first.
+    pub fn has_one_type(&self) -> bool {
+        self.types().len() == 1 || !self.has_tags_for(1)
+    }
+
     /// The first of its types, for a message.
     pub fn listed_types(&self) -> String {
         let shown: Vec<_> = self.types().iter().take(50).map(|kind| format!("{kind:?}")).collect();

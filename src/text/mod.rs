@@ -16,7 +16,7 @@ mod word_exceptions;
 mod words;
 
 pub(crate) use alignment::Alignment;
-pub(crate) use characters::{fold, is_gap, is_latin, is_line_break, is_unspaced};
+pub(crate) use characters::{fold, fold_char, is_gap, is_latin, is_line_break, is_unspaced};
 pub(crate) use masks::{Mask, Masks};
 pub(crate) use rules::{ReadyTokens, TextRules};
 pub(crate) use simplified::Simplified;

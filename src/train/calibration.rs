@@ -5,6 +5,8 @@
 //! span and whether that span is right. A log-normal prior keeps it near the usual value where the
 //! spans are few, as they are in the held-out tenth of a small corpus.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 use rayon::prelude::*;
 
@@ -15,8 +17,9 @@ use crate::crf::{Emissions, Workspace};
 use crate::error::Result;
 use crate::eval::GoldSpans;
 use crate::model::Model;
+use crate::redaction::{LeakScores, entity_scores, type_probabilities};
 use crate::tagger::SpanTags;
-use crate::tags::Span;
+use crate::tags::{Span, Task};
 
 /// The range that is searched.
 const TEMPERATURES: [f64; 2] = [0.25, 8.0];
@@ -36,7 +39,8 @@ struct ScoredSentence {
     spans: Vec<(Span, bool)>,
 }
 
-/// Gives `model` its temperature, by an even sample of sentences that it was not trained on.
+/// Gives `model` its temperature, by an even sample of sentences that it was not trained on, and
+/// the scores that set its thresholds for redaction, by all of them.
 pub(super) fn calibrate(
     model: &mut Model,
     dev: Option<&DevSet>,
@@ -53,8 +57,23 @@ pub(super) fn calibrate(
     };
     if let Some(dev) = dev.filter(|dev| !dev.is_agreement) {
         model.temperature = fit_temperature(model, dev, model.temperature.into())?;
+        if model.task() == Task::Spans {
+            model.leak_scores = Some(Arc::new(leak_scores(model, dev)?));
+        }
     }
     Ok(())
+}
+
+fn leak_scores(model: &Model, dev: &DevSet) -> Result<LeakScores> {
+    let (set, corpus) = (model.tag_set(), dev.examples.corpus);
+    let (crf, labels) = (model.crf(model.temperature), set.labels_of(corpus));
+    let by_sentence = dev.decode(model, 1, |number, emissions, _| {
+        let (emissions, workspace) = (emissions / model.temperature, &mut Workspace::default());
+        let posterior = crf.forward_backward(Emissions::new(emissions.view()), workspace, true);
+        let probabilities = type_probabilities(set, posterior.marginals());
+        entity_scores(corpus, &corpus.sentences()[number], &labels, probabilities.view())
+    })?;
+    Ok(LeakScores::new(set, corpus, by_sentence.into_iter().flatten()))
 }
 
 fn fit_temperature(model: &Model, dev: &DevSet, usual: f64) -> Result<f32> {

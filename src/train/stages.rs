@@ -231,6 +231,7 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
         match (&mut model, &ending) {
             (None, Ending::Diverged(advice)) => return Err(Error::Diverged(advice.clone())),
             (Some(model), _) => {
+                model.rules = setup.predecessor().map(|old| old.rules.clone()).unwrap_or_default();
                 threads.run(|| calibrate(model, dev.as_ref(), setup, &self.plan))?
             }
             (None, _) => {}
@@ -285,6 +286,9 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
         match train_epochs(job, start, threads, &mut Control(as_work))? {
             Outcome { ending: Ending::Finished, model: Some(mut model), .. } => {
                 model.temperature = trial.model.temperature;
+                model.leak_scores =
+                    trial.model.leak_scores.as_ref().map(|own| own.as_estimate().into());
+                model.rules = trial.model.rules.clone();
                 self.training.model = Some(model);
                 self.training.validation.iter_mut().for_each(|scored| scored.is_trial = true);
                 Ok(self.training.ending.clone())

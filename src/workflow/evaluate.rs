@@ -10,12 +10,14 @@ use super::data::{Content, Data};
 use crate::control::{Control, Event};
 use crate::corpus::{Corpus, alignment};
 use crate::error::{Error, Result};
-use crate::eval::{Difference, ErrorCounts, Interval, Intervals, Matching, Scores};
+use crate::eval::{
+    Difference, ErrorCounts, Interval, Intervals, Matching, RedactionScores, Scores,
+};
 use crate::formats::{Format, Purpose, ReadOptions};
 use crate::message::Message;
 use crate::tagger::{Evaluation, Predictions, Tagger};
 
-/// What [`evaluate`] is to score. A tagger is scored as it tags: with its dictionary, its recall
+/// What [`evaluate`] is to score. A tagger is scored as it tags: with its rules, its recall
 /// bonus and its minimum score.
 #[derive(Clone, Debug)]
 pub struct EvalRequest {
@@ -25,6 +27,8 @@ pub struct EvalRequest {
     pub data: Data,
     /// Another model to compare it with, after its name.
     pub against: Option<(String, Tagger)>,
+    /// Whether to measure what masking leaks, too.
+    pub redaction: bool,
 }
 
 /// How well a model does. It serializes as `eval --json` prints it.
@@ -49,6 +53,9 @@ pub struct EvalReport {
     /// How it compares with the other model, if there is one.
     #[serde(flatten)]
     pub comparison: Option<ModelComparison>,
+    /// What masking leaks, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redaction: Option<RedactionScores>,
     #[serde(skip)]
     pub(crate) corpus: Corpus,
     #[serde(skip)]
@@ -109,7 +116,7 @@ pub fn evaluate(
     request: &EvalRequest,
     mut on_event: impl FnMut(&Event) -> ControlFlow<()>,
 ) -> Result<EvalReport> {
-    let EvalRequest { tagger, data, against } = request;
+    let EvalRequest { tagger, data, against, redaction } = request;
     let control = &mut Control(&mut on_event);
     let mut data = Cow::Borrowed(data);
     if let Some((name, other)) = against {
@@ -126,6 +133,8 @@ pub fn evaluate(
 
     let corpus = read_for(tagger)?;
     warn(control, corpus.warnings())?;
+    let redaction = redaction.then(|| tagger.count_leaks(&corpus, control)).transpose()?;
+    warn(control, redaction.as_ref().map_or(&[], |scores| scores.warning.as_slice()))?;
     let predictions = tagger.predict(&corpus, control)?;
     let evaluation = tagger.evaluation(&corpus, &predictions);
     warn(control, &evaluation.warnings)?;
@@ -155,6 +164,7 @@ pub fn evaluate(
         raw_text_f1: raw_text.map(|score| score.f1),
         raw_text_f1_interval: raw_text.map(|score| score.f1_interval),
         comparison,
+        redaction,
         corpus,
         predictions,
     })

@@ -46,7 +46,7 @@ fn with_errors_kept_each_bad_record_gives_a_record() {
 
     let [masked, warnings] =
         folder.run("tag model --from jsonl --errors keep --to masked", input, 0);
-    assert_eq!((&*masked, warnings.lines().count()), ("\n\n\n[PER]和\n", 3));
+    assert_eq!((&*masked, warnings.matches("standard input").count()), ("\n\n\n[PER]和\n", 3));
     folder.refuses("tag model --from jsonl", input, "standard input:1: the object has no");
 }
 

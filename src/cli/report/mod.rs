@@ -14,7 +14,7 @@ use crate::cli::files::OutputKind;
 use crate::cli::terminal;
 use crate::control::Epoch;
 use crate::corpus::Corpus;
-use crate::eval::{Outcome, Scores};
+use crate::eval::{Outcome, RedactionScores, Scores};
 use crate::model::Model;
 use crate::tagger::{Evaluation, Review, Tagger};
 use crate::tags::Task;
@@ -40,6 +40,7 @@ struct Report<'a> {
     shows_lines: bool,
     confusion: Grid,
     recall: Option<RecallCurve>,
+    redaction: Option<RedactionScores>,
     reliability: Figure,
     curves: Vec<Figure>,
     outline: String,
@@ -78,8 +79,8 @@ pub fn write(
 ) -> Result<()> {
     let model = tagger.model();
     let mut recall = None;
-    let has_something_to_trade = evaluation.scores.gold > 0 && evaluation.scores.f1 < 1.0;
-    if model.task() == Task::Spans && has_something_to_trade {
+    let has_entities = model.task() == Task::Spans && evaluation.scores.gold > 0;
+    if has_entities && evaluation.scores.f1 < 1.0 {
         recall = Some(RecallCurve::new(tagger, corpus)?);
     }
     let report = Report {
@@ -91,6 +92,7 @@ pub fn write(
         shows_lines: corpus.sentences().iter().any(|sentence| sentence.line() > 1),
         confusion: Grid::confusion(&evaluation.confusion),
         recall,
+        redaction: has_entities.then(|| tagger.evaluate_redaction(corpus)).transpose()?,
         reliability: charts::reliability(&evaluation.calibration)?,
         curves: charts::learning_curves(epochs, evaluation.scores.headline_name())?,
         outline: model.to_string(),

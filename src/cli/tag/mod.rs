@@ -1,5 +1,6 @@
 //! `tag`: text in, entities out, as it arrives.
 
+mod kept_fields;
 mod paragraphs;
 pub mod pipeline;
 mod record;
@@ -19,6 +20,7 @@ use super::terminal;
 use crate::formats::{Format, ReadOptions};
 use crate::tagger::{TagOptions, Tagger};
 use crate::tags::Task;
+use kept_fields::KeptFields;
 use render::{Renderer, Style};
 use source::{InputFormat, Item};
 
@@ -34,7 +36,7 @@ pub struct Arguments {
     input: PathBuf,
 
     /// text (a document a line), paragraphs (hard-wrapped), jsonl, conll, or another labelled
-    /// format [default: text]
+    /// format [default: text; to mask a .jsonl file, jsonl]
     #[arg(long, value_name = "FORMAT")]
     from: Option<InputFormat>,
 
@@ -68,6 +70,14 @@ pub struct Arguments {
     #[command(flatten)]
     decoding: Decoding,
 
+    /// Give, or hide, only these types. EMAIL, PHONE and ID are hidden by their shape [default: all]
+    #[arg(long, value_name = "TYPE,...", value_delimiter = ',')]
+    labels: Vec<String>,
+
+    /// With --to masked, write JSON records of the masked text and just these fields, unchanged
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    keep_fields: Option<Vec<String>>,
+
     /// What to do at a line or record that cannot be tagged
     #[arg(long, value_name = "RULE", default_value = "stop", ignore_case = true)]
     errors: OnError,
@@ -89,26 +99,25 @@ Examples:
   echo '王明昨天去了苏州。' | bilstm-crf tag news.model
   bilstm-crf tag news.model articles.txt --min-score 0.9 > entities.jsonl
   bilstm-crf tag news.model book.txt --from paragraphs --to html > book.html
-  bilstm-crf tag news.model letters.txt --recall PER=1 --to masked > redacted.txt
+  bilstm-crf tag news.model letters.txt --to masked --leak-rate 0.01 > redacted.txt
+  bilstm-crf tag news.model notes.jsonl --to masked --labels PER,PHONE --keep-fields id
   bilstm-crf tag news.model test.conll --from conll --to conll";
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let to_terminal = io::stdout().is_terminal();
     let style = arguments.style(to_terminal)?;
     let options = arguments.options(style);
-    let Arguments { decoding, computing, encoding, .. } = &arguments;
-    computing.start_threads()?;
-    let tagger = decoding.tagger(&arguments.model, computing.device, encoding.as_deref())?;
+    arguments.computing.start_threads()?;
+    let tagger = arguments.tagger(style)?;
     let model = tagger.model().clone();
-    let task = model.task();
-    ensure!(
-        style != Style::Masked || task == Task::Spans,
-        "--to masked hides entities, but the model's task is {task}"
-    );
-    let token_column = arguments.token_column.clone();
-    let reading = ReadOptions { encoding: encoding.clone(), token_column, ..Default::default() };
-    let (name, items) = arguments.input_format().open(&arguments.input, &reading, &model)?;
-    let documents = source::documents(items, tagger.reads_documents());
+    let reading = ReadOptions {
+        encoding: arguments.encoding.clone(),
+        token_column: arguments.token_column.clone(),
+        keep_fields: arguments.keep_fields.is_some(),
+        ..Default::default()
+    };
+    let (name, items) = arguments.input_format(style)?.open(&arguments.input, &reading, &model)?;
+    let documents = source::documents(items, tagger.reads_documents() || style == Style::Masked);
 
     // Only this style has colours, which are taken out again for a pipe or under NO_COLOR.
     let mut output: Box<dyn Write> = match style {
@@ -123,7 +132,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let batch_bytes = tagger.batch_bytes().div_ceil(bulk);
     let keeps_errors = arguments.errors == OnError::Keep;
     let marginals = arguments.marginals;
-    let renderer = Renderer { style, model, to_terminal, marginals, keeps_errors };
+    let kept_fields =
+        arguments.keep_fields.map(|names| KeptFields::new(&names, arguments.token_column));
+    let renderer = Renderer { style, model, to_terminal, marginals, keeps_errors, kept_fields };
     let worker = Worker { tagger, options, renderer, name };
     let work = move |documents: Vec<Vec<Item>>| {
         let mut written = BatchOutput::default();
@@ -187,6 +198,11 @@ impl Arguments {
         let usual = if to_terminal && !needs_json { Style::Text } else { Style::Jsonl };
         let style = self.to.unwrap_or(usual);
         ensure!(style == Style::Jsonl || !needs_json, "--nbest and --marginals need --to jsonl");
+        ensure!(
+            style == Style::Masked
+                || (self.keep_fields.is_none() && self.decoding.leak_rate.is_none()),
+            "--leak-rate and --keep-fields need --to masked"
+        );
         Ok(style)
     }
 
@@ -196,18 +212,56 @@ impl Arguments {
             .nbest(self.nbest.unwrap_or(0))
             .marginals(self.marginals)
             .tokens(style == Style::Conll)
+            .hidden(style == Style::Masked)
     }
 
-    fn input_format(&self) -> InputFormat {
-        let format = Format::of(&self.input);
-        let is_labelled =
-            format != Format::Conll || self.input.extension().is_some_and(|e| e == "conll");
-        if self.from.is_none() && is_labelled {
-            let name = self.input.display();
-            terminal::warning(format_args!(
-                "{name} is read as raw text; --from {format} would read it as {format}"
-            ));
+    fn tagger(&self, style: Style) -> Result<Tagger> {
+        let Self { model, decoding, computing, encoding, labels, .. } = self;
+        let mut tagger = decoding.tagger(model, computing.device, encoding.as_deref())?;
+        if !labels.is_empty() {
+            tagger = tagger.with_labels(labels)?;
         }
-        self.from.unwrap_or(InputFormat::Text)
+        if style == Style::Masked {
+            let task = tagger.model().task();
+            ensure!(
+                task == Task::Spans,
+                "--to masked hides entities, but the model's task is {task}"
+            );
+            tagger.leak_warning().iter().for_each(terminal::warning);
+            if decoding.min_score > 0.0 {
+                terminal::warning("--min-score does not change what is hidden; --leak-rate does");
+            }
+        }
+        Ok(tagger)
+    }
+
+    fn input_format(&self, style: Style) -> Result<InputFormat> {
+        let named = Format::of(&self.input);
+        let is_labelled =
+            named != Format::Conll || self.input.extension().is_some_and(|e| e == "conll");
+        let format = match self.from {
+            Some(format) => format,
+            // As raw text, JSON would keep the names that it spells with escapes.
+            None if style == Style::Masked && named == Format::Jsonl => {
+                InputFormat::Labelled(named)
+            }
+            None if self.keep_fields.is_some() => {
+                InputFormat::Labelled(if is_labelled { named } else { Format::Jsonl })
+            }
+            None if is_labelled => {
+                let name = self.input.display();
+                terminal::warning(format_args!(
+                    "{name} is read as raw text; --from {named} would read it as {named}"
+                ));
+                InputFormat::Text
+            }
+            None => InputFormat::Text,
+        };
+        let has_fields = matches!(format, InputFormat::Labelled(format) if format != Format::Conll);
+        ensure!(
+            has_fields || self.keep_fields.is_none(),
+            "--keep-fields needs records, as of --from jsonl"
+        );
+        Ok(format)
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::builder::styling::AnsiColor::{Blue, Cyan, Green, Magenta, Red, Yellow};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::kept_fields::KeptFields;
 use super::source::{Content, Item};
 use crate::cli::json::{self, Found, Spans};
 use crate::cli::report::highlight;
@@ -26,7 +27,7 @@ pub enum Style {
     Html,
     /// For reading: entities in brackets, word/LABEL pairs, or words with spaces between them
     Text,
-    /// The text, with each entity replaced by its type, as in [PER]
+    /// The text, with a type such as [PER] in place of all that may be an entity
     Masked,
 }
 
@@ -37,6 +38,8 @@ pub struct Renderer {
     pub marginals: bool,
     /// Whether the field `error` is ours, which says that a record could not be tagged.
     pub keeps_errors: bool,
+    /// If masked text is to be written as records.
+    pub kept_fields: Option<KeptFields>,
 }
 
 impl Renderer {
@@ -52,7 +55,10 @@ impl Renderer {
             Style::Jsonl => json::write_line(out, &Line { renderer: self, item, tagged })?,
             Style::Html => highlight::write_paragraph(tagged, &self.model, out)?,
             Style::Text => self.text(tagged, out)?,
-            Style::Masked => self.write_plain(&(tagged.masked() + "\n"), out),
+            Style::Masked => match &self.kept_fields {
+                Some(kept) => kept.write(item, ("text", &tagged.masked()), out)?,
+                None => self.write_plain(&(tagged.masked() + "\n"), out),
+            },
         }
         Ok(())
     }
@@ -60,6 +66,14 @@ impl Renderer {
     /// What stands for an item that cannot be tagged. Only JSON keeps its text, which elsewhere
     /// would pass for one with no entities.
     pub fn write_failure(&self, item: &Item, error: &str, out: &mut Vec<u8>) -> Result<()> {
+        if let Some(kept) = &self.kept_fields {
+            // The cause may quote the text.
+            return kept.write(
+                item,
+                ("error", &format!("line {} cannot be tagged", item.line)),
+                out,
+            );
+        }
         match self.style {
             Style::Jsonl => json::write_line(out, &Failure { renderer: self, item, error })?,
             Style::Text | Style::Masked => out.push(b'\n'),

@@ -237,6 +237,14 @@ impl Item {
         }
     }
 
+    /// The same, or those that a sentence has kept of its record.
+    pub fn all_fields(&self) -> Result<Fields<'_>> {
+        match &self.content {
+            Content::Tokens(sentence, _) => fields_of(sentence),
+            _ => Ok(self.fields().iter().map(|(key, value)| (key.as_str(), &**value)).collect()),
+        }
+    }
+
     /// Even an empty item takes some memory.
     fn with_size(self) -> (Self, usize) {
         let size = match &self.content {
@@ -246,4 +254,12 @@ impl Item {
         };
         (self, size + 8)
     }
+}
+
+/// The fields of a record, each with its value as JSON.
+pub type Fields<'a> = Vec<(&'a str, &'a RawValue)>;
+
+pub fn fields_of(sentence: &Sentence) -> Result<Fields<'_>> {
+    let fields = sentence.fields().iter();
+    fields.map(|(key, value)| Ok((key.as_str(), serde_json::from_str(value)?))).collect()
 }
