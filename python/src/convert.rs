@@ -31,5 +31,5 @@ pub fn convert(py: Python, data: &Source, options: Options) -> PyResult<(String,
     writing.as_predictions = options.as_predictions;
     let request = ConvertRequest { data, to: parse(&options.to)?, writing };
     let report = pool::run(py, 1, || workflow::convert(&request))?.map_err(raise)?;
-    Ok((report.text, report.warnings.iter().map(|warning| with_keywords(warning)).collect()))
+    Ok((report.text, report.warnings.iter().map(with_keywords).collect()))
 }

@@ -2,13 +2,13 @@
 
 use std::str::FromStr;
 
-use bilstm_crf::{Error, Hint};
+use bilstm_crf::{Advice, Error, Message};
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 /// The built-in exception that stands for `error`.
 pub fn raise(error: Error) -> PyErr {
-    let message = with_keywords(&error.to_string());
+    let message = with_keywords(&error.message());
     match &error {
         // With its number, it becomes `FileNotFoundError` or the like.
         Error::Io { path, cause, .. } => match cause.raw_os_error().filter(|_| cfg!(unix)) {
@@ -30,37 +30,27 @@ pub fn parse<T: FromStr<Err = Error>>(name: &str) -> PyResult<T> {
 }
 
 /// `message`, with `format="jsonl"` where it advises `--from jsonl`, and so on.
-pub fn with_keywords(message: &str) -> String {
-    Hint::respell(message, keyword_argument)
+pub fn with_keywords(message: &Message) -> String {
+    message.spell(keyword_argument)
 }
 
-fn keyword_argument(hint: &Hint) -> String {
-    let keyword = match hint.flag {
+fn keyword_argument(advice: &Advice) -> String {
+    let keyword = |flag: &str| match flag {
         "from" => "format".to_owned(),
         "set" => "settings".to_owned(),
         "tags" => "tags_file".to_owned(),
         flag => flag.replace('-', "_"),
     };
-    let value = match (hint.flag, hint.value.as_deref()) {
-        _ if hint.is_switch => "True".to_owned(),
-        (_, None) => String::new(),
-        ("folds" | "recall", Some(number)) => number.to_owned(),
-        ("labels" | "tag-names", Some(names)) => format!("{:?}", Vec::from_iter(names.split(','))),
-        ("rename", Some(pairs)) => dict(pairs.split(',')),
-        ("set", Some(pair)) => dict([pair].into_iter()),
-        (_, Some(text)) => format!("{text:?}"),
-    };
-    format!("{keyword}={value}")
-}
-
-/// From pairs such as `OLD=NEW`.
-fn dict<'a>(pairs: impl Iterator<Item = &'a str>) -> String {
-    let mut items = Vec::new();
-    for pair in pairs {
-        items.push(match pair.split_once('=') {
-            Some((key, value)) => format!("{key:?}: {value:?}"),
-            None => pair.to_owned(),
-        });
+    match advice {
+        Advice::Option(flag) => format!("{}=", keyword(flag)),
+        Advice::Switch(flag) => format!("{}=True", keyword(flag)),
+        Advice::Value(flag, number) if number.parse::<f64>().is_ok() => {
+            format!("{}={number}", keyword(flag))
+        }
+        Advice::Value(flag, text) => format!("{}={text:?}", keyword(flag)),
+        Advice::List(flag, values) => format!("{}={values:?}", keyword(flag)),
+        Advice::Pair(flag, key, value) => format!("{}={{{key:?}: {value:?}}}", keyword(flag)),
+        Advice::OneSentence => "split=False".to_owned(),
+        Advice::ReadyTokens => "a list of tokens for each sentence".to_owned(),
     }
-    format!("{{{}}}", items.join(", "))
 }

@@ -91,6 +91,6 @@ pub fn rank_by_loss<'py>(
         gold: spans(review.gold),
         predicted: spans(review.predicted),
     });
-    let warnings = corpus.warnings().iter().map(|warning| with_keywords(warning));
+    let warnings = corpus.warnings().iter().map(with_keywords);
     Ok((Vec::from_iter(reviews).into_bound_py_any(py)?, warnings.collect()))
 }

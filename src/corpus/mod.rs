@@ -19,7 +19,6 @@ mod text_rules;
 
 pub use corpus::Corpus;
 pub(crate) use corpus::Origin;
-#[allow(unused_imports)]
 pub(crate) use derived::DerivedCorpus;
 pub use reachability::Reachability;
 pub(crate) use repeats::KnownText;

@@ -10,6 +10,7 @@ use super::by_character::MAX_WORD_LABELS;
 use super::corpus::Corpus;
 use super::sentence::Sentence;
 use super::text_rules::TokenStats;
+use crate::message::{Advice, Message, message};
 use crate::tags::Task;
 use crate::text::tokenizer::Tokenizer;
 use crate::text::{Mask, TextRules, is_clitic, is_gap, is_unspaced};
@@ -47,14 +48,14 @@ pub struct Reachability {
     pub spans: usize,
     /// How many of them no model could find in running text.
     pub unreachable: usize,
-    warning: Option<String>,
+    warning: Option<Message>,
 }
 
 impl Reachability {
     /// A message with the share, an example and the remedy, if more than 1% of the spans are out of
     /// reach, or raw text gives more than 20% of the tokens otherwise.
-    pub fn warning(&self) -> Option<&str> {
-        self.warning.as_deref()
+    pub fn warning(&self) -> Option<&Message> {
+        self.warning.as_ref()
     }
 }
 
@@ -83,35 +84,37 @@ impl Corpus {
         let mut warning = None;
         if spans.share() > MAX_UNREACHABLE || tokens.share() > MAX_CUT_OTHERWISE {
             warning = faults.first.as_ref().map(|(line, example)| {
-                format!(
+                Message::from(format!(
                     "{}:{line}: {:.1}% {what}, so tagging raw text will score lower than eval \
-                     shows: {example}; {}",
+                     shows: {example}; ",
                     self.name(),
                     100.0 * faults.share(),
-                    self.remedy(rules, example)
-                )
+                )) + self.remedy(rules, example)
             });
         }
         let tokenizer = rules.tokenizer();
         Reachability { tokenizer, spans: spans.all, unreachable: spans.count, warning }
     }
 
-    fn remedy(&self, rules: &TextRules, example: &str) -> String {
-        let ready_tokens = "tag text that is already cut like this file, with --from conll";
-        if self.has_unspaced_words() && self.types().len() > MAX_WORD_LABELS {
-            format!("merge its labels to at most {MAX_WORD_LABELS}, or {ready_tokens}")
-        } else if self.has_unspaced_words() {
-            format!("train a new model with --tokenizer char, or {ready_tokens}")
-        } else if TokenStats::of(self).tokenizer() != rules.tokenizer() {
-            let suited = TokenStats::of(self).tokenizer();
-            format!("train a new model with --tokenizer {suited}, or {ready_tokens}")
-        } else if example.ends_with(ACROSS_SENTENCES) {
-            format!("give tag a sentence a line, with --split none, or {ready_tokens}")
-        } else if example.contains(is_hangul) {
-            format!("train on the original texts with --tokenizer char, or {ready_tokens}")
+    fn remedy(&self, rules: &TextRules, example: &str) -> Message {
+        let tokenizer = |tokenizer: Tokenizer| Advice::value("tokenizer", tokenizer);
+        let suited = if self.has_unspaced_words() {
+            Tokenizer::Char
         } else {
-            format!("train on the original texts with character spans, or {ready_tokens}")
-        }
+            TokenStats::of(self).tokenizer()
+        };
+        let remedy = if self.has_unspaced_words() && self.types().len() > MAX_WORD_LABELS {
+            format!("merge its labels to at most {MAX_WORD_LABELS}").into()
+        } else if self.has_unspaced_words() || suited != rules.tokenizer() {
+            message!["train a new model with ", tokenizer(suited)]
+        } else if example.ends_with(ACROSS_SENTENCES) {
+            message!["give tag a sentence a line, with ", Advice::OneSentence]
+        } else if example.contains(is_hangul) {
+            message!["train on the original texts with ", tokenizer(Tokenizer::Char)]
+        } else {
+            "train on the original texts with character spans".into()
+        };
+        remedy + ", or tag text that is already cut like this file, with " + Advice::ReadyTokens
     }
 
     /// A warning if a model with these rules would cut this test data's text otherwise.

@@ -107,8 +107,8 @@ fn not_text(bytes: &[u8], encoding: Option<&str>) -> Message {
     if bytes.starts_with(b"PK\x03\x04") {
         "this is a zip archive or a workbook; unpack it, or save it as CSV".into()
     } else if bytes.iter().any(|&byte| byte < b'\t') {
-        "this is not text, or it is UTF-16 with no byte-order mark, whose encoding must be named: \
-         utf-16le or utf-16be"
+        "it holds control bytes such as NUL, so this is not text, or it is UTF-16 with no byte-order \
+         mark, whose encoding must be named: utf-16le or utf-16be"
             .into()
     } else {
         let [chinese, western] = ["gb18030", "windows-1252"].map(|e| Advice::value("encoding", e));

@@ -59,7 +59,7 @@ pub(super) fn on_data(
             "{name}: its tokens are words, but the model will cut text into characters"
         )));
     } else if let Some(warning) = train.reachability_with(rules).warning() {
-        events.push(warn(warning.to_owned()));
+        events.push(Event::Warning(warning.clone()));
     } else if inherited && let Some(warning) = train.cut_warning(rules) {
         events.push(warn(warning));
     }

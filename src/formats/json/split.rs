@@ -42,6 +42,7 @@ pub(in crate::formats) fn records<'a>(
     has_text: fn(&Record) -> bool,
     builder: &mut Builder,
 ) -> Result<Vec<Record<'a>>> {
+    let text = unfenced(text);
     let mut splitter = Splitter { text, byte: 0, line: 1, values: Vec::new() };
     let mut stream = Deserializer::from_str(text).into_iter::<&RawValue>();
     let broken_rest = loop {
@@ -72,6 +73,12 @@ pub(in crate::formats) fn records<'a>(
     let mut records = Vec::from_iter(splitter.values.into_iter().map(|(v, at)| Record::new(v, at)));
     records.iter_mut().for_each(label_studio::flatten);
     Ok(records)
+}
+
+/// A text without the fence of Markdown that a language model puts around it. Its lines stay.
+pub(in crate::formats) fn unfenced(text: &str) -> &str {
+    let inside = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
+    inside.map_or(text, |inside| inside.trim_start_matches(char::is_alphanumeric))
 }
 
 /// Whether the `rest` of a file, after so many sound records, is JSON lines.

@@ -5,6 +5,7 @@ use super::sample::{Sample, head};
 use crate::error::Result;
 use crate::formats::builder::Builder;
 use crate::formats::faults::Remedy;
+use crate::formats::json::split::unfenced;
 use crate::formats::table::sentence_rows::items;
 use crate::formats::table::token_rows::TokenRows;
 use crate::message::Advice;
@@ -40,6 +41,11 @@ pub(super) fn refuse(
         "most of its lines have 1 column, and no tag".to_owned()
     } else if sample.width > 2 && sample.rows.len() > 1 && sample.share(token, is_position) > 0.9 {
         format!("{} holds positions, not tokens", sample.name(token))
+    } else if sample.headings()[token].parts_sentences()
+        && builder.options.token_column.is_none()
+        && sample.holds_digits(token)
+    {
+        format!("{} holds ids, and no other has tokens", sample.name(token))
     } else if has_tags {
         return Ok(());
     } else if are_most(tag, &|tag| is_long(tag, 8) || tags_in(tag).is_some_and(|count| count > 1)) {
@@ -63,7 +69,7 @@ pub(super) fn refuse(
 
 /// Refuses a file whose labels are written in a notation of their own.
 pub(super) fn refuse_notation(sample: &Sample, builder: &mut Builder) -> Result<()> {
-    if (0..sample.width).any(|c| sample.holds_tags(c)) {
+    if builder.options.tag_column.is_some() || (0..sample.width).any(|c| sample.holds_tags(c)) {
         return Ok(());
     }
     let closes_markup = |cell: &str| cell.contains("</") || cell.contains("[/");
@@ -82,7 +88,7 @@ pub(super) fn refuse_notation(sample: &Sample, builder: &mut Builder) -> Result<
 }
 
 pub(super) fn is_json(text: &str) -> bool {
-    let start: String = text.chars().filter(|c| !c.is_whitespace()).take(4).collect();
+    let start: String = unfenced(text).chars().filter(|c| !c.is_whitespace()).take(4).collect();
     let opens_object = ["{\"", "[{\"", "[\"", "[[\""].iter().any(|open| start.starts_with(open));
     opens_object && head(text).contains("\":")
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::choice::{Candidate, Holds};
-use super::names::{self, LABEL_FIELDS, OTHER_FIELDS};
+use super::names::{self, LABEL_FIELDS, OTHER_FIELDS, asked};
 use super::shapes::{self, Example};
 use super::survey::{Survey, Surveyed};
 use crate::formats::faults::Remedy;
@@ -64,11 +64,6 @@ impl Candidate for Labels<'_> {
 
 pub(super) fn field_remedy(flag: &'static str, field: &str) -> Remedy {
     Remedy::new(Advice::value(flag, field.replace(' ', "_")), format!("for {field:?}"))
-}
-
-/// The fields that the user has named. A number names a column of some other file.
-pub(super) fn asked(column: &Option<String>) -> Option<&str> {
-    column.as_deref().filter(|name| name.parse::<usize>().is_err())
 }
 
 impl<'a> Labels<'a> {

@@ -107,3 +107,8 @@ pub(super) fn find_column<'a>(
         _ => names.position(|name| plain(name) == plain(asked)),
     }
 }
+
+/// The name that the user has given for a column or a field, unless it is a number.
+pub(super) fn asked(column: &Option<String>) -> Option<&str> {
+    column.as_deref().filter(|name| name.parse::<usize>().is_err())
+}

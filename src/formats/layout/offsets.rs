@@ -144,8 +144,7 @@ pub(in crate::formats) fn offsets(
     if evidence.is_empty() {
         return Ok(plain);
     }
-    let counts_tokens =
-        plain.unit == Offsets::Tokens || documents.iter().any(|d| d.has_only_tokens);
+    let counts_tokens = plain.unit == Offsets::Tokens || evidence.iter().all(|d| d.has_only_tokens);
     let mut ways =
         if counts_tokens { Vec::new() } else { by_character(&evidence, plain, *tool, options) };
     // Offsets that fall on the edges of tokens count characters, however small they are.
@@ -154,7 +153,9 @@ pub(in crate::formats) fn offsets(
         misses > 1 && 2 * misses > fit.spans
     };
     let has_tokens = evidence.iter().all(|document| document.tokens.is_some());
-    if counts_tokens || has_tokens && options.offsets.is_none() && ways.iter().all(misses_tokens) {
+    let may_count_tokens = documents.iter().any(|document| document.has_only_tokens)
+        || options.offsets.is_none() && ways.iter().all(misses_tokens);
+    if counts_tokens || has_tokens && may_count_tokens {
         ways.splice(0..0, by_token(&evidence, *tool, options));
     }
     let first_difference = |a: OffsetConvention, b: OffsetConvention| {

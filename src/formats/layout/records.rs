@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::choice::{Candidate, Holds, choose};
-use super::labels::{Labels, Standing, asked, field_remedy};
-use super::names::{self, LABEL_FIELDS, OTHER_FIELDS, TEXT_FIELDS, TOKEN_FIELDS};
+use super::labels::{Labels, Standing, field_remedy};
+use super::names::{self, LABEL_FIELDS, OTHER_FIELDS, TEXT_FIELDS, TOKEN_FIELDS, asked};
 use super::offsets::Tool;
 use super::shapes;
 use super::survey::{Survey, Surveyed};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::names::{Heading, find_column};
+use super::names::{self, Heading, find_column};
 use crate::corpus::legend::UNKNOWN;
 use crate::formats::options::ReadOptions;
 use crate::formats::table::cells::{Quoting, Row, Syntax};
@@ -77,7 +77,7 @@ impl<'a> Sample<'a> {
     fn find_header(&mut self, rows: &[&Row<'a>], options: &ReadOptions) {
         let is_delimited = self.syntax.delimiter.is_some();
         let is_asked = |row: &Row, asked: &Option<String>| {
-            asked.as_ref().is_some_and(|asked| find_column(asked, row.cells.iter(), 0).is_some())
+            names::asked(asked).is_some_and(|name| find_column(name, row.cells.iter(), 0).is_some())
         };
         let has =
             |row: &Row, test: fn(Heading) -> bool| row.cells.iter().map(Heading::of).any(test);

@@ -64,7 +64,7 @@ fn tags(examples: &[Example], is_apt: bool, has_tokens: bool) -> Option<Holds> {
         true => is_parallel || is_apt,
         false => are_plain && is_apt && is_parallel && has_tokens,
     }
-    .then(|| holds(&names))
+    .then(|| if is_parallel { holds(&names) } else { Holds::Labels })
 }
 
 fn holds(tags: &[&str]) -> Holds {

@@ -78,7 +78,8 @@ pub(in crate::formats) fn sentence_rows(
                 && (cells.iter().any(is_name)
                     || cells.iter().all(|cell| !cell.trim().contains(' ')))
         };
-        if sample.header.is_none() && sample.rows.first().is_some_and(is_header) {
+        let first = sample.rows.first().filter(|row| row.cells.len() == sample.width);
+        if sample.header.is_none() && first.is_some_and(is_header) {
             sample.header = Some(sample.rows.remove(0));
         }
         let are_most = |test: &dyn Fn(&Row) -> bool| {
@@ -103,8 +104,8 @@ pub(in crate::formats) fn sentence_rows(
         let headings = sample.headings();
         let by_name = [Heading::Token, Heading::Text, Heading::Sentence];
         let tokens = (0..sample.width).filter(|&c| allowed(&options.token_column, c));
-        let tokens = tokens.filter(has_tokens).min_by_key(|&c| {
-            by_name.iter().position(|&known| known == headings[c]).unwrap_or(by_name.len())
+        let tokens = tokens.filter(|c| headings[*c].is_token() || has_tokens(c)).min_by_key(|c| {
+            (!has_tokens(c), by_name.iter().take_while(|&&known| known != headings[*c]).count())
         });
         let Some(tokens) = tokens else { continue };
         let tags = choose_tags(&sample, &tags, |_| Holds::Entities, builder)?.unwrap_or(first);
@@ -113,7 +114,7 @@ pub(in crate::formats) fn sentence_rows(
         let is_field =
             |c: &usize| *c != tokens && !all_tags.contains(c) && !headings[*c].is_token();
         let fields = (0..sample.width).filter(is_field).collect();
-        let header = sample.header.map(|row| row.cells).filter(|names| names.len() >= sample.width);
+        let header = sample.header.map(|row| (row.line, row.cells));
         return Ok(Some(SentenceRows { syntax, header, tokens, tags, fields }));
     }
     Ok(None)
@@ -240,13 +241,16 @@ fn sample_of<'a>(text: &'a str, format: Format, options: &ReadOptions) -> Sample
         last(|&h| h == Heading::Tag).or(last(|h| h.is_tag())).or(last(|&h| h == Heading::Unknown));
     let is_plain = tag == Some(tabbed.width.saturating_sub(1))
         && arrange(&tabbed, options).is_ok_and(|layout| layout.token == 0);
-    let is_on_top = tabbed.header.as_ref().is_some_and(|header| header.line == 1);
+    let header_line = tabbed.header.as_ref().map_or(1, |header| header.line);
+    let mut above = text
+        .lines()
+        .take(header_line - 1)
+        .filter(|line| !line.starts_with('#') && !line.trim().is_empty())
+        .peekable();
+    let has_titles = above.peek().is_some() && above.all(|line| !line.trim().contains('\t'));
     let has_sentences = headings.iter().any(|heading| heading.parts_sentences());
-    if tabbed.has_known_header && (has_sentences || is_on_top && !is_plain) {
-        tabbed
-    } else {
-        cut_at(None)
-    }
+    let needs_header = has_sentences || has_titles || header_line == 1 && !is_plain;
+    if tabbed.has_known_header && needs_header { tabbed } else { cut_at(None) }
 }
 
 /// The token's column: the one asked for, or named in the header, or the first after any ids, tags
@@ -318,7 +322,8 @@ fn find_tags(sample: &Sample, layout: &TokenRows, builder: &mut Builder) -> Resu
     } else {
         // The last column is the usual one, so an earlier one with entities is no better.
         let is_clear = matches!(options.purpose, Purpose::Predictions(_));
-        let is_ruled_out = options.task == Some(Task::Spans) && !sample.holds_tags(layout.tag);
+        let wants_spans = options.task == Some(Task::Spans) || sample.distinct(layout.tag) == 1;
+        let is_ruled_out = wants_spans && !sample.holds_tags(layout.tag);
         those(&|c| if c == layout.tag { !is_ruled_out } else { entities.contains(&c) && !is_clear })
     };
     foreign::refuse_notation(sample, builder)?;

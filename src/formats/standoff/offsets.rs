@@ -40,7 +40,8 @@ impl OffsetConvention {
         let starts = |starts: &mut dyn Iterator<Item = usize>| {
             Units::Starts(starts.chain([text.len()]).map(|at| at as u32).collect())
         };
-        let units = match (self.unit, &document.tokens) {
+        let unit = if document.has_only_tokens { Offsets::Tokens } else { self.unit };
+        let units = match (unit, &document.tokens) {
             (Offsets::Tokens, Some(tokens)) => Units::Tokens(tokens.into()),
             (Offsets::Tokens, None) => {
                 let at = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();

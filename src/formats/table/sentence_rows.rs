@@ -14,7 +14,8 @@ const PADDLE_MARK: char = '\u{2}';
 
 pub(in crate::formats) struct SentenceRows {
     pub syntax: Syntax,
-    pub header: Option<Strings>,
+    /// Its line, and its names.
+    pub header: Option<(usize, Strings)>,
     pub tokens: usize,
     pub tags: usize,
     /// The columns, such as an id, that a sentence keeps as its fields.
@@ -27,7 +28,8 @@ pub(in crate::formats) fn read(
     builder: &mut Builder,
 ) -> Result<()> {
     layout.syntax.for_each_row(text, None, |row| {
-        if row.is_blank() || layout.header.as_ref() == Some(&row.cells) {
+        let is_heading = |(line, names): &(usize, Strings)| row.line < *line || row.cells == *names;
+        if row.is_blank() || layout.header.as_ref().is_some_and(is_heading) {
             return Ok(());
         }
         if layout.tokens.max(layout.tags) >= row.cells.len() {
@@ -36,7 +38,7 @@ pub(in crate::formats) fn read(
         }
         let tags = items(row.cell(layout.tags));
         let mut sentence = sentence(row.cell(layout.tokens), tags.len()).at_line(row.line);
-        if let Some(header) = layout.header.as_ref().filter(|_| builder.options.keep_fields) {
+        if let Some((_, header)) = layout.header.as_ref().filter(|_| builder.options.keep_fields) {
             let field = |&c: &usize| (header.get(c).to_owned(), as_json(row, c));
             let fields = layout.fields.iter().map(field).collect();
             sentence.source = Some(Arc::new(Source { fields, ..Source::default() }));

@@ -202,6 +202,27 @@ fn columns_may_have_quotes_nested_tags_or_one_sentence() {
 }
 
 #[test]
+fn titles_fences_and_remarks_around_the_data_change_nothing() {
+    let by_number =
+        options(|o| (o.token_column, o.tag_column) = (Some("2".into()), Some("3".into())));
+    for (name, file, options) in [
+        ("a.tsv", "Names of 2024\n\ntoken\ttag\nto\tO\nKiel\tB-LOC\n", &ReadOptions::default()),
+        ("a.tsv", "to\tO\tchecked\nKiel\tB-LOC\tchecked\n", &ReadOptions::default()),
+        ("a.csv", "sep=,\ntext,labels\nto Kiel,O B-LOC\n", &ReadOptions::default()),
+        ("a.csv", "2,to,O\n2,Kiel,B-LOC\n", &by_number),
+        (
+            "a.md",
+            "```json\n{\"text\": \"to Kiel\", \"entities\": {\"LOC\": [\"Kiel\"]}}\n```\n",
+            &by_number,
+        ),
+    ] {
+        assert_eq!(outline(&read_with(name, file, options)), "to [Kiel LOC]", "{file}");
+    }
+    assert_has(&refusal("a.csv", "text,labels\nto old Kiel,O B-LOC\n"), &["3 tokens but 2 tags"]);
+    assert_not_read("a.csv", "sentence,tag\n1,O\n1,B-LOC\n", "holds ids");
+}
+
+#[test]
 fn a_layout_that_is_not_read_gets_the_one_refusal() {
     for (name, file, found) in [
         (
