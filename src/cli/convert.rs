@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::options::{Meaning, Reading};
+use crate::cli::options::{ReadFlags, TaskFlags};
 use crate::cli::terminal;
 use crate::formats::{Format, ReadOptions, WriteOptions};
 use crate::tags::Scheme;
@@ -38,9 +38,9 @@ pub struct Arguments {
     as_predictions: bool,
 
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
     #[command(flatten)]
-    meaning: Meaning,
+    meaning: TaskFlags,
 }
 
 const EXAMPLES: &str = "\

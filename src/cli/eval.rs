@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::decoding::Decoding;
 use super::files::{OutputKind, Overwriting};
-use super::options::{Computing, Reading};
+use super::options::{Computing, ReadFlags};
 use super::{json, report, terminal};
 use crate::control::Event;
 use crate::tags::Task;
@@ -47,7 +47,7 @@ pub struct Arguments {
     #[command(flatten)]
     overwriting: Overwriting,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
     #[command(flatten)]
     computing: Computing,
 }

@@ -17,7 +17,7 @@ const MAX_THREADS: u64 = 1024;
 /// How to read a labelled file.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
-pub struct Reading {
+pub struct ReadFlags {
     /// conll, conllu, word-pos, segmented, csv, jsonl, doccano, label-studio, brat (a folder) or
     /// parallel (X.in with X.out) [default: by the file's extension, or else JSON or conll]
     #[arg(long, value_name = "FORMAT")]
@@ -82,7 +82,7 @@ pub struct Reading {
     alternatives: bool,
 }
 
-impl Reading {
+impl ReadFlags {
     pub fn options(&self) -> ReadOptions {
         ReadOptions {
             format: self.from,
@@ -118,7 +118,7 @@ fn parse_renaming(pair: &str) -> Result<(String, String), &'static str> {
 /// What a labelled file stands for, where no model settles that.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
-pub struct Meaning {
+pub struct TaskFlags {
     /// What the tags stand for: spans, labels or segmentation [default: told from the data]
     #[arg(long)]
     pub task: Option<Task>,
@@ -128,7 +128,7 @@ pub struct Meaning {
     pub tokenizer: Option<Tokenizer>,
 }
 
-impl Meaning {
+impl TaskFlags {
     pub fn apply(&self, mut options: ReadOptions) -> ReadOptions {
         options.task = self.task;
         options.tokenizer = self.tokenizer;

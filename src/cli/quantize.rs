@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::cli::files::{OutputKind, Overwriting};
-use crate::cli::options::{Computing, Reading, read_corpus};
+use crate::cli::options::{Computing, ReadFlags, read_corpus};
 use crate::cli::terminal;
 use crate::corpus::Corpus;
 use crate::model::Model;
@@ -30,7 +30,7 @@ pub struct Arguments {
     #[command(flatten)]
     overwriting: Overwriting,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
     #[command(flatten)]
     computing: Computing,
 }

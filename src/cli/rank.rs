@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::json::{self, Spans};
-use super::options::{Computing, Reading, read_corpus};
+use super::options::{Computing, ReadFlags, read_corpus};
 use super::tag::pipeline;
 use super::tag::source::{self, Fields, InputFormat, Item};
 use crate::corpus::Corpus;
@@ -35,7 +35,7 @@ pub struct Arguments {
     top: Option<usize>,
 
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
     #[command(flatten)]
     computing: Computing,
 }

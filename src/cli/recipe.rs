@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgMatches, Command};
 
-use crate::cli::options::{Computing, Reading};
+use crate::cli::options::{Computing, ReadFlags};
 use crate::config::Config;
 use crate::workflow::{BaseSettings, Data, ModelSource, SHORTHANDS, Shorthand, TrainRequest};
 
@@ -34,7 +34,7 @@ pub struct Recipe {
     init: Option<PathBuf>,
 
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadFlags,
     #[command(flatten)]
     pub computing: Computing,
 }

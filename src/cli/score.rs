@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::options::Reading;
+use super::options::ReadFlags;
 use super::{json, terminal};
 use crate::control::Event;
 use crate::eval::Matching;
@@ -39,7 +39,7 @@ pub struct Arguments {
     task: Option<Task>,
 
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
 }
 
 const EXAMPLES: &str = "\

@@ -12,7 +12,7 @@ use super::derived::DerivedCorpus;
 use super::partial;
 use super::sentence::Sentence;
 use super::text_rules::TokenStats;
-use crate::tags::{Role, Scheme, Shape, Span, Spelling, Tag, Task};
+use crate::tags::{Role, Scheme, Span, Spelling, Tag, TagShape, Task};
 use crate::text::tokenizer::Tokenizer;
 use crate::text::{Alignment, ReadyTokens, TextRules, is_unspaced};
 
@@ -125,7 +125,7 @@ impl Corpus {
             rules.ready_tokens = ReadyTokens::Labelled;
         }
         let (task, spelling) = match self.task() {
-            Task::Labels => (Task::Spans, Spelling::new(Scheme::Bioes, Shape::Prefix('-'))),
+            Task::Labels => (Task::Spans, Spelling::new(Scheme::Bioes, TagShape::Prefix('-'))),
             task => (task, self.spelling()),
         };
         let mut derived = DerivedCorpus::new(self, task, spelling);

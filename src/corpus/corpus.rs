@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::legend::{Legend, TypeFilter};
+use super::inventory::{TagInventory, TypeFilter};
 use super::sentence::Sentence;
 use crate::message::Message;
 use crate::tags::{Role, Scheme, Span, Spelling, Tag, Task, find_type, spans_of};
@@ -29,7 +29,7 @@ pub(super) const NAME_JOINER: &str = " + ";
 pub struct Corpus {
     pub(crate) name: String,
     pub(crate) sentences: Vec<Sentence>,
-    pub(crate) legend: Arc<Legend>,
+    pub(crate) inventory: Arc<TagInventory>,
     pub(crate) rules: Option<TextRules>,
     pub(crate) origin: Arc<Origin>,
     pub(crate) unreachable: Vec<String>,
@@ -52,13 +52,13 @@ pub(crate) struct Origin {
 }
 
 impl Corpus {
-    /// Ties the sentences to the legend that their cells index.
-    pub(crate) fn set_legend(&mut self, mut legend: Legend) {
-        legend.checksum = legend.checksum_of_cells();
+    /// Ties the sentences to the inventory that their cells index.
+    pub(crate) fn set_inventory(&mut self, mut inventory: TagInventory) {
+        inventory.checksum = inventory.checksum_of_cells();
         for sentence in &mut self.sentences {
-            sentence.legend_checksum = legend.checksum;
+            sentence.inventory_checksum = inventory.checksum;
         }
-        self.legend = Arc::new(legend);
+        self.inventory = Arc::new(inventory);
     }
 
     /// The name of the file.
@@ -79,11 +79,11 @@ impl Corpus {
     /// If the sentence has no tags, or is of another corpus.
     pub fn tags(&self, sentence: &Sentence) -> impl ExactSizeIterator<Item = &str> {
         assert!(
-            sentence.is_empty() || sentence.legend_checksum == self.legend.checksum,
+            sentence.is_empty() || sentence.inventory_checksum == self.inventory.checksum,
             "the sentence is not one of {}",
             self.name
         );
-        sentence.cells.iter().map(|&cell| self.legend.cells[cell as usize].text.as_str())
+        sentence.cells.iter().map(|&cell| self.inventory.cells[cell as usize].text.as_str())
     }
 
     /// The number of tokens in all.
@@ -93,17 +93,17 @@ impl Corpus {
 
     /// What the tags stand for.
     pub fn task(&self) -> Task {
-        self.legend.task
+        self.inventory.task
     }
 
     /// The scheme of the tags, unless each is a label of its own.
     pub fn scheme(&self) -> Option<Scheme> {
-        (self.task() != Task::Labels).then_some(self.legend.spelling.scheme)
+        (self.task() != Task::Labels).then_some(self.inventory.spelling.scheme)
     }
 
     /// The entity types, or the labels, of the file that it was read from, sorted.
     pub fn types(&self) -> &[String] {
-        &self.legend.types
+        &self.inventory.types
     }
 
     /// For each of [`types`](Self::types), the number of its spans, words or labelled tokens.
@@ -131,7 +131,7 @@ impl Corpus {
         Self {
             name: self.name.clone(),
             sentences: indices.into_iter().map(|i| self.sentences[i].clone()).collect(),
-            legend: Arc::clone(&self.legend),
+            inventory: Arc::clone(&self.inventory),
             rules: self.rules.clone(),
             origin: Arc::clone(&self.origin),
             unreachable: Vec::new(),
@@ -193,17 +193,17 @@ impl Corpus {
 
     /// The way that it writes its tags.
     pub(crate) fn spelling(&self) -> Spelling {
-        self.legend.spelling
+        self.inventory.spelling
     }
 
     /// The tags that token `i` may have: one as a rule, and none listed if it is unknown.
     pub(crate) fn allowed_tags(&self, sentence: &Sentence, i: usize) -> &[Tag] {
-        &self.legend.cell(sentence, i).tags
+        &self.inventory.cell(sentence, i).tags
     }
 
     /// The tag of token `i`, if just one is given.
     pub(crate) fn tag(&self, sentence: &Sentence, i: usize) -> Option<Tag> {
-        self.legend.cell(sentence, i).exact()
+        self.inventory.cell(sentence, i).exact()
     }
 
     pub(crate) fn is_exact(&self, sentence: &Sentence) -> bool {
@@ -241,8 +241,8 @@ impl Corpus {
     /// Each place where the tags break their scheme: its line, and what stands there.
     pub fn illegal_sequences(&self) -> impl Iterator<Item = (usize, String)> {
         self.sentences.iter().flat_map(move |sentence| {
-            let text = move |i: usize| self.legend.cell(sentence, i).text.escape_debug();
-            self.legend.illegal(sentence, self.legend.spelling.scheme).map(move |i| {
+            let text = move |i: usize| self.inventory.cell(sentence, i).text.escape_debug();
+            self.inventory.illegal(sentence, self.inventory.spelling.scheme).map(move |i| {
                 let message = match i {
                     0 => format!("{} starts a sentence", text(0)),
                     _ if i == sentence.len() => format!("{} ends a sentence", text(i - 1)),

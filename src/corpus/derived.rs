@@ -3,17 +3,17 @@
 use rustc_hash::FxHashMap;
 
 use super::corpus::{Corpus, NAME_JOINER};
-use super::legend::{Cell, Legend, UNKNOWN};
+use super::inventory::{TagCell, TagInventory, UNKNOWN};
 use super::partial;
 use super::sentence::Sentence;
 use crate::error::{Error, Result};
-use crate::tags::{Scheme, Shape, Span, Spelling, Tag, Task};
+use crate::tags::{Scheme, Span, Spelling, Tag, TagShape, Task};
 
 /// Gathers sentences whose tags are known by their meaning, and need not be read. Every label is
 /// an index into the types of the corpus that it started from.
 pub(crate) struct DerivedCorpus {
     corpus: Corpus,
-    legend: Legend,
+    inventory: TagInventory,
     index: FxHashMap<Vec<Tag>, u32>,
 }
 
@@ -25,20 +25,20 @@ impl DerivedCorpus {
 
     /// The same, for another task or spelling.
     pub(super) fn new(origin: &Corpus, task: Task, spelling: Spelling) -> Self {
-        let legend = Legend {
+        let inventory = TagInventory {
             task,
             spelling,
             types: origin.types().to_vec(),
             cells: Vec::new(),
             checksum: 0,
         };
-        Self { corpus: origin.select([]), legend, index: FxHashMap::default() }
+        Self { corpus: origin.select([]), inventory, index: FxHashMap::default() }
     }
 
     /// Adds a sentence with these spans, which are in order. Unless the task is spans, they must
     /// cover every token.
     pub fn push_spans(&mut self, sentence: Sentence, spans: &[Span]) {
-        let tags = self.legend.spelling.scheme.encode(spans, sentence.len());
+        let tags = self.inventory.spelling.scheme.encode(spans, sentence.len());
         self.push_tags(sentence, tags.into_iter().map(|tag| [tag]));
     }
 
@@ -57,35 +57,35 @@ impl DerivedCorpus {
     }
 
     pub fn finish(mut self) -> Corpus {
-        self.corpus.set_legend(self.legend);
+        self.corpus.set_inventory(self.inventory);
         self.corpus
     }
 
     fn intern(&mut self, tags: &[Tag]) -> u32 {
         if let Some(&id) = self.index.get(tags) {
-            self.legend.cells[id as usize].count += 1;
+            self.inventory.cells[id as usize].count += 1;
             return id;
         }
         let name = |tag: &Tag| {
-            let kind = self.legend.types.get(tag.label).map_or("", String::as_str);
-            self.legend.spelling.write(tag.role, kind)
+            let kind = self.inventory.types.get(tag.label).map_or("", String::as_str);
+            self.inventory.spelling.write(tag.role, kind)
         };
         let names: Vec<String> = tags.iter().map(name).collect();
         let text = if names.is_empty() { UNKNOWN.to_owned() } else { names.join("|") };
-        let id = self.legend.cells.len() as u32;
-        self.legend.cells.push(Cell { text, tags: tags.to_vec(), count: 1 });
+        let id = self.inventory.cells.len() as u32;
+        self.inventory.cells.push(TagCell { text, tags: tags.to_vec(), count: 1 });
         self.index.insert(tags.to_vec(), id);
         id
     }
 
     /// Adds the sentences of `part`, whose types are all among ours, as new documents.
     fn append(&mut self, part: &Corpus) {
-        let position = |kind: &String| self.legend.types.partition_point(|other| other < kind);
+        let position = |kind: &String| self.inventory.types.partition_point(|other| other < kind);
         let labels: Vec<usize> = part.types().iter().map(position).collect();
         let documents = self.corpus.sentences.iter().map(|sentence| sentence.document() + 1);
         let first_document = documents.max().unwrap_or(0);
         for sentence in part.sentences() {
-            let mut tags = partial::tags_in_scheme(part, sentence, self.legend.spelling.scheme);
+            let mut tags = partial::tags_in_scheme(part, sentence, self.inventory.spelling.scheme);
             for tag in tags.iter_mut().flatten().filter(|tag| **tag != Tag::OUTSIDE) {
                 tag.label = labels[tag.label];
             }
@@ -106,10 +106,10 @@ impl Corpus {
     ) -> Self {
         let mut derived = DerivedCorpus::like(self);
         derived.corpus.type_filter = Default::default();
-        derived.legend.types = types.to_vec();
-        derived.legend.types.sort_unstable();
+        derived.inventory.types = types.to_vec();
+        derived.inventory.types.sort_unstable();
         let sorted = Vec::from_iter(
-            types.iter().map(|kind| derived.legend.types.partition_point(|other| other < kind)),
+            types.iter().map(|kind| derived.inventory.types.partition_point(|other| other < kind)),
         );
         for (sentence, mut spans) in sentences {
             spans.iter_mut().for_each(|span| span.label = sorted[span.label]);
@@ -153,15 +153,15 @@ impl Corpus {
 
         let mut spelling = first.spelling();
         // Bare types cannot spell two neighbouring spans of a type, nor bare roles two types.
-        let is_typed = matches!(spelling.shape, Shape::Prefix(_) | Shape::Suffix(_));
+        let is_typed = matches!(spelling.shape, TagShape::Prefix(_) | TagShape::Suffix(_));
         let is_mixed = parts.iter().any(|part| part.spelling().shape != spelling.shape);
         if first.task() == Task::Spans && is_mixed && !is_typed {
-            spelling = Spelling::new(Scheme::Bio, Shape::Prefix('-'));
+            spelling = Spelling::new(Scheme::Bio, TagShape::Prefix('-'));
         }
         let mut joined = DerivedCorpus::new(first, first.task(), spelling);
-        joined.legend.types = parts.iter().flat_map(Self::types).cloned().collect();
-        joined.legend.types.sort_unstable();
-        joined.legend.types.dedup();
+        joined.inventory.types = parts.iter().flat_map(Self::types).cloned().collect();
+        joined.inventory.types.sort_unstable();
+        joined.inventory.types.dedup();
         let mut names: Vec<&str> = parts.iter().map(Self::name).collect();
         names.dedup();
         joined.corpus.name = names.join(NAME_JOINER);

@@ -6,7 +6,7 @@ mod by_character;
 mod corpus;
 mod derived;
 mod gold;
-pub(crate) mod legend;
+pub(crate) mod inventory;
 pub(crate) mod partial;
 mod reachability;
 mod repeats;
@@ -19,7 +19,6 @@ mod text_rules;
 
 pub use corpus::Corpus;
 pub(crate) use corpus::Origin;
-pub(crate) use derived::DerivedCorpus;
 pub use reachability::Reachability;
 pub(crate) use repeats::KnownText;
 pub use sentence::Sentence;

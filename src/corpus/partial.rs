@@ -8,8 +8,8 @@ use crate::tags::{Role, Scheme, Tag};
 /// its tag is unknown. Stray tags are repaired as they are in a fully labelled sentence.
 pub(crate) fn readings(corpus: &Corpus, sentence: &Sentence) -> Vec<Option<Vec<Tag>>> {
     let written: Vec<_> =
-        (0..sentence.len()).map(|i| &corpus.legend.cell(sentence, i).tags[..]).collect();
-    let scheme = corpus.legend.spelling.scheme;
+        (0..sentence.len()).map(|i| &corpus.inventory.cell(sentence, i).tags[..]).collect();
+    let scheme = corpus.inventory.spelling.scheme;
     let types = corpus.types().len();
     // `B-X ? E-Y` has no legal reading. Then only the types are held to, which always has one.
     for scheme in [Some(scheme), None] {

@@ -144,14 +144,14 @@ impl Corpus {
 
 /// How many spans or tokens raw text does not give.
 #[derive(Default)]
-struct Faults {
+struct Tally {
     all: usize,
     count: usize,
     /// The line of the first, and what becomes of it.
     first: Option<(usize, String)>,
 }
 
-impl Faults {
+impl Tally {
     fn share(&self) -> f64 {
         self.count as f64 / self.all.max(1) as f64
     }
@@ -164,14 +164,14 @@ impl Faults {
 
 /// A corpus beside its own running text.
 struct Comparison {
-    spans: Faults,
-    tokens: Faults,
+    spans: Tally,
+    tokens: Tally,
 }
 
 impl Comparison {
     fn new(corpus: &Corpus, rules: &TextRules) -> Self {
-        let mut spans = Faults::default();
-        let mut tokens = Faults::default();
+        let mut spans = Tally::default();
+        let mut tokens = Tally::default();
         for sentence in corpus.sentences() {
             let raw = RawSentence::new(sentence, corpus.rules.is_some(), rules);
             for t in 0..sentence.len() {

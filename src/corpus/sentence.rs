@@ -23,9 +23,9 @@ pub struct Sentence {
     columns: Option<Arc<Columns>>,
     /// For each token, an index into the cells of the corpus. Empty if unlabelled.
     pub(crate) cells: Arc<[u32]>,
-    /// That of the legend which the cells index. It is 0 if unlabelled.
-    pub(crate) legend_checksum: u32,
-    pub(crate) source: Option<Arc<Source>>,
+    /// That of the inventory which the cells index. It is 0 if unlabelled.
+    pub(crate) inventory_checksum: u32,
+    pub(crate) source: Option<Arc<SourceRecord>>,
     overlapping_spans: Option<Arc<Vec<OverlappingSpan>>>,
     line: u32,
     document: u32,
@@ -55,7 +55,7 @@ pub(crate) type Fields = Arc<[(String, String)]>;
 
 /// What is kept of the record that a sentence came from, where the user asks for that.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Source {
+pub(crate) struct SourceRecord {
     /// All but the text and its labels.
     pub fields: Fields,
     /// If the sentence is a whole record: its text, white space and all, and the byte where the
@@ -171,8 +171,10 @@ impl Sentence {
     /// Takes the fields of the sentence that it was made from, unless it has its own.
     pub(crate) fn keep_fields_of(&mut self, origin: &Self) {
         if let (None, Some(source)) = (&self.source, &origin.source) {
-            self.source =
-                Some(Arc::new(Source { fields: source.fields.clone(), ..Source::default() }));
+            self.source = Some(Arc::new(SourceRecord {
+                fields: source.fields.clone(),
+                ..SourceRecord::default()
+            }));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::corpus::Corpus;
 use crate::error::{Error, Result};
-use crate::tags::{Role, Scheme, Shape, Spelling, StoredTagSet, Tag, TagSet, Task, find_type};
+use crate::tags::{Role, Scheme, Spelling, StoredTagSet, Tag, TagSet, TagShape, Task, find_type};
 
 impl TagSet {
     /// The tags for training on `corpus`: its own, or all those of the scheme `inner`.
@@ -12,7 +12,7 @@ impl TagSet {
         let mut stored =
             StoredTagSet { task, types: Vec::new(), tags, data: corpus.spelling(), inner };
         if corpus.labels_words() {
-            stored.data = Spelling::new(Scheme::Bioes, Shape::TypeOnly);
+            stored.data = Spelling::new(Scheme::Bioes, TagShape::TypeOnly);
             stored.inner = Some(inner.unwrap_or(Scheme::Bioes));
         } else if task == Task::Labels {
             stored.inner = None;

@@ -86,7 +86,7 @@ fn spans_that_raw_text_cannot_give_are_reported_with_an_example_and_a_remedy() {
     let by_word = words.reachability(Some(Tokenizer::Word));
     assert_eq!((by_word.spans, by_word.unreachable), (3, 2));
     assert_eq!(
-        by_word.warning().unwrap(),
+        *by_word.warning().unwrap(),
         "sentences:1: 66.7% of its 3 spans cannot be found in raw text, so tagging raw text will \
          score lower than eval shows: for \"林岚\" it gives \"林岚在青溪开店\"; train a new model \
          with --tokenizer char, or tag text that is already cut like this file, with --from conll"
@@ -98,7 +98,7 @@ fn spans_that_raw_text_cannot_give_are_reported_with_an_example_and_a_remedy() {
     assert_eq!(english.reachability(Some(Tokenizer::Char)).warning(), None);
     let russian = corpus(&["Ада/B-PER уехала в Осло/B-LOC ."]);
     assert_eq!(
-        russian.reachability(Some(Tokenizer::Char)).warning().unwrap(),
+        *russian.reachability(Some(Tokenizer::Char)).warning().unwrap(),
         "sentences:1: 60.0% of its 5 tokens are cut otherwise in raw text, so tagging raw text will \
          score lower than eval shows: for \"Ада\" it gives \"А\" \"д\" \"а\"; train a new model with \
          --tokenizer word, or tag text that is already cut like this file, with --from conll"

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::builder::Builder;
 use super::decoding::labelled_text;
-use super::faults::Position;
+use super::faults::Location;
 use super::standoff::{Annotation, Document};
 use crate::error::Result;
 use crate::io::text;
@@ -24,27 +24,27 @@ pub(super) fn read(path: &Path, builder: &mut Builder) -> Result<Vec<Document>> 
         |wanted| files.iter().filter(move |file| file.extension().is_some_and(|e| e == wanted));
     if with_extension("ann").next().is_none() {
         let message = "it is a folder, but has none of brat's .ann files; name a file in it";
-        return Err(builder.error(Position::Anywhere, message));
+        return Err(builder.error(Location::Anywhere, message));
     }
     builder.describe("brat's texts and spans".to_owned());
     for text in with_extension("txt").filter(|text| !text.with_extension("ann").exists()) {
-        builder.note(Position::Anywhere, "text", " has no .ann, and is left out", || {
+        builder.note(Location::Anywhere, "text", " has no .ann, and is left out", || {
             text.display().to_string()
         });
     }
     let mut documents = Vec::new();
     for (file, number) in with_extension("ann").zip(1..) {
         let name = file.strip_prefix(path).ok().filter(|_| path.is_dir()).unwrap_or(file);
-        let position = Position::File(number, name.display().to_string().into());
+        let location = Location::File(number, name.display().to_string().into());
         let (spans, name) = text::open(file)?;
         let spans = labelled_text(spans, &name, options)?;
         let (text, name) = text::open(&file.with_extension("txt"))?;
         let text = text::read(text, &name, options.encoding.as_deref(), MAX_TEXT_MIB)?;
         match entities(&spans) {
             Ok(spans) => {
-                documents.push(Document::new(position, with_any_mark(text, &spans), spans))
+                documents.push(Document::new(location, with_any_mark(text, &spans), spans))
             }
-            Err(fault) => builder.faults.add(position, fault),
+            Err(fault) => builder.faults.add(location, fault),
         }
     }
     Ok(documents)

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::affix::Affix;
-use super::faults::{Faults, Position, Remedy};
+use super::faults::{Faults, Location, Remedy};
 use super::options::{Overlaps, ReadOptions};
 use super::renaming::Renaming;
 use super::warnings;
-use crate::corpus::legend::{Cell, Legend};
-use crate::corpus::sentence::{Fields, Source, Strings};
+use crate::corpus::inventory::{TagCell, TagInventory};
+use crate::corpus::sentence::{Fields, SourceRecord, Strings};
 use crate::corpus::{Corpus, Origin, Sentence};
 use crate::error::{Error, Result};
 use crate::message::{Advice, Message};
-use crate::tags::{MAX_TAGS, Shape, Task, are_span_tags};
+use crate::tags::{MAX_TAGS, TagShape, Task, are_span_tags};
 use crate::text::TextRules;
 use crate::wording::counted;
 
@@ -51,7 +51,7 @@ pub(super) struct Builder<'a> {
     tokens: usize,
     /// The index of each sentence that a document is marked to start with.
     document_starts: Vec<usize>,
-    cells: Vec<Cell>,
+    cells: Vec<TagCell>,
     index: FxHashMap<String, u32>,
     plain_cells: usize,
 }
@@ -60,7 +60,7 @@ pub(super) struct Builder<'a> {
 struct Note {
     what: &'static str,
     /// Where the first of them stands, and what it is.
-    first: (Position, String),
+    first: (Location, String),
     count: usize,
     noun: &'static str,
 }
@@ -92,29 +92,29 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub fn error(&self, position: impl Into<Position>, message: impl Into<Message>) -> Error {
-        position.into().error(&self.name, message)
+    pub fn error(&self, location: impl Into<Location>, message: impl Into<Message>) -> Error {
+        location.into().error(&self.name, message)
     }
 
     /// The refusal of a file that is in no layout that is read, in which this was `found`.
-    pub fn unknown_layout(&mut self, position: impl Into<Position>, found: String) -> Error {
+    pub fn unknown_layout(&mut self, location: impl Into<Location>, found: String) -> Error {
         self.has_unknown_layout = true;
-        self.error(position, found)
+        self.error(location, found)
     }
 
     pub fn no_sentences(&self) -> Error {
         let why = self.notes.first().map_or(String::new(), |note| format!(": {}", note.what));
-        self.error(Position::Anywhere, format!("there are no labelled sentences in it{why}"))
+        self.error(Location::Anywhere, format!("there are no labelled sentences in it{why}"))
     }
 
-    pub fn warn(&mut self, position: impl Into<Position>, message: impl Into<Message>) {
-        self.warnings.push(self.error(position, message).message());
+    pub fn warn(&mut self, location: impl Into<Location>, message: impl Into<Message>) {
+        self.warnings.push(self.error(location, message).message());
     }
 
     /// Warns once of `what`, after the `subject` that it is first true of, and counts each `noun`.
     pub fn note(
         &mut self,
-        position: impl Into<Position>,
+        location: impl Into<Location>,
         noun: &'static str,
         what: &'static str,
         subject: impl FnOnce() -> String,
@@ -122,7 +122,7 @@ impl<'a> Builder<'a> {
         match self.notes.iter_mut().find(|note| note.what == what) {
             Some(note) => note.count += 1,
             None => {
-                self.notes.push(Note { what, first: (position.into(), subject()), count: 1, noun })
+                self.notes.push(Note { what, first: (location.into(), subject()), count: 1, noun })
             }
         }
     }
@@ -135,7 +135,9 @@ impl<'a> Builder<'a> {
     /// Gives the last sentence the other fields of its record.
     pub fn keep_fields(&mut self, fields: Option<Fields>) {
         if let Some((sentence, fields)) = self.sentences.last_mut().zip(fields) {
-            sentence.source.get_or_insert(Arc::new(Source { fields, ..Source::default() }));
+            sentence
+                .source
+                .get_or_insert(Arc::new(SourceRecord { fields, ..SourceRecord::default() }));
         }
     }
 
@@ -246,7 +248,7 @@ impl<'a> Builder<'a> {
         }
         let id = self.cells.len() as u32;
         self.index.insert(text.to_owned(), id);
-        self.cells.push(Cell { text: text.into(), tags: Vec::new(), count: 1 });
+        self.cells.push(TagCell { text: text.into(), tags: Vec::new(), count: 1 });
         Ok(id)
     }
 
@@ -280,13 +282,13 @@ impl<'a> Builder<'a> {
         Ok(corpus)
     }
 
-    /// The corpora of the gold and of the predicted tags. Both are read by one legend, in the
+    /// The corpora of the gold and of the predicted tags. Both are read by one inventory, in the
     /// scheme of the gold.
     pub fn finish_pairs(&mut self) -> Result<(Corpus, Corpus)> {
         let options = self.options;
         let mut both = self.interpret()?;
-        let scheme = both.legend.guess_scheme(both.sentences.iter().step_by(2));
-        Arc::make_mut(&mut both.legend).spelling.scheme = scheme;
+        let scheme = both.inventory.guess_scheme(both.sentences.iter().step_by(2));
+        Arc::make_mut(&mut both.inventory).spelling.scheme = scheme;
         let mut gold = both.select((0..both.sentences.len()).step_by(2));
         let predicted = both.select((1..both.sentences.len()).step_by(2));
         gold.warnings = both.warnings;
@@ -303,37 +305,37 @@ impl<'a> Builder<'a> {
         if self.renaming.has_made_outside() {
             self.task.get_or_insert(Task::Spans);
         }
-        let legend = self.legend()?;
-        self.has_labels = !legend.types.is_empty();
-        for Note { what, first: (position, subject), count, noun } in take(&mut self.notes) {
-            self.warn(position, format!("{subject}{what} ({} like this)", counted(count, noun)));
+        let inventory = self.inventory()?;
+        self.has_labels = !inventory.types.is_empty();
+        for Note { what, first: (location, subject), count, noun } in take(&mut self.notes) {
+            self.warn(location, format!("{subject}{what} ({} like this)", counted(count, noun)));
         }
         if let Some(affix) = Affix::of(self.sentences.iter().flat_map(Sentence::tokens)) {
             self.sentences = self.sentences.iter().map(|sentence| affix.remove(sentence)).collect();
-            self.warn(Position::Anywhere, affix.warning());
+            self.warn(Location::Anywhere, affix.warning());
         }
         for old in self.renaming.unused() {
             self.warn(
-                Position::Anywhere,
+                Location::Anywhere,
                 format!("no tag or type is named {old:?}, so it is not renamed"),
             );
         }
-        if let Some((position, first)) = self.faults.first().cloned() {
+        if let Some((location, first)) = self.faults.first().cloned() {
             let records = counted(self.faults.records, "faulty record");
-            self.warn(position, format!("left out {records}, of which this is the first: {first}"));
+            self.warn(location, format!("left out {records}, of which this is the first: {first}"));
         }
         self.sentences.shrink_to_fit();
         let mut corpus = Corpus {
             name: self.name.clone(),
             sentences: take(&mut self.sentences),
-            legend: Arc::new(legend.clone()),
+            inventory: Arc::new(inventory.clone()),
             rules: self.rules.take(),
             origin: Arc::new(take(&mut self.origin)),
             unreachable: take(&mut self.unreachable),
             warnings: take(&mut self.warnings),
             type_filter: self.options.type_filter(),
         };
-        corpus.set_legend(legend);
+        corpus.set_inventory(inventory);
         Ok(corpus)
     }
 
@@ -350,12 +352,13 @@ impl<'a> Builder<'a> {
     }
 
     /// What the tags mean. A sentence with a tag that has no place among the others is a fault.
-    fn legend(&mut self) -> Result<Legend> {
+    fn inventory(&mut self) -> Result<TagInventory> {
         loop {
-            let legend = Legend::new(self.cells.clone(), &self.sentences, self.task, self.options);
-            self.refuse_swapped_columns(legend.as_ref().ok())?;
-            let strays = match legend {
-                Ok(legend) => return Ok(legend),
+            let inventory =
+                TagInventory::new(self.cells.clone(), &self.sentences, self.task, self.options);
+            self.refuse_swapped_columns(inventory.as_ref().ok())?;
+            let strays = match inventory {
+                Ok(inventory) => return Ok(inventory),
                 Err(strays) => strays,
             };
             let is_stray = |cell: &u32| strays.cells.binary_search(cell).is_ok();
@@ -396,17 +399,18 @@ impl<'a> Builder<'a> {
     }
 
     /// Catches swapped tokens and tags that are too few to pass the limit on tags.
-    fn refuse_swapped_columns(&self, legend: Option<&Legend>) -> Result<()> {
+    fn refuse_swapped_columns(&self, inventory: Option<&TagInventory>) -> Result<()> {
         if self.in_pairs || !are_span_tags(self.sentences.iter().flat_map(Sentence::tokens)) {
             return Ok(());
         }
-        let message = if legend.is_none_or(|legend| legend.spelling.shape == Shape::TypeOnly) {
-            "the tokens look like tags, so a column of tokens was taken for the tags"
-        } else if self.origin.columns.is_some() {
-            "the tokens look like tags; is the column of tokens missing?"
-        } else {
-            return Ok(());
-        };
+        let message =
+            if inventory.is_none_or(|inventory| inventory.spelling.shape == TagShape::TypeOnly) {
+                "the tokens look like tags, so a column of tokens was taken for the tags"
+            } else if self.origin.columns.is_some() {
+                "the tokens look like tags; is the column of tokens missing?"
+            } else {
+                return Ok(());
+            };
         Err(self.error(self.sentences[0].line(), message))
     }
 }

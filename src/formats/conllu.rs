@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::builder::Builder;
 use super::words;
 use crate::corpus::Sentence;
-use crate::corpus::legend::UNKNOWN;
+use crate::corpus::inventory::UNKNOWN;
 use crate::corpus::sentence::Strings;
 use crate::error::Result;
 use crate::io::text::MAX_LINE_BYTES;

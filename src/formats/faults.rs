@@ -12,7 +12,7 @@ const LISTED: usize = 3;
 
 /// Where in a file something stands.
 #[derive(Clone)]
-pub(super) enum Position {
+pub(super) enum Location {
     Anywhere,
     Line(usize),
     /// A line, and a record's number in a list, which may be all on that line.
@@ -21,13 +21,13 @@ pub(super) enum Position {
     File(usize, Arc<str>),
 }
 
-impl From<usize> for Position {
+impl From<usize> for Location {
     fn from(line: usize) -> Self {
         Self::Line(line)
     }
 }
 
-impl Position {
+impl Location {
     /// The line, or in a folder the number of the file.
     pub fn number(&self) -> usize {
         match *self {
@@ -65,7 +65,7 @@ pub(super) enum FaultKind {
 
 #[derive(Default)]
 pub(super) struct Faults {
-    listed: Vec<(Position, Message)>,
+    listed: Vec<(Location, Message)>,
     counts: BTreeMap<FaultKind, usize>,
     /// How many sentences or records have them.
     pub records: usize,
@@ -73,35 +73,35 @@ pub(super) struct Faults {
 
 impl Faults {
     /// Adds a record with one fault.
-    pub fn add(&mut self, position: impl Into<Position>, message: impl Into<Message>) {
-        self.add_all([(FaultKind::Record, position.into(), message)]);
+    pub fn add(&mut self, location: impl Into<Location>, message: impl Into<Message>) {
+        self.add_all([(FaultKind::Record, location.into(), message)]);
     }
 
     /// Adds a record with these faults.
     pub fn add_all(
         &mut self,
-        faults: impl IntoIterator<Item = (FaultKind, Position, impl Into<Message>)>,
+        faults: impl IntoIterator<Item = (FaultKind, Location, impl Into<Message>)>,
     ) {
         self.records += 1;
-        for (kind, position, message) in faults {
+        for (kind, location, message) in faults {
             let count = self.counts.entry(kind).or_default();
             *count += 1;
             if *count <= LISTED {
-                self.listed.push((position, message.into()));
-                self.listed.sort_by_key(|(position, _)| position.number());
+                self.listed.push((location, message.into()));
+                self.listed.sort_by_key(|(location, _)| location.number());
             }
         }
     }
 
-    pub fn first(&self) -> Option<&(Position, Message)> {
+    pub fn first(&self) -> Option<&(Location, Message)> {
         self.listed.first()
     }
 
     /// The error that lists them, with a last line if it is not empty.
     pub fn refusal(&self, file: &str, last_line: &str) -> Option<Error> {
-        let (position, mut message) = self.first()?.clone();
-        for (position, other) in &self.listed[1..] {
-            let (line, other) = position.locate(other.clone());
+        let (location, mut message) = self.first()?.clone();
+        for (location, other) in &self.listed[1..] {
+            let (line, other) = location.locate(other.clone());
             message +=
                 message!["\n  ", line.map_or(String::new(), |n| format!("line {n}: ")), other];
         }
@@ -112,7 +112,7 @@ impl Faults {
         if !last_line.is_empty() {
             message += format!("\n{last_line}");
         }
-        Some(position.error(file, message))
+        Some(location.error(file, message))
     }
 }
 

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use super::faults::Remedy;
 use super::options::ReadOptions;
 use crate::corpus::Sentence;
-use crate::corpus::legend::{Cell, Legend, UNKNOWN, is_kept};
+use crate::corpus::inventory::{TagCell, TagInventory, UNKNOWN, is_kept};
 use crate::message::Advice;
-use crate::tags::{Role, Scheme, Shape, Spelling, Tag, Task, Written};
+use crate::tags::{Role, Scheme, Spelling, Tag, TagParts, TagShape, Task};
 use crate::wording::excerpt;
 
 /// The cells that are not tags of the task, such as a bare `PER` among `B-PER` and `O`.
@@ -19,30 +19,30 @@ pub(super) struct StrayTags {
 }
 
 impl StrayTags {
-    pub fn describe(&self, cell: &Cell) -> String {
+    pub fn describe(&self, cell: &TagCell) -> String {
         let example = if self.task == Task::Spans { "B-PER, I-PER or O" } else { "B, M, E or S" };
         format!("{} is not a tag such as {example}", excerpt(&cell.text))
     }
 }
 
-impl Legend {
+impl TagInventory {
     pub(super) fn new(
-        cells: Vec<Cell>,
+        cells: Vec<TagCell>,
         sentences: &[Sentence],
         task: Option<Task>,
         options: &ReadOptions,
     ) -> Result<Self, StrayTags> {
         let task = task.unwrap_or_else(|| guess_task(&cells));
-        let spelling = Spelling::new(Scheme::Bioes, Shape::TypeOnly);
-        let mut legend = Self { task, spelling, types: Vec::new(), cells, checksum: 0 };
+        let spelling = Spelling::new(Scheme::Bioes, TagShape::TypeOnly);
+        let mut inventory = Self { task, spelling, types: Vec::new(), cells, checksum: 0 };
         if task == Task::Labels {
-            legend.read_labels(sentences, options.alternatives);
+            inventory.read_labels(sentences, options.alternatives);
         } else {
-            legend.check_span_tags(options)?;
-            legend.read_spans(&options.labels);
-            legend.spelling.scheme = legend.guess_scheme(sentences.iter());
+            inventory.check_span_tags(options)?;
+            inventory.read_spans(&options.labels);
+            inventory.spelling.scheme = inventory.guess_scheme(sentences.iter());
         }
-        Ok(legend)
+        Ok(inventory)
     }
 
     fn read_labels(&mut self, sentences: &[Sentence], alternatives: bool) {
@@ -62,13 +62,13 @@ impl Legend {
 
     fn check_span_tags(&self, options: &ReadOptions) -> Result<(), StrayTags> {
         let has_types = written_tags(&self.cells).any(|(tag, _)| tag.is_typed());
-        let is_stray = |tag: Written| match self.task {
-            Task::Segmentation => tag.is_outside() || tag.shape == Shape::TypeOnly,
+        let is_stray = |tag: TagParts| match self.task {
+            Task::Segmentation => tag.is_outside() || tag.shape == TagShape::TypeOnly,
             _ => has_types && !tag.is_typed() && !tag.is_outside(),
         };
         let mut cells = Vec::new();
         for (id, cell) in (0..).zip(&self.cells) {
-            if choices(&cell.text).map(Written::parse).any(is_stray) {
+            if choices(&cell.text).map(TagParts::parse).any(is_stray) {
                 cells.push(id);
             }
         }
@@ -93,13 +93,13 @@ impl Legend {
         let mut written: Vec<_> = written_tags(&self.cells).collect();
         written.sort_by_key(|(_, cell)| Reverse(cell.count));
         let within = || written.iter().filter(|(tag, _)| !tag.is_outside());
-        let bare = within().any(|(tag, _)| tag.shape == Shape::TypeOnly);
+        let bare = within().any(|(tag, _)| tag.shape == TagShape::TypeOnly);
 
-        let is_lower = |cell: &Cell| !cell.text.chars().any(char::is_uppercase);
+        let is_lower = |cell: &TagCell| !cell.text.chars().any(char::is_uppercase);
         let shape = match within().next() {
-            Some(_) if bare => Shape::TypeOnly,
+            Some(_) if bare => TagShape::TypeOnly,
             Some((tag, _)) => tag.shape,
-            None => Shape::Prefix('-'),
+            None => TagShape::Prefix('-'),
         };
         self.spelling = Spelling::new(Scheme::Bio, shape);
         self.spelling.lower_case = written.iter().all(|(_, cell)| is_lower(cell));
@@ -114,8 +114,8 @@ impl Legend {
             same.next().map_or_else(|| kind.to_uppercase(), str::to_owned)
         };
         let meaning = |text: &str| {
-            let tag = Written::parse(text);
-            let tag = if bare && !tag.is_outside() { Written::bare(text) } else { tag };
+            let tag = TagParts::parse(text);
+            let tag = if bare && !tag.is_outside() { TagParts::bare(text) } else { tag };
             let lower = tag.letter.is_lowercase() || self.spelling.lower_case;
             let kind = match tag.kind {
                 _ if self.task == Task::Segmentation && tag.kind.is_empty() => "WORD".to_owned(),
@@ -167,21 +167,22 @@ fn choices(text: &str) -> impl Iterator<Item = &str> {
     text.splitn(count, '|').map(str::trim).filter(move |_| !unknown)
 }
 
-fn written_tags(cells: &[Cell]) -> impl Iterator<Item = (Written<'_>, &Cell)> {
-    cells.iter().flat_map(|cell| choices(&cell.text).map(move |tag| (Written::parse(tag), cell)))
+fn written_tags(cells: &[TagCell]) -> impl Iterator<Item = (TagParts<'_>, &TagCell)> {
+    cells.iter().flat_map(|cell| choices(&cell.text).map(move |tag| (TagParts::parse(tag), cell)))
 }
 
-fn guess_task(cells: &[Cell]) -> Task {
+fn guess_task(cells: &[TagCell]) -> Task {
     let (outside, within): (Vec<_>, Vec<_>) =
         written_tags(cells).partition(|(tag, _)| tag.is_outside());
     let tags = || within.iter().map(|(tag, _)| tag);
     let typed = tags().filter(|tag| tag.is_typed()).count();
-    let opens = tags().any(|tag| tag.shape != Shape::TypeOnly && tag.role.joins_right());
-    let is_word = |tag: &Written| {
+    let opens = tags().any(|tag| tag.shape != TagShape::TypeOnly && tag.role.joins_right());
+    let is_word = |tag: &TagParts| {
         let kind = tag.kind.to_uppercase();
-        tag.shape != Shape::TypeOnly && matches!(kind.as_str(), "" | "SEG" | "CWS" | "WORD")
+        tag.shape != TagShape::TypeOnly && matches!(kind.as_str(), "" | "SEG" | "CWS" | "WORD")
     };
-    let tokens = |tags: &[(Written, &Cell)]| tags.iter().map(|(_, cell)| cell.count).sum::<usize>();
+    let tokens =
+        |tags: &[(TagParts, &TagCell)]| tags.iter().map(|(_, cell)| cell.count).sum::<usize>();
     if opens && tags().all(is_word) {
         if outside.is_empty() { Task::Segmentation } else { Task::Spans }
     } else if typed == within.len()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::corpus::Origin;
-use crate::corpus::legend::TypeFilter;
+use crate::corpus::inventory::TypeFilter;
 use crate::message::Advice;
 use crate::named::named;
 use crate::tags::{Scheme, Task};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::builder::Builder;
 use super::decoding::labelled_text;
-use super::faults::Position;
+use super::faults::Location;
 use super::options::ReadOptions;
 use super::words::sentence_for;
 use crate::error::{Error, Result};
@@ -52,7 +52,7 @@ impl Files {
                 }
                 (None, Some(_)) => {
                     return Err(builder.error(
-                        Position::Anywhere,
+                        Location::Anywhere,
                         format!("it has no line {line}, but {other} has"),
                     ));
                 }

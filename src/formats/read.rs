@@ -1,7 +1,7 @@
 //! For each format: find the layout of a file, and then read it by that.
 
 use super::builder::Builder;
-use super::faults::{Position, Remedy};
+use super::faults::{Location, Remedy};
 use super::layout::{self, Tool};
 use super::options::Format;
 use super::standoff::{self, Document};
@@ -43,7 +43,7 @@ fn in_format(format: Format, text: &str, builder: &mut Builder) -> Result<()> {
         }
         Format::Brat | Format::Parallel => {
             let message = format!("{format} is several files, so it needs a path");
-            Err(builder.error(Position::Anywhere, message))
+            Err(builder.error(Location::Anywhere, message))
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::options::ReadOptions;
-use crate::corpus::legend::UNKNOWN;
+use crate::corpus::inventory::UNKNOWN;
 use crate::corpus::sentence::Strings;
-use crate::tags::{Role, Shape, Written};
+use crate::tags::{Role, TagParts, TagShape};
 use crate::wording::{counted, excerpt};
 
 /// The number that PyTorch's losses ignore, which data sets give to a token with no tag.
@@ -37,7 +37,7 @@ impl<'a> Renaming<'a> {
                 None => cell.split('|').map(|tag| self.tag(tag)).collect::<Vec<_>>().join("|"),
             };
             // `I-A I-B` is two spans, and must stay two when both types get one name.
-            let old_type = Written::parse(cell).kind;
+            let old_type = TagParts::parse(cell).kind;
             if i > 0 && old_type != type_before {
                 new = kept_apart(renamed.get(i - 1), new);
             }
@@ -69,14 +69,14 @@ impl<'a> Renaming<'a> {
         if let Some(new) = self.new_name(tag) {
             return new.to_owned().into();
         }
-        let written = Written::parse(tag);
+        let written = TagParts::parse(tag);
         if !written.is_typed() {
             return tag.into();
         }
         match (self.new_name(written.kind), written.shape) {
             (None, _) => tag.into(),
             (Some(new @ ("O" | UNKNOWN)), _) => new.to_owned().into(),
-            (Some(new), Shape::Prefix(_)) => format!("{}{new}", &tag[..2]).into(),
+            (Some(new), TagShape::Prefix(_)) => format!("{}{new}", &tag[..2]).into(),
             (Some(new), _) => format!("{new}{}", &tag[tag.len() - 2..]).into(),
         }
     }
@@ -114,14 +114,14 @@ pub(super) fn is_number(tag: &str) -> bool {
 
 /// `tag`, made to open a span if it would continue that of `before`.
 fn kept_apart(before: &str, tag: String) -> String {
-    let previous = Written::parse(before);
-    let written = Written::parse(&tag);
+    let previous = TagParts::parse(before);
+    let written = TagParts::parse(&tag);
     if written.role != Role::Inside || previous.kind != written.kind {
         return tag;
     }
     match written.shape {
-        Shape::Prefix(mark) => format!("B{mark}{}", written.kind),
-        Shape::Suffix(mark) => format!("{}{mark}B", written.kind),
-        Shape::RoleOnly | Shape::TypeOnly => tag,
+        TagShape::Prefix(mark) => format!("B{mark}{}", written.kind),
+        TagShape::Suffix(mark) => format!("{}{mark}B", written.kind),
+        TagShape::RoleOnly | TagShape::TypeOnly => tag,
     }
 }

@@ -5,7 +5,7 @@ use super::options::ReadOptions;
 use super::renaming::is_number;
 use crate::corpus::Corpus;
 use crate::message::{Advice, Message, message};
-use crate::tags::{Scheme, Shape, Task, find_type};
+use crate::tags::{Scheme, TagShape, Task, find_type};
 use crate::wording::counted;
 
 pub(super) fn about_tags(corpus: &Corpus, options: &ReadOptions) -> Vec<Message> {
@@ -47,7 +47,7 @@ pub(super) fn example_of_tag_names() -> Advice {
 
 fn about_spans(corpus: &Corpus, options: &ReadOptions) -> Vec<Message> {
     let types = corpus.types();
-    let is_bare = corpus.spelling().shape == Shape::TypeOnly;
+    let is_bare = corpus.spelling().shape == TagShape::TypeOnly;
     let mut messages = Vec::new();
     if types.is_empty() && corpus.unreachable().is_empty() {
         messages.push("it has no entity at all".into());
@@ -73,7 +73,7 @@ fn about_spans(corpus: &Corpus, options: &ReadOptions) -> Vec<Message> {
 
 /// For a file of entities that calls the rest something else than `O`.
 fn about_a_name_for_outside(corpus: &Corpus) -> Option<Message> {
-    let commonest = corpus.legend.cells.iter().max_by_key(|cell| cell.count)?;
+    let commonest = corpus.inventory.cells.iter().max_by_key(|cell| cell.count)?;
     let name = commonest.text.as_str();
     let tokens = corpus.token_count();
     // No part of speech comes near such a share.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::builder::Builder;
-use super::faults::Position;
+use super::faults::Location;
 use crate::corpus::Sentence;
 use crate::error::Result;
 use crate::tags::{Role, Task};
@@ -20,7 +20,7 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<()> {
         && task != Task::Segmentation
     {
         return Err(
-            builder.error(Position::Anywhere, format!("segmented text has no {task}, only words"))
+            builder.error(Location::Anywhere, format!("segmented text has no {task}, only words"))
         );
     }
     builder.describe("text with spaces between its words".to_owned());

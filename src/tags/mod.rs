@@ -9,6 +9,6 @@ mod task;
 pub(crate) use gold::Gold;
 pub use scheme::Scheme;
 pub(crate) use scheme::{Role, Span, Tag, spans_of};
-pub(crate) use spelling::{Shape, Spelling, Written, are_span_tags, is_span_tag};
+pub(crate) use spelling::{Spelling, TagParts, TagShape, are_span_tags, is_span_tag};
 pub(crate) use tag_set::{MAX_TAGS, StoredTagSet, TagSet, find_type};
 pub use task::Task;

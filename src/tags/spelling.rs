@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 /// How a role and a type are put together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Shape {
+pub(crate) enum TagShape {
     Prefix(char),
     Suffix(char),
     RoleOnly,
@@ -20,7 +20,7 @@ pub(crate) enum Shape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Spelling {
     pub scheme: Scheme,
-    pub shape: Shape,
+    pub shape: TagShape,
     /// The letter for each of `Role::IN_SPAN`.
     pub letters: [char; 4],
     pub lower_case: bool,
@@ -28,7 +28,7 @@ pub(crate) struct Spelling {
 
 impl Spelling {
     /// The usual spelling of a scheme.
-    pub fn new(scheme: Scheme, shape: Shape) -> Self {
+    pub fn new(scheme: Scheme, shape: TagShape) -> Self {
         let letters = match scheme {
             Scheme::Bmes => ['B', 'M', 'E', 'S'],
             Scheme::Bilou => ['B', 'I', 'L', 'U'],
@@ -39,17 +39,17 @@ impl Spelling {
 
     /// The usual spelling of another scheme for the same spans.
     pub fn in_scheme(&self, scheme: Scheme) -> Self {
-        let untyped = self.shape == Shape::RoleOnly;
-        Self::new(scheme, if untyped { Shape::RoleOnly } else { Shape::Prefix('-') })
+        let untyped = self.shape == TagShape::RoleOnly;
+        Self::new(scheme, if untyped { TagShape::RoleOnly } else { TagShape::Prefix('-') })
     }
 
     pub fn write(&self, role: Role, kind: &str) -> String {
         let tag = match (self.letters.get(role as usize), self.shape) {
             (None, _) => "O".to_owned(),
-            (Some(letter), Shape::Prefix(mark)) => format!("{letter}{mark}{kind}"),
-            (Some(letter), Shape::Suffix(mark)) => format!("{kind}{mark}{letter}"),
-            (Some(letter), Shape::RoleOnly) => letter.to_string(),
-            (Some(_), Shape::TypeOnly) => kind.to_owned(),
+            (Some(letter), TagShape::Prefix(mark)) => format!("{letter}{mark}{kind}"),
+            (Some(letter), TagShape::Suffix(mark)) => format!("{kind}{mark}{letter}"),
+            (Some(letter), TagShape::RoleOnly) => letter.to_string(),
+            (Some(_), TagShape::TypeOnly) => kind.to_owned(),
         };
         if self.lower_case { tag.to_lowercase() } else { tag }
     }
@@ -57,14 +57,14 @@ impl Spelling {
 
 /// One written tag, taken apart.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Written<'a> {
+pub(crate) struct TagParts<'a> {
     pub role: Role,
     pub letter: char,
     pub kind: &'a str,
-    pub shape: Shape,
+    pub shape: TagShape,
 }
 
-impl<'a> Written<'a> {
+impl<'a> TagParts<'a> {
     pub fn parse(tag: &'a str) -> Self {
         let affixed = |letter: u8, kind: &'a str, shape| {
             Some(Self { role: role_of(letter)?, letter: letter.into(), kind, shape })
@@ -74,14 +74,14 @@ impl<'a> Written<'a> {
                 role: Role::Outside,
                 letter: letter.into(),
                 kind: "",
-                shape: Shape::RoleOnly,
+                shape: TagShape::RoleOnly,
             }),
-            [letter] => affixed(letter, "", Shape::RoleOnly),
+            [letter] => affixed(letter, "", TagShape::RoleOnly),
             [letter, mark @ (b'-' | b'_'), _, ..] if role_of(letter).is_some() => {
-                affixed(letter, &tag[2..], Shape::Prefix(mark.into()))
+                affixed(letter, &tag[2..], TagShape::Prefix(mark.into()))
             }
             [_, .., mark @ (b'-' | b'_'), letter] => {
-                affixed(letter, &tag[..tag.len() - 2], Shape::Suffix(mark.into()))
+                affixed(letter, &tag[..tag.len() - 2], TagShape::Suffix(mark.into()))
             }
             _ => None,
         };
@@ -90,7 +90,7 @@ impl<'a> Written<'a> {
 
     /// A type with no role written, so that each run of it is a span.
     pub fn bare(kind: &'a str) -> Self {
-        Self { role: Role::Inside, letter: 'I', kind, shape: Shape::TypeOnly }
+        Self { role: Role::Inside, letter: 'I', kind, shape: TagShape::TypeOnly }
     }
 
     pub fn is_outside(&self) -> bool {
@@ -99,19 +99,19 @@ impl<'a> Written<'a> {
 
     /// Whether it has both a role and a type.
     pub fn is_typed(&self) -> bool {
-        matches!(self.shape, Shape::Prefix(_) | Shape::Suffix(_))
+        matches!(self.shape, TagShape::Prefix(_) | TagShape::Suffix(_))
     }
 }
 
 /// Whether it is `O`, or has a role and a type.
 pub(crate) fn is_span_tag(text: &str) -> bool {
-    let tag = Written::parse(text);
+    let tag = TagParts::parse(text);
     tag.is_outside() || tag.is_typed()
 }
 
 /// Whether all are such tags, and not all are `O`.
 pub(crate) fn are_span_tags<'a>(values: impl Iterator<Item = &'a str>) -> bool {
-    let mut within = values.map(Written::parse).filter(|tag| !tag.is_outside()).peekable();
+    let mut within = values.map(TagParts::parse).filter(|tag| !tag.is_outside()).peekable();
     within.peek().is_some() && within.all(|tag| tag.is_typed())
 }
 
@@ -127,14 +127,14 @@ impl Scheme {
         self,
         tags: &[T],
     ) -> Result<impl Fn(Option<usize>, Option<usize>) -> bool + use<T>> {
-        let written: Vec<_> = tags.iter().map(|tag| Written::parse(tag.as_ref())).collect();
+        let written: Vec<_> = tags.iter().map(|tag| TagParts::parse(tag.as_ref())).collect();
         let mut known = Vec::with_capacity(tags.len());
         for (tag, name) in written.iter().zip(tags) {
             if tag.is_outside() {
                 known.push(Tag::OUTSIDE);
                 continue;
             }
-            if tag.shape == Shape::TypeOnly || !self.roles().contains(&tag.role) {
+            if tag.shape == TagShape::TypeOnly || !self.roles().contains(&tag.role) {
                 let message = format!("{:?} is not a tag of the scheme {self}", name.as_ref());
                 return Err(Error::input(message));
             }

@@ -8,7 +8,7 @@ use crate::tags::Task;
 /// A longer label is no slip for another, and comparing it would be slow.
 const MAX_LABEL_BYTES: usize = 64;
 
-struct Label<'a> {
+struct CountedLabel<'a> {
     name: &'a str,
     count: usize,
     /// In lower case, and without what parts its words.
@@ -24,7 +24,11 @@ pub fn alike_labels(corpora: &[Corpus]) -> Vec<String> {
     }
     let mut labels = Vec::new();
     for (name, count) in counts.into_iter().filter(|(name, _)| name.len() <= MAX_LABEL_BYTES) {
-        labels.push(Label { name, count, plain: name.to_lowercase().replace(['-', '_', ' '], "") });
+        labels.push(CountedLabel {
+            name,
+            count,
+            plain: name.to_lowercase().replace(['-', '_', ' '], ""),
+        });
     }
     let are_spans = corpora.iter().all(|corpus| corpus.task() == Task::Spans);
     let mut findings = Vec::new();
@@ -38,7 +42,7 @@ pub fn alike_labels(corpora: &[Corpus]) -> Vec<String> {
 
 /// Whether one label may be a slip for the other. Parts of speech such as `NN` and `NNS` differ
 /// by little, so of two such labels one must be very rare.
-fn look_alike(a: &Label, b: &Label, are_spans: bool) -> bool {
+fn look_alike(a: &CountedLabel, b: &CountedLabel, are_spans: bool) -> bool {
     if a.plain == b.plain {
         return true;
     }

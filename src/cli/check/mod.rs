@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use entities::{TypeInUse, types_in_use};
 use unicode_width::UnicodeWidthStr;
 
-use crate::cli::options::{Meaning, Reading, read_corpus};
+use crate::cli::options::{ReadFlags, TaskFlags, read_corpus};
 use crate::cli::terminal;
 use crate::corpus::{Corpus, Reachability, Sentence};
 use crate::text::Tokenizer;
@@ -47,9 +47,9 @@ pub struct Arguments {
     all: bool,
 
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadFlags,
     #[command(flatten)]
-    meaning: Meaning,
+    meaning: TaskFlags,
 }
 
 const EXAMPLES: &str = "\

@@ -47,7 +47,7 @@ pub(super) fn merge(
                 earlier.is_partial &= document.is_partial;
             }
             Some(earlier) if value(earlier.0, "annotation_id") != value(i, "annotation_id") => {
-                builder.note(document.position.clone(), "record", SEVERAL, String::new);
+                builder.note(document.location.clone(), "record", SEVERAL, String::new);
                 if value(i, "created_at") >= value(earlier.0, "created_at") {
                     *earlier = (i, document);
                 }
@@ -91,7 +91,7 @@ pub(super) fn remove_untouched(
         let outcome = " the guesses that they were given, and are left out as unreviewed; if a person \
                        has looked at them, give ";
         builder.warn(
-            documents[run.start].1.position.clone(),
+            documents[run.start].1.location.clone(),
             message![what, outcome, Advice::Switch("keep-untouched")],
         );
         removed.extend(documents[run].iter().map(|(i, _)| i));

@@ -10,7 +10,7 @@ use super::record::{Field, FieldRole, Record, Status};
 
 /// What a person or a model has made of a task.
 #[derive(Deserialize)]
-struct Work<'a> {
+struct Submission<'a> {
     #[serde(borrow)]
     result: Option<Vec<Region<'a>>>,
     was_cancelled: Option<bool>,
@@ -66,7 +66,7 @@ pub(super) fn flatten(record: &mut Record) {
 
 /// Leaves the task's id and data, and the regions of its ground truth or else its newest annotation.
 fn flatten_task(task: &mut Record) -> Parsed<Status> {
-    let mut list = |names: &[&str]| -> Parsed<Vec<Work>> {
+    let mut list = |names: &[&str]| -> Parsed<Vec<Submission>> {
         let Some(list) =
             names.iter().find_map(|name| task.take(name)).filter(|list| list.has_parts())
         else {
@@ -81,16 +81,16 @@ fn flatten_task(task: &mut Record) -> Parsed<Status> {
     let has_own_id = task.get("data").is_some_and(|data| data.get("id").is_some());
     task.fields.retain(|field| field.name == "data" || field.name == "id" && !has_own_id);
     task.flatten_data(FieldRole::Data);
-    if let Some(Work { result: Some(regions), .. }) = guesses.last() {
+    if let Some(Submission { result: Some(regions), .. }) = guesses.last() {
         let spans = regions.iter().filter(|region| region.has("labels")).map(Region::as_span);
         task.fields.push(list_field("predictions".to_owned(), spans.collect(), FieldRole::Any));
     }
 
-    done.retain(|work| work.was_cancelled != Some(true));
-    let truth = done.iter().find(|work| work.ground_truth == Some(true));
-    let newest = done.iter().max_by_key(|work| work.created_at.map(RawValue::get));
-    let Some(work) = truth.or(newest) else { return Ok(Status::Unannotated) };
-    let regions = work.result.as_deref().unwrap_or_default();
+    done.retain(|submission| submission.was_cancelled != Some(true));
+    let truth = done.iter().find(|submission| submission.ground_truth == Some(true));
+    let newest = done.iter().max_by_key(|submission| submission.created_at.map(RawValue::get));
+    let Some(submission) = truth.or(newest) else { return Ok(Status::Unannotated) };
+    let regions = submission.result.as_deref().unwrap_or_default();
     let (spans, others): (Vec<_>, Vec<_>) = regions.iter().partition(|region| region.has("labels"));
     let mut sets: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for region in &spans {

@@ -13,14 +13,14 @@ pub(super) mod split;
 use std::sync::Arc;
 
 use record::{FieldRole, Record, Status};
-use records::{Content, RecordLayout};
+use records::{RecordContent, RecordLayout};
 
 use super::builder::Builder;
 use super::faults::Remedy;
 use super::options::Purpose;
 use super::standoff::Document;
 use super::words;
-use crate::corpus::sentence::{Fields, Source};
+use crate::corpus::sentence::{Fields, SourceRecord};
 use crate::error::Result;
 use crate::message::Advice;
 
@@ -44,21 +44,22 @@ pub(super) fn read(
         }
         let fields =
             || (options.keep_fields || options.whole_records).then(|| other_fields(record, layout));
-        let line = record.position.number();
+        let line = record.location.number();
         match content(record, layout, builder) {
             Ok(None) => builder.origin.left_out.push(i),
-            Err(fault) => builder.faults.add(record.position.clone(), fault),
-            Ok(Some(Content::Document(document))) => {
+            Err(fault) => builder.faults.add(record.location.clone(), fault),
+            Ok(Some(RecordContent::Document(document))) => {
                 documents.push((i, Document { fields: fields(), ..document }))
             }
-            Ok(Some(Content::Words(words))) => {
+            Ok(Some(RecordContent::Words(words))) => {
                 builder.start_document();
                 words::push_words(words.iter(), line, builder)?;
                 builder.keep_fields(fields().map(|(all, _)| all));
             }
-            Ok(Some(Content::Tags(mut sentence, tags))) => {
-                sentence.source =
-                    fields().map(|(fields, _)| Arc::new(Source { fields, ..Source::default() }));
+            Ok(Some(RecordContent::Tags(mut sentence, tags))) => {
+                sentence.source = fields().map(|(fields, _)| {
+                    Arc::new(SourceRecord { fields, ..SourceRecord::default() })
+                });
                 builder.start_document();
                 builder.push(sentence.at_line(line), tags.iter())?;
             }
@@ -74,7 +75,7 @@ pub(super) fn read(
                 .push(Remedy::new(Advice::Switch("keep-untouched"), "if they are all right"));
             let fault =
                 "every record has just the guesses that it was given, so nobody has reviewed them";
-            return Err(builder.error(records[0].position.clone(), fault));
+            return Err(builder.error(records[0].location.clone(), fault));
         }
         builder.origin.left_out.extend(untouched);
         builder.origin.left_out.sort_unstable();
@@ -87,9 +88,9 @@ fn content(
     record: &Record,
     layout: &RecordLayout,
     builder: &mut Builder,
-) -> raw::Parsed<Option<Content>> {
+) -> raw::Parsed<Option<RecordContent>> {
     let reads_guesses = builder.origin.are_guesses && builder.options.purpose.wants_guesses();
-    let mut note = |note| builder.note(record.position.clone(), "record", note, String::new);
+    let mut note = |note| builder.note(record.location.clone(), "record", note, String::new);
     let labels = layout.labels_of(record);
     let has_only_guesses =
         labels.is_none() && layout.guesses.iter().any(|name| record.labels(name).is_some());
@@ -113,7 +114,7 @@ fn content(
         (Status::Annotated { is_one_of_several: true }, _) if !reads_guesses => {
             note(exports::SEVERAL)
         }
-        (Status::Plain, Content::Document(document))
+        (Status::Plain, RecordContent::Document(document))
             if labels.is_none() && !document.text.trim().is_empty() =>
         {
             let has_tags = |field: &records::LabelField| field.shape == records::LabelShape::Tags;

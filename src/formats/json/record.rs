@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use super::object::is_named;
 use super::raw::Json;
-use crate::formats::faults::Position;
+use crate::formats::faults::Location;
 
 pub(in crate::formats) struct Record<'a> {
-    pub position: Position,
+    pub location: Location,
     pub fields: Vec<Field<'a>>,
     pub status: Status,
 }
@@ -53,7 +53,7 @@ impl<'a> Field<'a> {
 impl<'a> Record<'a> {
     /// Of an object, with the fields of its `data` as its own; of spaCy's `["text", labels]`; or of
     /// rows such as `[["Ada", "B-PER"]]`.
-    pub fn new(json: Json<'a>, position: Position) -> Self {
+    pub fn new(json: Json<'a>, location: Location) -> Self {
         let field = |(name, value): (Cow<'a, str>, _)| Field::new(name, value, FieldRole::Any);
         let mut fields = Vec::from_iter(json.fields().map(field));
         let mut items = json.items();
@@ -67,7 +67,7 @@ impl<'a> Record<'a> {
             _ => {}
         }
         fields.shrink_to_fit();
-        let mut record = Self { position, fields, status: Status::Plain };
+        let mut record = Self { location, fields, status: Status::Plain };
         if json.is_null() {
             record.status = Status::LeftOut("it is null, and is left out");
         } else if record.get("answer").is_some_and(is_rejection) {

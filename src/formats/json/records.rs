@@ -53,7 +53,7 @@ pub(in crate::formats) enum LabelShape {
     Words,
 }
 
-pub(in crate::formats) enum Content {
+pub(in crate::formats) enum RecordContent {
     Document(Document),
     Tags(Sentence, Strings),
     Words(Strings),
@@ -80,7 +80,11 @@ impl RecordLayout {
     }
 
     /// The record with these labels, or with none.
-    pub fn read(&self, record: &Record, labels: Option<(&LabelField, Json)>) -> Parsed<Content> {
+    pub fn read(
+        &self,
+        record: &Record,
+        labels: Option<(&LabelField, Json)>,
+    ) -> Parsed<RecordContent> {
         let text = self.text_of(record);
         let tokens = self.tokens_of(record).filter(|tokens| tokens.has_parts() || text.is_none());
         let tokens = tokens.map(|tokens| strings(tokens, token_text, "a token in quotes"));
@@ -89,7 +93,9 @@ impl RecordLayout {
             (_, name) => format!("it has no tokens under {:?}", name.map_or("tokens", |name| name)),
         };
         let tags = match labels.map(|(field, value)| (&field.shape, value)) {
-            Some((LabelShape::Words, _)) => return tokens.ok_or_else(missing)?.map(Content::Words),
+            Some((LabelShape::Words, _)) => {
+                return tokens.ok_or_else(missing)?.map(RecordContent::Words);
+            }
             Some((LabelShape::Tags, list)) if list.has_parts() || text.is_none() => {
                 strings(list, tag_text, "a tag")?
             }
@@ -120,7 +126,7 @@ impl RecordLayout {
             (None, Some(text)) => sentence_for(&text, tags.len()),
             (None, None) => return Err(missing()),
         };
-        Ok(Content::Tags(sentence, tags))
+        Ok(RecordContent::Tags(sentence, tags))
     }
 
     /// None if there is neither a text nor tokens.
@@ -130,8 +136,8 @@ impl RecordLayout {
         text: Option<Cow<str>>,
         tokens: Option<Parsed<Strings>>,
         labels: Option<(&LabelField, Json)>,
-    ) -> Option<Parsed<Content>> {
-        let mut document = Document::new(record.position.clone(), String::new(), Vec::new());
+    ) -> Option<Parsed<RecordContent>> {
+        let mut document = Document::new(record.location.clone(), String::new(), Vec::new());
         if let Some(text) = text {
             document.tokens = tokens.and_then(|tokens| token_ranges(&text, tokens.ok()?.iter()));
             document.text = text.into_owned();
@@ -152,7 +158,7 @@ impl RecordLayout {
                 Err(fault) => return Some(Err(format!("under {:?}, {fault}", field.name))),
             }
         }
-        Some(Ok(Content::Document(document)))
+        Some(Ok(RecordContent::Document(document)))
     }
 }
 

@@ -8,7 +8,7 @@ use super::raw::{Json, not_json};
 use super::record::Record;
 use crate::error::Result;
 use crate::formats::builder::Builder;
-use crate::formats::faults::Position;
+use crate::formats::faults::Location;
 
 /// How many objects may stand around the list of records.
 const MAX_WRAPPERS: usize = 3;
@@ -18,7 +18,7 @@ struct Splitter<'a> {
     text: &'a str,
     byte: usize,
     line: usize,
-    values: Vec<(Json<'a>, Position)>,
+    values: Vec<(Json<'a>, Location)>,
 }
 
 impl<'a> Splitter<'a> {
@@ -31,7 +31,7 @@ impl<'a> Splitter<'a> {
 
     fn push(&mut self, value: Json<'a>, item: Option<usize>, builder: &Builder) -> Result<()> {
         let line = self.line_of(value.0);
-        self.values.push((value, item.map_or(line.into(), |item| Position::Item(line, item))));
+        self.values.push((value, item.map_or(line.into(), |item| Location::Item(line, item))));
         builder.check_size(self.values.len(), line)
     }
 }
@@ -101,7 +101,7 @@ fn is_list_of_records(value: Json) -> bool {
 /// The list of records in an object that is no record itself, if it has just one such list.
 fn wrapped_list(value: Json, depth: usize, has_text: fn(&Record) -> bool) -> Option<Json> {
     let is_record = |value: Json| {
-        let record = Record::new(value, Position::Anywhere);
+        let record = Record::new(value, Location::Anywhere);
         // A span may have a text too.
         let is_task = || {
             label_studio::is_task(&record)

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::formats::builder::Builder;
-use crate::formats::faults::{Position, Remedy};
+use crate::formats::faults::{Location, Remedy};
 
 /// One way to read a part of a file.
 pub(super) trait Candidate {
@@ -36,7 +36,7 @@ pub(super) fn choose<'a, C: Candidate>(
     }
     builder.remedies.extend(rivals.iter().map(|rival| rival.remedy()));
     let names = Vec::from_iter(rivals.iter().map(|rival| rival.name())).join(" or ");
-    Err(builder.error(Position::Anywhere, format!("{what} {names}, and the labels would differ")))
+    Err(builder.error(Location::Anywhere, format!("{what} {names}, and the labels would differ")))
 }
 
 /// What a column or a field of labels holds. Where names do not decide, a later one is preferred.

@@ -15,11 +15,11 @@ use crate::formats::faults::Remedy;
 use crate::formats::json::object::{is_among, is_named};
 use crate::formats::json::raw::Json;
 use crate::formats::json::record::{FieldRole, Record, Status};
-use crate::formats::json::records::{Content, LabelField, LabelShape, RecordLayout};
+use crate::formats::json::records::{LabelField, LabelShape, RecordContent, RecordLayout};
 use crate::formats::options::{Guesses, Purpose, ReadOptions};
 use crate::formats::words::sentence_for;
 use crate::message::Advice;
-use crate::tags::{Tag, Task, Written, spans_of};
+use crate::tags::{Tag, TagParts, Task, spans_of};
 
 pub(super) struct Labels<'a> {
     pub surveyed: &'a Surveyed,
@@ -177,11 +177,11 @@ impl<'a> Labels<'a> {
         let is_complete = matches!(record.status, Status::Annotated { .. });
         let value = record.labels(&self.field.name).or(is_complete.then_some(Json("[]")))?;
         match layout.read(record, Some((&self.field, value))).ok()? {
-            Content::Document(text) => {
+            RecordContent::Document(text) => {
                 Some(text.annotations.into_iter().map(|s| (s.label, s.start..s.end)).collect())
             }
-            Content::Tags(_, tags) => {
-                let tags = tags.iter().map(Written::parse);
+            RecordContent::Tags(_, tags) => {
+                let tags = tags.iter().map(TagParts::parse);
                 let types = Vec::from_iter(BTreeSet::from_iter(tags.clone().map(|tag| tag.kind)));
                 let spans = spans_of(tags.map(|tag| Tag {
                     role: tag.role,
@@ -196,7 +196,7 @@ impl<'a> Labels<'a> {
                         .collect(),
                 )
             }
-            Content::Words(_) => Some(Vec::new()),
+            RecordContent::Words(_) => Some(Vec::new()),
         }
     }
 }

@@ -5,9 +5,9 @@ use super::sample::head;
 use crate::error::Result;
 use crate::formats::builder::Builder;
 use crate::formats::conllu::{self, COLUMNS, FORM, MISC, TagSource};
-use crate::formats::faults::Position;
+use crate::formats::faults::Location;
 use crate::formats::word_pos::{Convention, Pair, entity_type, pair, pairs};
-use crate::tags::{Written, is_span_tag};
+use crate::tags::{TagParts, is_span_tag};
 
 const UPOS: usize = 3;
 const XPOS: usize = 4;
@@ -18,7 +18,7 @@ pub(in crate::formats) fn conllu(text: &str, builder: &mut Builder) -> Result<(u
     let find = |asked: &str| find_column(asked, COLUMNS.into_iter(), COLUMNS.len());
     let missing = |what: String| {
         let places = COLUMNS[FORM..].join(", ");
-        builder.error(Position::Anywhere, format!("it has no {what}; its columns are {places}"))
+        builder.error(Location::Anywhere, format!("it has no {what}; its columns are {places}"))
     };
     let token = match options.token_column.as_deref() {
         None => FORM,
@@ -54,7 +54,7 @@ fn attribute_or_column(
     seen: &[(&str, &str)],
 ) -> Option<TagSource> {
     let is_span =
-        |value: &str| Written::parse(value).is_typed() && value.starts_with(char::is_uppercase);
+        |value: &str| TagParts::parse(value).is_typed() && value.starts_with(char::is_uppercase);
     let name = match (column, seen.iter().find(|(_, value)| is_span(value))) {
         (Some(MISC), Some((name, _))) => name,
         (Some(column), _) if column > FORM => return Some(TagSource::Column(column)),

@@ -7,7 +7,7 @@ use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 use super::choice::{Candidate, choose};
 use crate::error::Result;
 use crate::formats::builder::Builder;
-use crate::formats::faults::{Position, Remedy};
+use crate::formats::faults::{Location, Remedy};
 use crate::formats::options::{Ends, Offsets, ReadOptions};
 use crate::formats::standoff::{Annotation, Document, OffsetConvention, is_within_word};
 use crate::message::{Advice, message};
@@ -158,33 +158,27 @@ pub(in crate::formats) fn offsets(
     if counts_tokens || has_tokens && may_count_tokens {
         ways.splice(0..0, by_token(&evidence, *tool, options));
     }
-    let first_difference = |a: OffsetConvention, b: OffsetConvention| {
-        evidence.iter().find(|document| {
+    let differ = |a: OffsetConvention, b: OffsetConvention| {
+        evidence.iter().any(|document| {
             let (a, b) = (a.map(document), b.map(document));
             document.annotations.iter().any(|span| a.bytes(span).ok() != b.bytes(span).ok())
         })
     };
     // Where many spans are wrong in either way, that is the thing to say.
-    let different = |a: &Way, b: &Way| {
-        2 * a.fit.wrong < a.fit.spans && first_difference(a.convention, b.convention).is_some()
-    };
+    let different =
+        |a: &Way, b: &Way| 2 * a.fit.wrong < a.fit.spans && differ(a.convention, b.convention);
     let best = choose("its offsets could be read", &ways, different, builder)?.unwrap_or(&ways[0]);
     let chosen = best.convention;
     refuse_if_a_character_short(best, &evidence, builder)?;
 
-    let is_told = options.ends.is_some() && counts_tokens;
-    if let Some(document) = first_difference(chosen, plain).filter(|_| !is_told) {
-        let position = if chosen.unit == plain.unit || chosen.unit == Offsets::Tokens {
-            Position::Anywhere
-        } else {
-            document.position.clone()
-        };
-        builder.warn(position, format!("offsets are read as {chosen}"));
+    let is_news = if counts_tokens { options.ends.is_none() } else { differ(chosen, plain) };
+    if is_news {
+        builder.warn(Location::Anywhere, format!("offsets are read as {chosen}"));
     } else if *tool == Tool::Doccano {
         let is_as_good = |way: &&Way| way.fit.misses() == best.fit.misses() && different(best, way);
         if let Some(rival) = ways.iter().find(is_as_good) {
             let warning = format!("offsets are read as {chosen}, but would fit as well with ");
-            builder.warn(Position::Anywhere, message![warning, rival.remedy().advice.remove(0)]);
+            builder.warn(Location::Anywhere, message![warning, rival.remedy().advice.remove(0)]);
         }
     }
     builder.describe(format!("offsets count {chosen}"));
@@ -303,5 +297,5 @@ fn refuse_if_a_character_short(
         return Ok(());
     };
     builder.remedies.extend([Ends::Included, Ends::Excluded].map(ends_remedy));
-    Err(builder.error(Position::Anywhere, format!("its offsets seem to include their end: {sign}")))
+    Err(builder.error(Location::Anywhere, format!("its offsets seem to include their end: {sign}")))
 }

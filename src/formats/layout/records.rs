@@ -10,7 +10,7 @@ use super::shapes;
 use super::survey::{Survey, Surveyed};
 use crate::error::Result;
 use crate::formats::builder::Builder;
-use crate::formats::faults::{Position, Remedy};
+use crate::formats::faults::{Location, Remedy};
 use crate::formats::json::object::{is_among, is_named};
 use crate::formats::json::record::{FieldRole, Record};
 use crate::formats::json::records::{LabelShape, RecordLayout};
@@ -120,7 +120,7 @@ impl Verdict<'_> {
     /// Refuses a file with no text, or one that would give no label though it seems to have some.
     fn refuse_if_unread(&self, builder: &mut Builder) -> Result<()> {
         let (options, survey) = (builder.options, self.survey);
-        let Some(first) = survey.records.first().map(|first| first.position.clone()) else {
+        let Some(first) = survey.records.first().map(|first| first.location.clone()) else {
             return Ok(());
         };
         let names = survey.names();
@@ -197,7 +197,7 @@ impl Verdict<'_> {
         else {
             return;
         };
-        let mut warn = |warning| builder.warn(Position::Anywhere, warning);
+        let mut warn = |warning| builder.warn(Location::Anywhere, warning);
         let has_entities = |rival: &&&Labels| {
             rival.holds >= Holds::UnreadSpans && rival.standing >= Standing::UnknownName
         };
@@ -243,7 +243,9 @@ impl Verdict<'_> {
                     && rival.holds != Holds::StrayMentions
             }
         });
-        layout.dropped.push("guesses".to_owned());
+        let has_guesses =
+            survey.fields.iter().any(|field| field.name == "guesses" && field.has_lists);
+        layout.dropped.extend(has_guesses.then(|| "guesses".to_owned()));
         layout.with_offsets = survey
             .fields
             .iter()
@@ -257,7 +259,7 @@ impl Verdict<'_> {
             surveyed.previews.iter().any(|(_, spans)| spans::first_quote(spans).is_some());
         let is_doccano = builder.options.format == Some(Format::Doccano)
             || survey.has("Comments")
-            || survey.has("guesses");
+            || has_guesses;
         let has_its_names =
             is_doccano || survey.has("id") && matches!(&*field.name, "label" | "labels");
         layout.has_untouched = has_its_names

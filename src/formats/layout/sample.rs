@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{self, Heading, find_column};
-use crate::corpus::legend::UNKNOWN;
+use crate::corpus::inventory::UNKNOWN;
 use crate::formats::options::ReadOptions;
 use crate::formats::table::cells::{Quoting, Row, Syntax};
 use crate::formats::table::token_rows::{is_attribute, spaced_tag};
 use crate::message::{Advice, Message, message};
-use crate::tags::{Written, is_span_tag};
+use crate::tags::{TagParts, is_span_tag};
 use crate::wording::counted;
 
 /// How much of a file is looked at to tell its layout.
@@ -21,9 +21,10 @@ pub(super) fn head(text: &str) -> &str {
     let is_comment = |line: &&str| line.starts_with('#') || line.trim().is_empty();
     let comments: usize = text.split_inclusive('\n').take_while(is_comment).map(str::len).sum();
     let most = SAMPLE_BYTES + comments.min(8 * SAMPLE_BYTES);
-    let Some(end) = (0..=most).rfind(|&at| text.len() > most && text.is_char_boundary(at)) else {
+    if text.len() <= most {
         return text;
-    };
+    }
+    let end = (0..=most).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
     &text[..text[..end].rfind('\n').unwrap_or(end)]
 }
 
@@ -98,7 +99,7 @@ impl<'a> Sample<'a> {
         let may_be = rows.iter().take(if is_delimited { MAX_HEADER_LINE } else { 1 });
         let known = may_be.copied().find(|row| is_known(row));
         let is_above_tags = below.iter().take(20).all(|row| has_tag_cell(row))
-            && below.iter().flat_map(|row| row.cells.iter()).any(|c| Written::parse(c).is_typed());
+            && below.iter().flat_map(|row| row.cells.iter()).any(|c| TagParts::parse(c).is_typed());
         let asked = options.tag_column.as_ref().filter(|_| is_delimited);
         let is_above_others = asked
             .and_then(|asked| find_column(asked, [].into_iter(), first.cells.len()))
@@ -193,12 +194,12 @@ impl<'a> Sample<'a> {
 
     /// The same, and not only `O`.
     pub fn holds_spans(&self, c: usize) -> bool {
-        self.holds_tags(c) && self.column(c).any(|value| Written::parse(value).is_typed())
+        self.holds_tags(c) && self.column(c).any(|value| TagParts::parse(value).is_typed())
     }
 
     /// The same, and they are not chunks.
     pub fn holds_entities(&self, c: usize) -> bool {
-        self.holds_spans(c) && !self.column(c).any(|tag| Written::parse(tag).kind == "NP")
+        self.holds_spans(c) && !self.column(c).any(|tag| TagParts::parse(tag).kind == "NP")
     }
 
     /// Whether this column and the next are where each token starts and ends in its text.

@@ -10,7 +10,7 @@ use crate::formats::json::object::{fields, find, items};
 use crate::formats::json::records::LabelShape;
 use crate::formats::json::spans::{self, SpanShape};
 use crate::formats::options::ReadOptions;
-use crate::tags::{Written, is_span_tag};
+use crate::tags::{TagParts, is_span_tag};
 
 /// A value of the field that is not empty, in its record.
 pub(super) struct Example<'a> {
@@ -68,7 +68,7 @@ fn tags(examples: &[Example], is_apt: bool, has_tokens: bool) -> Option<Holds> {
 }
 
 fn holds(tags: &[&str]) -> Holds {
-    let are_chunks = tags.iter().any(|tag| Written::parse(tag).kind == "NP");
+    let are_chunks = tags.iter().any(|tag| TagParts::parse(tag).kind == "NP");
     if are_most(tags, |tag| is_span_tag(tag)) && !are_chunks {
         Holds::Entities
     } else {

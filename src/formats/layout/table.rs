@@ -7,13 +7,13 @@ use super::sample::Sample;
 use crate::error::Result;
 use crate::formats::affix::Affix;
 use crate::formats::builder::Builder;
-use crate::formats::faults::{Position, Remedy};
+use crate::formats::faults::{Location, Remedy};
 use crate::formats::options::{Format, Purpose, ReadOptions};
 use crate::formats::table::cells::{Quoting, Row, Syntax};
 use crate::formats::table::sentence_rows::{self, SentenceRows};
 use crate::formats::table::token_rows::TokenRows;
 use crate::message::{Advice, Message, message};
-use crate::tags::{Task, Written};
+use crate::tags::{TagParts, Task};
 use crate::wording::counted;
 
 const DELIMITERS: [u8; 3] = *b",;\t";
@@ -338,7 +338,7 @@ fn find_tags(sample: &Sample, layout: &TokenRows, builder: &mut Builder) -> Resu
 
 /// Whether nearly all entities of one column lie within those of another.
 fn is_nested(sample: &Sample, inner: usize, outer: usize) -> bool {
-    let within = sample.rows.iter().filter(|row| Written::parse(row.cell(inner)).is_typed());
+    let within = sample.rows.iter().filter(|row| TagParts::parse(row.cell(inner)).is_typed());
     10 * within.clone().filter(|row| row.cell(outer) == "O").count() <= within.count()
 }
 
@@ -351,7 +351,7 @@ fn warn_of_others(
     if let Some(other) = others.find(|&c| sample.holds_entities(c) && sample.differ(c, tag)) {
         let (chosen, name) = (sample.name(tag), sample.name(other));
         let warning = format!("the tags are read from {chosen}; for those of {name}, give ");
-        builder.warn(Position::Anywhere, message![warning, Advice::value("tag-column", other + 1)]);
+        builder.warn(Location::Anywhere, message![warning, Advice::value("tag-column", other + 1)]);
     }
 }
 
@@ -370,7 +370,7 @@ fn complete(sample: &Sample, layout: &mut TokenRows) {
     layout.extra = (token + 1..tag).collect();
     layout.is_tabbed = sample.rows.iter().all(Row::is_tabbed);
     let even = sample.rows.iter().filter(|row| row.cells.len() == sample.width);
-    let types = even.map(|row| Written::parse(row.cell(sample.width - 1)).kind);
+    let types = even.map(|row| TagParts::parse(row.cell(sample.width - 1)).kind);
     layout.one_word_types = types.map(String::from).collect();
 }
 
@@ -416,6 +416,6 @@ fn doubt_token(sample: &Sample, layout: &TokenRows, builder: &mut Builder) {
         let (name, count) = (sample.name(layout.token), counted(tokens, "different value"));
         let warning = format!("the tokens are read from {name}, which has only {count}; or give ");
         builder
-            .warn(Position::Anywhere, message![warning, Advice::value("token-column", other + 1)]);
+            .warn(Location::Anywhere, message![warning, Advice::value("token-column", other + 1)]);
     }
 }

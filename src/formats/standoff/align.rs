@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use super::document::{Annotation, Document};
 use super::offsets::{OffsetConvention, visible};
-use crate::corpus::legend::{UNKNOWN, is_kept};
-use crate::corpus::sentence::{OverlappingSpan, Sentence, Source};
+use crate::corpus::inventory::{UNKNOWN, is_kept};
+use crate::corpus::sentence::{OverlappingSpan, Sentence, SourceRecord};
 use crate::error::Result;
 use crate::formats::builder::Builder;
 use crate::formats::faults::{FaultKind, Faults, Remedy};
@@ -163,7 +163,7 @@ impl Aligner<'_, '_> {
 
     /// Applies the user's rule for overlaps, and says whether that leaves the document with no fault.
     fn settle(&mut self, document: &Document, faults: Vec<(FaultKind, String)>) -> bool {
-        let (builder, position) = (&mut *self.builder, &document.position);
+        let (builder, location) = (&mut *self.builder, &document.location);
         let options = builder.options;
         let mut refused = Vec::new();
         for (kind, fault) in faults {
@@ -175,11 +175,11 @@ impl Aligner<'_, '_> {
                     "; it is mended or dropped"
                 }
                 _ => {
-                    refused.push((kind, position.clone(), fault));
+                    refused.push((kind, location.clone(), fault));
                     continue;
                 }
             };
-            builder.note(position.clone(), "place", outcome, || fault);
+            builder.note(location.clone(), "place", outcome, || fault);
         }
         if refused.is_empty() {
             return true;
@@ -212,9 +212,9 @@ impl Aligner<'_, '_> {
             // A tagger has tokens of its own.
             if !self.builder.origin.are_guesses && !options.purpose.wants_guesses() {
                 let outcome = if widens { ", and is widened" } else { ", which is read as two" };
-                self.builder.note(document.position.clone(), "place", outcome, fault);
+                self.builder.note(document.location.clone(), "place", outcome, fault);
                 if is_within_word(span.bytes.start) || is_within_word(span.bytes.end) {
-                    self.cut_words.add(document.position.clone(), fault());
+                    self.cut_words.add(document.location.clone(), fault());
                 }
             }
             if widens {
@@ -267,7 +267,7 @@ impl Aligner<'_, '_> {
         self.builder.unreachable.push(span.label.clone());
         let outcome = " does not fit the model's tokens and sentences, and counts as missed";
         self.builder
-            .note(document.position.clone(), "span", outcome, || span.quoted(&document.text));
+            .note(document.location.clone(), "span", outcome, || span.quoted(&document.text));
         false
     }
 
@@ -302,7 +302,7 @@ impl Aligner<'_, '_> {
             }
             let own = &tokens[start..end];
             let mut sentence =
-                Sentence::from_ranges(&document.text, own).at_line(document.position.number());
+                Sentence::from_ranges(&document.text, own).at_line(document.location.number());
             sentence.source = self.source(document, own, own.len() == tokens.len(), spans);
             sentence.set_overlapping_spans(starting_in(inner, own).iter().map(|span| {
                 OverlappingSpan {
@@ -325,7 +325,7 @@ impl Aligner<'_, '_> {
         tokens: &[Range<usize>],
         is_only_sentence: bool,
         spans: &[Located],
-    ) -> Option<Arc<Source>> {
+    ) -> Option<Arc<SourceRecord>> {
         let options = self.builder.options;
         if !options.keep_fields && !options.whole_records {
             return None;
@@ -335,7 +335,7 @@ impl Aligner<'_, '_> {
         let scored = |span: &Located| {
             Some((touching(tokens, &span.bytes).start, span.annotation.score.clone()?))
         };
-        Some(Arc::new(Source {
+        Some(Arc::new(SourceRecord {
             fields: if keeps_offsets { all } else { for_each_sentence },
             whole_text: options.whole_records.then(|| (document.text.clone(), tokens[0].start)),
             has_own_tokens: document.tokens.is_some(),

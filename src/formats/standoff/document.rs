@@ -6,11 +6,11 @@ use std::ops::Range;
 use serde_json::Number;
 
 use crate::corpus::sentence::Fields;
-use crate::formats::faults::Position;
+use crate::formats::faults::Location;
 
 #[derive(Clone)]
 pub(in crate::formats) struct Document {
-    pub position: Position,
+    pub location: Location,
     pub text: String,
     /// The bytes of its tokens, if it came with them. Then it is one sentence.
     pub tokens: Option<Vec<Range<usize>>>,
@@ -25,11 +25,11 @@ pub(in crate::formats) struct Document {
 }
 
 impl Document {
-    pub fn new(position: Position, text: String, mut annotations: Vec<Annotation>) -> Self {
+    pub fn new(location: Location, text: String, mut annotations: Vec<Annotation>) -> Self {
         annotations.shrink_to_fit();
         let (has_only_tokens, is_partial) = (false, false);
         Self {
-            position,
+            location,
             text,
             tokens: None,
             annotations,

@@ -7,7 +7,7 @@ pub(super) mod token_rows;
 use token_rows::{Gatherer, Rows, TokenRows};
 
 use super::builder::Builder;
-use super::faults::{FaultKind, Position};
+use super::faults::{FaultKind, Location};
 use crate::error::Result;
 
 /// Beyond this many rows, a file that never ends a sentence is not taken to be one.
@@ -75,8 +75,8 @@ fn for_each_sentence(
         return Err(refusal);
     }
     if layout.syntax.delimiter.is_some() {
-        return Err(builder.error(Position::Anywhere, NO_BREAKS));
+        return Err(builder.error(Location::Anywhere, NO_BREAKS));
     }
-    builder.warn(Position::Anywhere, NO_BREAKS);
+    builder.warn(Location::Anywhere, NO_BREAKS);
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cells::{Row, Syntax};
 use crate::corpus::Sentence;
-use crate::corpus::sentence::{Source, Strings};
+use crate::corpus::sentence::{SourceRecord, Strings};
 use crate::error::Result;
 use crate::formats::builder::Builder;
 use crate::formats::words::sentence_for;
@@ -41,7 +41,7 @@ pub(in crate::formats) fn read(
         if let Some((_, header)) = layout.header.as_ref().filter(|_| builder.options.keep_fields) {
             let field = |&c: &usize| (header.get(c).to_owned(), as_json(row, c));
             let fields = layout.fields.iter().map(field).collect();
-            sentence.source = Some(Arc::new(Source { fields, ..Source::default() }));
+            sentence.source = Some(Arc::new(SourceRecord { fields, ..SourceRecord::default() }));
         }
         builder.push(sentence, tags)
     })

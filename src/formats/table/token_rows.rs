@@ -6,11 +6,11 @@ use rustc_hash::FxHashSet;
 
 use super::cells::{DOCUMENT_START, Row, Syntax};
 use crate::corpus::Sentence;
-use crate::corpus::legend::UNKNOWN;
+use crate::corpus::inventory::UNKNOWN;
 use crate::corpus::sentence::Strings;
 use crate::formats::affix::Affix;
 use crate::io::text::MAX_LINE_BYTES;
-use crate::tags::{Shape, Written, is_span_tag};
+use crate::tags::{TagParts, TagShape, is_span_tag};
 use crate::wording::counted;
 
 /// What Label Studio writes in the second column of every row.
@@ -220,7 +220,7 @@ impl TokenRows {
 
     fn is_wide_entity(&self, row: &Row) -> bool {
         let is_wide = row.cells.len() > self.width && self.syntax.delimiter.is_none();
-        is_wide && self.has_span_tags && Written::parse(row.cell(self.tag)).is_typed()
+        is_wide && self.has_span_tags && TagParts::parse(row.cell(self.tag)).is_typed()
     }
 
     /// As in `Oslo I-ORG B-LOC`, where other rows have one tag.
@@ -232,7 +232,7 @@ impl TokenRows {
     fn spaced_tag(&self, row: &Row) -> Option<String> {
         let tag = spaced_tag(row, self.width).filter(|_| self.tag + 1 == self.width)?;
         // After a type that stands alone elsewhere, more words are rather a slip.
-        let is_slip = self.one_word_types.contains(Written::parse(row.cell(self.tag)).kind);
+        let is_slip = self.one_word_types.contains(TagParts::parse(row.cell(self.tag)).kind);
         (!is_slip || row.cell(1) == PLACEHOLDER).then_some(tag)
     }
 
@@ -260,7 +260,7 @@ pub(in crate::formats) fn spaced_tag(row: &Row, width: usize) -> Option<String> 
         return None;
     }
     let words: Vec<&str> = row.cells.iter().skip(width - 1).collect();
-    let opens_with_tag = matches!(Written::parse(words[0]).shape, Shape::Prefix(_));
+    let opens_with_tag = matches!(TagParts::parse(words[0]).shape, TagShape::Prefix(_));
     (opens_with_tag && !words[1..].iter().any(|word| is_span_tag(word))).then(|| words.join(" "))
 }
 

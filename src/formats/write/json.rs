@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::output::{Entity, Output, text_of};
+use super::output::{FileWriter, WrittenSpan, text_of};
 use crate::corpus::Sentence;
 use crate::error::Result;
 use crate::tags::Task;
 
-pub(super) fn lines(output: &mut Output) -> Result<()> {
+pub(super) fn lines(output: &mut FileWriter) -> Result<()> {
     let with_spans = output.corpus.task() == Task::Spans && !output.corpus.is_partial();
     // They would be at odds with spans that overlap.
     let has_tags = !with_spans || output.corpus.first_overlap().is_none();
@@ -28,7 +28,7 @@ pub(super) fn lines(output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn entity(Entity { start, end, label, text, score }: Entity) -> Value {
+fn entity(WrittenSpan { start, end, label, text, score }: WrittenSpan) -> Value {
     let mut entity = json!({"start": start, "end": end, "label": label, "text": text});
     if let Some(score) = score {
         entity["score"] = score.clone().into();
@@ -38,7 +38,7 @@ fn entity(Entity { start, end, label, text, score }: Entity) -> Value {
 
 /// doccano runs in a browser, and counts UTF-16 units. It exports the records that nobody has looked
 /// at too, so guesses are also put in a field that it leaves as it is.
-pub(super) fn doccano(output: &mut Output, are_guesses: bool) -> Result<()> {
+pub(super) fn doccano(output: &mut FileWriter, are_guesses: bool) -> Result<()> {
     output.require(&[Task::Spans])?;
     output.require_exact()?;
     for sentence in output.corpus.sentences() {
@@ -62,7 +62,7 @@ pub(super) fn doccano(output: &mut Output, are_guesses: bool) -> Result<()> {
 }
 
 /// Writes tasks for a project whose labels are named `label` and whose text is named `text`.
-pub(super) fn label_studio(output: &mut Output, as_predictions: bool) -> Result<()> {
+pub(super) fn label_studio(output: &mut FileWriter, as_predictions: bool) -> Result<()> {
     output.require(&[Task::Spans])?;
     output.require_exact()?;
     let sentences = output.corpus.sentences();
@@ -86,13 +86,13 @@ pub(super) fn label_studio(output: &mut Output, as_predictions: bool) -> Result<
     output.line("]")
 }
 
-fn region(&Entity { start, end, label, text, .. }: &Entity) -> Value {
+fn region(&WrittenSpan { start, end, label, text, .. }: &WrittenSpan) -> Value {
     let value = json!({"start": start, "end": end, "text": text, "labels": [label]});
     json!({"from_name": "label", "to_name": "text", "type": "labels", "value": value})
 }
 
 /// Its score is that of its least sure span, since Label Studio can show the lowest scores first.
-fn prediction(entities: &[Entity]) -> Value {
+fn prediction(entities: &[WrittenSpan]) -> Value {
     let mut regions = Vec::new();
     for (entity, number) in entities.iter().zip(1..) {
         let mut region = region(entity);

@@ -6,7 +6,7 @@ mod rows;
 
 use std::io::Write;
 
-use output::Output;
+use output::FileWriter;
 
 use super::options::{Format, WriteOptions};
 use crate::corpus::Corpus;
@@ -31,7 +31,7 @@ impl Corpus {
             return Err(Error::input(message));
         }
         let are_guesses = options.as_predictions || self.origin.are_guesses;
-        let mut output = Output::new(self, format, options.scheme, &mut writer)?;
+        let mut output = FileWriter::new(self, format, options.scheme, &mut writer)?;
         match format {
             Format::Conll => rows::columns(&mut output),
             Format::Conllu => rows::conllu(&mut output),

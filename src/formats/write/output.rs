@@ -6,14 +6,14 @@ use std::ops::Range;
 
 use serde_json::Number;
 
-use crate::corpus::legend::UNKNOWN;
+use crate::corpus::inventory::UNKNOWN;
 use crate::corpus::{Corpus, Sentence, partial};
 use crate::error::{Error, Result};
 use crate::formats::options::Format;
-use crate::tags::{Scheme, Shape, Spelling, Tag, Task};
+use crate::tags::{Scheme, Spelling, Tag, TagShape, Task};
 use crate::wording::excerpt;
 
-pub(super) struct Output<'a> {
+pub(super) struct FileWriter<'a> {
     pub corpus: &'a Corpus,
     format: Format,
     spelling: Spelling,
@@ -21,7 +21,7 @@ pub(super) struct Output<'a> {
 }
 
 /// A span as a part of the text that is written for its sentence.
-pub(super) struct Entity<'a> {
+pub(super) struct WrittenSpan<'a> {
     pub start: usize,
     pub end: usize,
     pub label: &'a str,
@@ -29,7 +29,7 @@ pub(super) struct Entity<'a> {
     pub score: Option<&'a Number>,
 }
 
-impl<'a> Output<'a> {
+impl<'a> FileWriter<'a> {
     pub fn new(
         corpus: &'a Corpus,
         format: Format,
@@ -51,7 +51,7 @@ impl<'a> Output<'a> {
                 return Err(Error::data(corpus.name(), None, message));
             }
             (_, Some(scheme)) => own.in_scheme(scheme),
-            (_, None) if own.shape == Shape::TypeOnly => own.in_scheme(Scheme::Bio),
+            (_, None) if own.shape == TagShape::TypeOnly => own.in_scheme(Scheme::Bio),
             (_, None) => own.in_scheme(own.scheme),
         };
         Ok(Self { corpus, format, spelling, writer: BufWriter::new(writer) })
@@ -73,7 +73,11 @@ impl<'a> Output<'a> {
     }
 
     /// The spans of a sentence, with offsets into [`text_of`] it, as `length` counts them.
-    pub fn entities(&self, sentence: &'a Sentence, length: fn(&str) -> usize) -> Vec<Entity<'a>> {
+    pub fn entities(
+        &self,
+        sentence: &'a Sentence,
+        length: fn(&str) -> usize,
+    ) -> Vec<WrittenSpan<'a>> {
         let (text, shift) = text_of(sentence);
         let scores = sentence.source.as_ref().map_or(&[][..], |source| &source.scores);
         let tagged = self.corpus.spans(sentence).into_iter().map(|span| {
@@ -92,7 +96,7 @@ impl<'a> Output<'a> {
                 ..shift + sentence.range(tokens.end - 1).end;
             start += length(&text[byte..bytes.start]);
             byte = bytes.start;
-            Entity {
+            WrittenSpan {
                 start,
                 end: start + length(&text[bytes.clone()]),
                 label,

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::output::Output;
+use super::output::FileWriter;
 use crate::corpus::Sentence;
-use crate::corpus::legend::UNKNOWN;
+use crate::corpus::inventory::UNKNOWN;
 use crate::error::Result;
 use crate::formats::table::cells::{is_formula, needs_quotes};
 use crate::formats::word_pos::pairs;
@@ -16,7 +16,7 @@ const UNIVERSAL_TAGS: [&str; 17] = [
     "PUNCT", "SCONJ", "SYM", "VERB", "X",
 ];
 
-pub(super) fn columns(output: &mut Output) -> Result<()> {
+pub(super) fn columns(output: &mut FileWriter) -> Result<()> {
     for sentence in output.corpus.sentences() {
         let mut text = String::new();
         for (i, tag) in output.tags(sentence).iter().enumerate() {
@@ -51,7 +51,7 @@ fn quoted(field: &str) -> String {
     format!("\"{}\"", field.replace('"', "\"\""))
 }
 
-pub(super) fn csv(output: &mut Output) -> Result<()> {
+pub(super) fn csv(output: &mut FileWriter) -> Result<()> {
     let sentences = output.corpus.sentences();
     let width = sentences.first().map_or(0, Sentence::columns);
     let extra: String = (0..width).map(|c| format!("column{},", c + 2)).collect();
@@ -82,7 +82,7 @@ fn csv_cell(field: &str) -> Cow<'_, str> {
 }
 
 /// Universal tags go in their own column, and any others in that of a language's own.
-pub(super) fn conllu(output: &mut Output) -> Result<()> {
+pub(super) fn conllu(output: &mut FileWriter) -> Result<()> {
     let corpus = output.corpus;
     let universal = corpus.task() == Task::Labels
         && corpus.types().iter().all(|label| UNIVERSAL_TAGS.contains(&label.as_str()));
@@ -111,7 +111,7 @@ pub(super) fn conllu(output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn word_pos(output: &mut Output) -> Result<()> {
+pub(super) fn word_pos(output: &mut FileWriter) -> Result<()> {
     output.require(&[Task::Labels])?;
     for sentence in output.corpus.sentences() {
         let mut fields = Vec::with_capacity(sentence.len());
@@ -128,7 +128,7 @@ pub(super) fn word_pos(output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn segmented(output: &mut Output) -> Result<()> {
+pub(super) fn segmented(output: &mut FileWriter) -> Result<()> {
     output.require(&[Task::Segmentation, Task::Labels])?;
     output.require_exact()?;
     for sentence in output.corpus.sentences() {

@@ -244,7 +244,11 @@ fn a_layout_that_is_not_read_gets_the_one_refusal() {
         ("a", "<P>Ines Roth</P> left us\n<P>Olaf Berg</P> saw them\n", "markup"),
         ("a", "Ines Roth left us\nOlaf Berg saw them\n", "no column of tags"),
         ("a", "d1 0 Ines (PER*\nd1 1 Roth *)\nd1 2 left *\n", "brackets"),
-        ("a.csv", "id;marked;plain\n1;go to [city : Kiel];go to Kiel\n", "whole sentences"),
+        (
+            "a.csv",
+            "id;marked;plain\n1;go to [city : Kiel];go to Kiel\n",
+            "no header names its columns",
+        ),
         ("a.csv", "label,text\n\"[{\"\"start\"\": 3}]\",to Kiel\n", "export it as JSON"),
     ] {
         assert_not_read(name, file, found);

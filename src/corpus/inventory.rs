@@ -8,31 +8,31 @@ pub(crate) const UNKNOWN: &str = "?";
 
 /// One distinct content of the tag column.
 #[derive(Clone, Debug)]
-pub(crate) struct Cell {
+pub(crate) struct TagCell {
     pub text: String,
     /// The tags that it allows: one as a rule, and none listed if it is unknown.
     pub tags: Vec<Tag>,
     pub count: usize,
 }
 
-impl Cell {
+impl TagCell {
     pub fn exact(&self) -> Option<Tag> {
         (self.tags.len() == 1).then(|| self.tags[0])
     }
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Legend {
+pub(crate) struct TagInventory {
     pub task: Task,
     pub spelling: Spelling,
     /// Entity types or labels, sorted.
     pub types: Vec<String>,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<TagCell>,
     /// Tells the sentences that it serves from those of other corpora.
     pub checksum: u32,
 }
 
-impl Legend {
+impl TagInventory {
     /// BIO and IOB1 have the same tags, so they are told apart by the tag that opens most spans.
     pub fn guess_scheme<'a>(
         &self,
@@ -62,7 +62,7 @@ impl Legend {
         hasher.finalize().max(1)
     }
 
-    pub fn cell(&self, sentence: &Sentence, i: usize) -> &Cell {
+    pub fn cell(&self, sentence: &Sentence, i: usize) -> &TagCell {
         &self.cells[sentence.cells[i] as usize]
     }
 
