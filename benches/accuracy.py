@@ -25,7 +25,8 @@ from pathlib import Path
 from typing import Any
 
 import machine
-from corpora import Corpora, f1, join_characters, read_columns, typeset, write
+import robustness
+from corpora import Corpora, read_columns, write
 
 Record = dict[str, Any]
 
@@ -138,6 +139,7 @@ ENCODED = {
 }
 GLOVE, BERT = "default, GloVe", "default, BERT's vectors"
 ENGLISH, CHINESE = Run("conll2003", "glove"), Run("pd")
+FEW_ENGLISH = Run("conll-500", transformer=ROBERTA)
 WIDER = (
     "vectors.size=192",
     "encoder.hidden=160",
@@ -150,6 +152,7 @@ PAPERS = {
     "chiu2016": "91.62 Chiu and Nichols, with lexicons, trained on dev too",
     "huang2015": "88.83 Huang et al., with SENNA vectors",
 }
+ROBUSTNESS = "Robustness"
 TABLES = {
     "Beside published scores": [
         Row("conll", CONLL, GLOVE, ENGLISH, "91.35 NCRF++; 91.29 BERT, measured", seeds=3),
@@ -157,7 +160,6 @@ TABLES = {
             Row(f"conll-{preset}", CONLL, f"`{preset}`, GloVe", replace(ENGLISH, preset=preset), by)
             for preset, by in PAPERS.items()
         ),
-        Row("conll-text", f"{CONLL}, as running text", GLOVE, ENGLISH, seeds=3, figure="text_f1"),
         Row("chunks", "CoNLL-2000 F1", GLOVE, Run("conll2000", "glove"), "94.46 Huang et al."),
         Row("ewt", "UD EWT accuracy", GLOVE, Run("ewt", "glove"), figure="accuracy"),
         Row("resume", "Résumé F1", "default", Run("resume"), "94.46 Zhang and Yang, word lattice"),
@@ -168,12 +170,16 @@ TABLES = {
         Row("pd-frozen-gru", PD, "`frozen-gru`, BERT's vectors", Run("pd", "bert", "frozen-gru")),
         Row("pd-800", FEW, "default", Run("pd-800"), "63.51 CRFsuite, measured"),
         Row("pd-800-bert", FEW, BERT, Run("pd-800", "bert")),
-        Row("pd-text", f"{PD}, as running text", "default", CHINESE, figure="text_f1"),
         Row("pd-pos", POS, "default", Run("pd-pos"), figure="raw_text_f1"),
     ],
     "With a transformer": list(over_transformers()),
     "Distillation": list(students()),
     "Small data": list(with_no_dev()),
+    ROBUSTNESS: [
+        Row("robust-conll", "CoNLL-2003", "GloVe", ENGLISH, seeds=3),
+        Row("robust-conll-500", "500 sentences", f"`{ROBERTA}`", FEW_ENGLISH, seeds=3),
+        Row("robust-pd", "People's Daily", "default", CHINESE),
+    ],
     "Ablation": [
         *ablation("conll", CONLL, ENGLISH, epochs=6, vectors=""),
         *ablation("pd", PD, CHINESE, epochs=2, vectors="bert"),
@@ -283,8 +289,11 @@ class Runner:
         record: Record = json.loads(self.output("eval", model, splits.test, "--json"))
         if splits.dev:
             record["dev_f1"] = json.loads(self.output("eval", model, splits.dev, "--json"))["f1"]
-        if run.corpus in ("conll2003", "pd") and not run.preset:
-            record["text_f1"] = self.running_text_f1(model, run.corpus, splits.test)
+        if replace(run, seed=1, settings=()) in (row.run for row in TABLES[ROBUSTNESS]):
+            record["rewritten"] = robustness.scores(
+                read_columns(splits.test),
+                lambda records: self.output("tag", model, "--from", "jsonl", text=records),
+            )
         on_cpu = f"{machine.processor()}, {self.threads} thread{'s' * (self.threads > 1)}"
         return record | {
             "device": machine.gpu() if self.options.device == "cuda" else on_cpu,
@@ -292,14 +301,6 @@ class Runner:
             "vectors": run.vectors and self.corpora.vectors(run.vectors).name,
             "log": model.with_name("log").read_text("utf-8").splitlines(),
         }
-
-    def running_text_f1(self, model: Path, corpus: str, test: Path) -> float:
-        """An entity is correct only if `tag` gives its very offsets in the typeset sentence."""
-        as_text = typeset if corpus == "conll2003" else join_characters
-        lines, gold = zip(*map(as_text, read_columns(test)), strict=True)
-        answers = self.output("tag", model, text="\n".join(lines) + "\n").splitlines()
-        found = (json.loads(answer)["entities"] for answer in answers)
-        return f1(gold, ([(e["start"], e["end"], e["label"]) for e in line] for line in found))
 
 
 def cells(row: Row, records: list[Record]) -> list[str]:
@@ -325,6 +326,18 @@ def print_table(title: str, rows: list[Row], runner: Runner) -> None:
         ours, *cost = cells(row, list(records))
         table.append([f"`{row.name}`", row.test, row.model, ours, row.beside, *cost])
     print(f"## {title}\n", *(f"| {' | '.join(line)} |" for line in table), "", sep="\n")
+
+
+def print_robustness(rows: list[Row], runner: Runner) -> None:
+    """A column for each row that has been run, and a line for each way to rewrite its test set."""
+    columns = {}
+    for row in rows:
+        records = filter(None, map(runner.record, row.runs(runner.options.set)))
+        if scores := [record["rewritten"] for record in records if "rewritten" in record]:
+            columns[f"{row.test}, {row.model}"] = scores
+    print(f"## {ROBUSTNESS}\n")
+    robustness.print_table(columns)
+    print()
 
 
 def parse_options() -> argparse.Namespace:
@@ -357,7 +370,9 @@ def main() -> int:
     with ThreadPoolExecutor(options.jobs) as pool:
         outcomes = list(pool.map(runner.attempt, pending))
     for title, rows in tables.items():
-        if rows:
+        if rows and title == ROBUSTNESS:
+            print_robustness(rows, runner)
+        elif rows:
             print_table(title, rows, runner)
     return 0 if all(outcomes) else 1
 

@@ -87,7 +87,8 @@ impl OldCheckpoint {
         }
         let old: OldOrigin = archive.get("origin")?;
         let config = Config::from_toml(&old.config)
-            .map_err(|error| format!("its config is not valid: {error}"))?;
+            .map_err(|error| format!("its config is not valid: {error}"))?
+            .completed();
         let is_version_1 = old.given.is_none();
         let data = match is_version_1 {
             true => TrainingData::cut(setup, train, false),
@@ -97,7 +98,7 @@ impl OldCheckpoint {
         let settings = config.settings().training;
         let share = if dev.is_some() { 0.0 } else { settings.hold_out };
         let plan = Plan {
-            by_character: data.by_character,
+            splits_words: data.splits_words,
             rules: if is_version_1 { rules.tokenizer_alone() } else { rules },
             held_out: random_sentences(&data.own, share, settings.seed),
             repeated_in_dev: Vec::new(),

@@ -8,8 +8,12 @@ use crate::corpus::Corpus;
 use crate::tags::Task;
 use crate::text::Tokenizer;
 
-/// The keys that depend on the amount of data, and are picked afresh when a model is trained further.
-pub(super) const SCHEDULE: [&str; 5] = [
+/// The keys that are picked afresh when a model is trained further, to suit the new data.
+pub(super) const PICKED_AFRESH: [&str; 9] = [
+    "recasing.lower",
+    "recasing.sentence",
+    "recasing.upper",
+    "recasing.title",
     "training.epochs",
     "training.patience",
     "training.batch_size",
@@ -27,13 +31,15 @@ const SPARSE_TAGS: usize = 64;
 const AMPLE_RAW_TOKENS: usize = 1_000_000;
 /// Those copies fill a student's text up to about this many tokens.
 const STUDENT_TOKENS: usize = 200_000;
+/// The shares of lower, sentence, upper and title case.
+const RECASING: [f64; 4] = [0.13, 0.03, 0.04, 0.04];
 
 /// What the automatic settings know of the data.
 #[derive(Clone, Copy)]
 pub(crate) struct DataProfile {
     pub task: Task,
     /// Labels of words are learnt as spans of characters, and then the two differ.
-    pub task_as_read: Task,
+    pub given_task: Task,
     pub tokenizer: Tokenizer,
     pub types: usize,
     pub labelled_sentences: usize,
@@ -42,6 +48,8 @@ pub(crate) struct DataProfile {
     pub tokens: usize,
     /// Whether some document has more than one sentence.
     pub has_documents: bool,
+    /// Whether it has both capitals and small letters, in most of its text.
+    pub has_case: bool,
     pub has_dev: bool,
     pub has_teacher: bool,
     /// Whether a model is trained further, and is to keep types that the data never marks.
@@ -52,7 +60,7 @@ impl DataProfile {
     pub fn new(corpus: &Corpus, tokenizer: Tokenizer, has_dev: bool) -> Self {
         Self {
             task: corpus.task(),
-            task_as_read: corpus.task_as_read(),
+            given_task: corpus.given_task(),
             tokenizer,
             types: corpus.types().len(),
             labelled_sentences: corpus.sentences().len(),
@@ -62,6 +70,7 @@ impl DataProfile {
                 .sentences()
                 .windows(2)
                 .any(|s| s[0].document() == s[1].document()),
+            has_case: corpus.has_case(),
             has_dev,
             has_teacher: false,
             rehearses: false,
@@ -88,6 +97,8 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
     if data.has_teacher {
         picks.extend(flatten(student(data)));
     }
+    picks.insert("text.robust".into(), true.into());
+    picks.extend(flatten(recasing(data)));
     picks.extend(flatten(schedule(data, config, &settings)));
     picks
 }
@@ -197,7 +208,13 @@ fn student(data: &DataProfile) -> Table {
     }
 }
 
-/// The values of [`SCHEDULE`].
+/// A model that sees only edited text takes a capital for the sign of a name, and finds none without.
+fn recasing(data: &DataProfile) -> Table {
+    let [lower, sentence, upper, title] = if data.has_case { RECASING } else { [0.0; 4] };
+    toml! { recasing = { lower = lower, sentence = sentence, upper = upper, title = title } }
+}
+
+/// The values that depend on the amount of data.
 fn schedule(data: &DataProfile, config: &Config, settings: &Settings) -> Table {
     let is_given = |key: &str| config.given.contains_key(key);
 

@@ -26,6 +26,7 @@ const RANGES: &[(RangeInclusive<f64>, &[&str])] = &[
     (0.0..=0.99, &["characters.dropout", "encoder.input_dropout", "encoder.dropout"]),
     (0.0..=0.99, &["training.hold_out", "training.momentum"]),
     (0.0..=1.0, &["tokens.word_dropout", "tokens.rare_word_dropout", "bigrams.word_dropout", "sparse.word_dropout"]),
+    (0.0..=1.0, &["recasing.lower", "recasing.sentence", "recasing.upper", "recasing.title"]),
     (0.0..=100.0, &["distillation.temperature", "distillation.swaps", "distillation.rehearsal"]),
 ];
 /// A convolution is centred on its token, so these are odd.
@@ -42,7 +43,7 @@ pub(super) fn may_change(key: &str) -> bool {
         "dropout" | "input_dropout" | "word_dropout" | "rare_word_dropout" | "word_dropout_count"
     );
     is_regularisation
-        || matches!(section, "training" | "distillation")
+        || matches!(section, "training" | "recasing" | "distillation")
         || matches!(name, "automatic" | "min_count" | "frozen")
 }
 

@@ -136,6 +136,12 @@ impl Config {
         self.given.get("text.tokenizer")?.as_str()?.parse().ok()
     }
 
+    /// Whether a new model gets the rules for other spellings and layouts of a text.
+    pub(crate) fn is_robust(&self) -> bool {
+        let given = self.given.get("text.robust").and_then(Value::as_bool);
+        given.unwrap_or_else(|| self.settings().automatic)
+    }
+
     fn insert(&mut self, key: &str, value: Value) -> Result<()> {
         let value = keys::check(key, value).map_err(Error::config)?;
         if value.is_str() {

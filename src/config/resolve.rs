@@ -10,7 +10,7 @@ impl Config {
     /// A value for every key, for training a new model.
     pub(crate) fn resolve(&self, data: &DataProfile) -> Self {
         let mut config = self.or(&self.picks(data)).completed();
-        config.given.insert("task".into(), data.task_as_read.to_string().into());
+        config.given.insert("task".into(), data.given_task.to_string().into());
         config.given.insert("text.tokenizer".into(), data.tokenizer.to_string().into());
         config
     }
@@ -41,7 +41,7 @@ impl Config {
                 return Err(Error::config(cannot_change(key, &inherited.given[key], value)));
             }
         }
-        inherited.given.retain(|key, _| !automatic::SCHEDULE.contains(&key));
+        inherited.given.retain(|key, _| !automatic::PICKED_AFRESH.contains(&key));
         // A share that is set asks the held-out sentences to pick the epoch, and the base one was not.
         if inherited.given["training.hold_out"] == keys::BASE["training.hold_out"] {
             inherited.given.remove("training.hold_out");

@@ -18,6 +18,7 @@ pub(crate) struct Settings {
     pub encoder: Encoder,
     pub head: Head,
     pub training: Training,
+    pub recasing: Recasing,
     pub distillation: Distillation,
 }
 
@@ -142,6 +143,14 @@ pub(crate) struct Training {
     pub momentum: f32,
     pub weight_decay: f32,
     pub clip: f32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Recasing {
+    pub lower: f64,
+    pub sentence: f64,
+    pub upper: f64,
+    pub title: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]

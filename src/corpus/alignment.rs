@@ -9,7 +9,7 @@ use super::derived::DerivedCorpus;
 use super::sentence::Sentence;
 use crate::error::{Error, Result};
 use crate::tags::{Span, Task};
-use crate::text::is_gap;
+use crate::text::{is_gap, is_invisible};
 use crate::wording::excerpt;
 
 /// A corpus as one text. The bounds of its spans are positions too.
@@ -28,7 +28,7 @@ impl Stream {
         for sentence in corpus.sentences() {
             let mut bounds = vec![stream.text.len()];
             for token in sentence.tokens() {
-                stream.text.extend(token.chars().filter(|&c| !is_gap(c)));
+                stream.text.extend(token.chars().filter(|&c| !is_gap(c) && !is_invisible(c)));
                 bounds.push(stream.text.len());
             }
             for span in corpus.spans(sentence) {

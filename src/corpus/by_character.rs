@@ -1,11 +1,14 @@
-//! Sentences in words, split into their characters.
+//! Sentences in words, split into their characters or syllables.
 //!
 //! Raw Chinese, Japanese or Thai has no spaces to find words by. So a corpus that comes in words is
 //! learnt by character: an entity keeps its bounds, and a word with a label becomes a span of that
-//! type, which gives a model that segments and labels in one pass.
+//! type, which gives a model that segments and labels in one pass. In the same way, Vietnamese is
+//! learnt by syllable, since only its corpora show which syllables make a word.
 
 use std::borrow::Cow;
 use std::ops::Range;
+
+use unicode_normalization::UnicodeNormalization;
 
 use super::corpus::Corpus;
 use super::derived::DerivedCorpus;
@@ -18,6 +21,8 @@ use crate::text::{Alignment, ReadyTokens, TextRules, is_unspaced};
 
 /// Each label becomes four tags, and the CRF's time grows with the square of their number.
 pub(super) const MAX_WORD_LABELS: usize = 128;
+/// As in `nghiêng`.
+const MAX_SYLLABLE_LETTERS: usize = 7;
 
 impl TextRules {
     /// A sentence of ready tokens as the model reads it, and how the two sentences align.
@@ -38,11 +43,11 @@ impl TextRules {
         let mut starts = Vec::with_capacity(words.len() + 1);
         let mut columns = Vec::new();
         for (w, word) in words.tokens().enumerate() {
-            if w > 0 && needs_space(words, w) {
+            if w > 0 && self.needs_space(words, w) {
                 text.push(' ');
             }
             starts.push(ranges.len());
-            let mut parts = self.tokens(word);
+            let mut parts = self.tokens.parts(word);
             if parts.is_empty() {
                 parts.push(0..word.len());
             }
@@ -52,7 +57,10 @@ impl TextRules {
                 bytes.push(in_words + part.start..in_words + part.end);
                 columns.extend((0..words.columns()).map(|c| words.column_as_written(c, w)));
             }
-            text.push_str(word);
+            match self.tokens.syllables && ranges.len() > starts[w] + 1 {
+                true => text.push_str(&word.replace('_', " ")),
+                false => text.push_str(word),
+            }
         }
         let parts = Sentence::from_ranges(&text, &ranges)
             .with_columns(columns)
@@ -60,13 +68,16 @@ impl TextRules {
             .in_document(words.document());
         (parts, Alignment::of_parts(starts, bytes))
     }
-}
 
-/// Whether running text has a space before word `w`: only between words of a spaced script.
-fn needs_space(words: &Sentence, w: usize) -> bool {
-    let is_spaced = |c: char| c.is_alphanumeric() && !is_unspaced(c);
-    let are_apart = words.range(w - 1).end < words.range(w).start;
-    are_apart && words.token(w - 1).ends_with(is_spaced) && words.token(w).starts_with(is_spaced)
+    /// Whether running text has a space before word `w`. By character, only words of a spaced script
+    /// have one between them.
+    fn needs_space(&self, words: &Sentence, w: usize) -> bool {
+        let is_spaced = |c: char| self.tokens.syllables || (c.is_alphanumeric() && !is_unspaced(c));
+        let are_apart = words.range(w - 1).end < words.range(w).start;
+        are_apart
+            && words.token(w - 1).ends_with(is_spaced)
+            && words.token(w).starts_with(is_spaced)
+    }
 }
 
 impl Corpus {
@@ -96,8 +107,31 @@ impl Corpus {
     #[must_use]
     pub fn by_character(&self) -> Self {
         let mut rules = TextRules::new(Tokenizer::Char);
+        rules.tokens.unicode = true;
         rules.tokens.spaces = TokenStats::of(self).has_spaces();
         if self.has_token_split_by(&rules) { self.split(rules) } else { self.clone() }
+    }
+
+    /// Whether a twentieth of its tokens are words like `Hà_Nội`, so that it is learnt by syllable.
+    pub(crate) fn has_joined_syllables(&self) -> bool {
+        let is_syllable = |part: &str| {
+            part.chars().all(|c| c.is_ascii_alphabetic() || !(c.is_ascii() || is_unspaced(c)))
+                && part.nfc().count() <= MAX_SYLLABLE_LETTERS
+        };
+        let tokens = self.sentences().iter().flat_map(Sentence::tokens);
+        let joined = tokens.filter(|token| {
+            token.contains(['_', ' '])
+                && token.split(['_', ' ']).all(|part| !part.is_empty() && is_syllable(part))
+        });
+        let suits = self.task() != Task::Segmentation && self.types().len() <= MAX_WORD_LABELS;
+        suits && 20 * joined.count() > self.token_count()
+    }
+
+    /// As [`by_character`](Self::by_character), with each such word split into its syllables.
+    pub(crate) fn by_syllable(&self) -> Self {
+        let mut rules = TextRules::tokenizer_for(self, Some(Tokenizer::Word));
+        rules.tokens.syllables = true;
+        self.split(rules)
     }
 
     /// The corpus in the tokens of a model with these rules.
@@ -121,7 +155,7 @@ impl Corpus {
     }
 
     fn split(&self, mut rules: TextRules) -> Self {
-        if self.task_as_read() == Task::Labels {
+        if self.given_task() == Task::Labels {
             rules.ready_tokens = ReadyTokens::Labelled;
         }
         let (task, spelling) = match self.task() {

@@ -74,7 +74,7 @@ impl Corpus {
     pub(crate) fn reachability_with(&self, rules: &TextRules) -> Reachability {
         let Comparison { spans, tokens } = Comparison::new(self, rules);
         let (faults, what) = if spans.share() > MAX_UNREACHABLE {
-            let noun = if self.task_as_read() == Task::Spans { "span" } else { "word" };
+            let noun = if self.given_task() == Task::Spans { "span" } else { "word" };
             (&spans, format!("of its {} cannot be found in raw text", counted(spans.all, noun)))
         } else {
             let what =
@@ -192,7 +192,7 @@ impl Comparison {
                         spans.add(line, || raw.describe_cut(&bytes));
                     }
                     Some(own) => {
-                        if let Some(fault) = raw.obstacle(&own, corpus.task_as_read()) {
+                        if let Some(fault) = raw.obstacle(&own, corpus.given_task()) {
                             spans.add(line, || format!("{} {fault}", excerpt(&raw.text[bytes])));
                         }
                     }

@@ -110,7 +110,7 @@ impl Sentence {
     }
 
     /// The same sentence with each token written anew.
-    pub(crate) fn with_tokens<'a>(&self, tokens: impl Iterator<Item = &'a str>) -> Self {
+    pub(crate) fn with_tokens(&self, tokens: impl Iterator<Item: AsRef<str>>) -> Self {
         let Self { text, ranges, .. } = Self::from_tokens(tokens);
         Self { text, ranges, ..self.clone() }
     }

@@ -7,7 +7,7 @@ use crate::tags::{Role, Scheme, Spelling, StoredTagSet, Tag, TagSet, TagShape, T
 impl TagSet {
     /// The tags for training on `corpus`: its own, or all those of the scheme `inner`.
     pub fn fit(corpus: &Corpus, inner: Option<Scheme>) -> Result<Self> {
-        let task = corpus.task_as_read();
+        let task = corpus.given_task();
         let tags = if task == Task::Spans { vec![Tag::OUTSIDE] } else { Vec::new() };
         let mut stored =
             StoredTagSet { task, types: Vec::new(), tags, data: corpus.spelling(), inner };
@@ -28,7 +28,7 @@ impl TagSet {
 
     /// Refuses a corpus of another task, or with tags of characters where the model labels words.
     pub fn check_task(&self, corpus: &Corpus) -> Result<()> {
-        let found = if self.labels_words() { corpus.task_as_read() } else { corpus.task() };
+        let found = if self.labels_words() { corpus.given_task() } else { corpus.task() };
         if found != self.task() {
             let message = format!("its task is {found}, but the model's is {}", self.task());
             return Err(refusal(corpus, message));

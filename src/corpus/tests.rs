@@ -53,8 +53,8 @@ fn a_mask_is_dropped_if_the_data_breaks_it() {
 
     let first = TextRules::fit(&corpus(&["苏/B-X 州/I-X"]), None);
     let grown = first.grown(&corpus(&["蘇/B-X 😀/I-X"]));
-    assert_eq!((first.masks.emoji, &*first.simplified("蘇")), (true, "苏"));
-    assert_eq!((grown.masks.emoji, &*grown.simplified("蘇")), (false, "蘇"));
+    assert_eq!((first.masks.emoji, &*first.respelled("蘇")), (true, "苏"));
+    assert_eq!((grown.masks.emoji, &*grown.respelled("蘇")), (false, "蘇"));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn words_are_split_into_characters_in_the_scheme_of_the_data() {
         assert!(words.is_learnt_by_character());
         let split = words.by_character();
         assert_eq!(first_sentence(&split), characters);
-        assert_eq!((split.task(), split.task_as_read()), (Task::Spans, words.task()));
+        assert_eq!((split.task(), split.given_task()), (Task::Spans, words.task()));
         assert!(!split.is_learnt_by_character());
     }
     let mixed = corpus(&["去了 New/B-LOC York/I-LOC 开店"]).by_character();

@@ -46,9 +46,9 @@ impl Features {
         let Some(transformer) = &self.transformer else {
             return Ok(TokenVectors::default());
         };
-        let simplified: Vec<Cow<Sentence>> =
-            sentences.iter().map(|sentence| self.simplified(sentence)).collect();
-        let sentences: Vec<&Sentence> = simplified.iter().map(Cow::as_ref).collect();
+        let respelled: Vec<Cow<Sentence>> =
+            sentences.iter().map(|sentence| self.respelled(sentence)).collect();
+        let sentences: Vec<&Sentence> = respelled.iter().map(Cow::as_ref).collect();
         let lengths = sentences.iter().map(|sentence| sentence.len());
         let total = lengths.clone().sum();
 

@@ -82,7 +82,7 @@ impl FeatureCounts {
     }
 
     fn add(&mut self, features: &Features, sentence: &Sentence) {
-        let sentence = features.simplified(sentence);
+        let sentence = features.respelled(sentence);
         let token_keys = features.token_keys(&sentence);
         let mut keys = Vec::new();
         for (&(source, _), counts) in features.inputs.iter().zip(&mut self.by_input) {

@@ -37,17 +37,11 @@ pub(crate) struct Fitted {
 }
 
 impl Features {
-    /// Adds what `corpus` has often enough, and with `read_vectors` the words of the vectors. Rows
-    /// that exist keep their numbers.
-    pub fn fit(&mut self, corpus: &Corpus, read_vectors: bool) -> Result<Fitted> {
-        self.fit_with(corpus, FitSources { read_vectors, ..FitSources::default() })
-    }
-
-    /// As [`fit`](Self::fit), with more sources.
-    pub fn fit_with(&mut self, corpus: &Corpus, sources: FitSources) -> Result<Fitted> {
-        if self.simplifies() {
+    /// Adds what `corpus` and the other sources have often enough. Rows that exist keep their numbers.
+    pub fn fit(&mut self, corpus: &Corpus, sources: FitSources) -> Result<Fitted> {
+        if self.settings.text.fold {
             for gazetteer in &mut self.gazetteers {
-                gazetteer.simplify(&self.rules);
+                gazetteer.respell(&self.rules);
             }
         }
         let FeatureCounts { by_input, spellings } =

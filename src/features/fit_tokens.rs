@@ -161,7 +161,7 @@ impl Features {
         };
         let table = cache.table(|corpus| {
             let mut all = wanted.clone();
-            for sentence in corpus.sentences().iter().map(|sentence| self.simplified(sentence)) {
+            for sentence in corpus.sentences().iter().map(|sentence| self.respelled(sentence)) {
                 all.extend(sentence.tokens().flat_map(|token| keys_of(&self.normal_form(token))));
             }
             VectorTable::read(&path, &|word| is_in(&all, word), vectors.extra)

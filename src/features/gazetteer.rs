@@ -53,10 +53,10 @@ impl Gazetteer {
     }
 
     /// Spells the phrases as the sentences are spelt when they are matched.
-    pub(super) fn simplify(&mut self, rules: &TextRules) {
+    pub(super) fn respell(&mut self, rules: &TextRules) {
         let mut phrases = std::mem::take(&mut self.phrases);
         for token in phrases.iter_mut().flatten() {
-            *token = rules.simplified(token).into_owned();
+            *token = rules.respelled(token).into_owned();
         }
         *self = phrases.into();
     }

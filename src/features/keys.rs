@@ -36,21 +36,14 @@ const ITSELF: &[&[isize]] = &[&[0]];
 const SHAPES: [&[isize]; 1] = [&[-1, 0, 1]];
 
 impl Features {
-    pub(super) fn simplifies(&self) -> bool {
-        self.settings.text.fold && self.rules.simplifies()
-    }
-
-    /// The sentence as every input reads it: with the traditional Chinese characters that training
-    /// never saw in their simplified form.
-    pub(super) fn simplified<'a>(&self, sentence: &'a Sentence) -> Cow<'a, Sentence> {
-        if !self.simplifies() || self.rules.simplified(sentence.text()) == sentence.text() {
+    /// The sentence as every input reads it: spelled as the training data would spell it.
+    pub(super) fn respelled<'a>(&self, sentence: &'a Sentence) -> Cow<'a, Sentence> {
+        let ranges = (0..sentence.len()).map(|t| sentence.range(t));
+        let tokens = || self.rules.respelled_in(sentence.text(), ranges.clone());
+        if !self.settings.text.fold || tokens().eq(sentence.tokens()) {
             return Cow::Borrowed(sentence);
         }
-        let tokens = sentence.tokens().map(|token| self.rules.simplified(token));
-        let columns = |t| (0..sentence.columns()).map(move |c| sentence.column_as_written(c, t));
-        Cow::Owned(
-            Sentence::from_tokens(tokens).with_columns((0..sentence.len()).flat_map(columns)),
-        )
+        Cow::Owned(sentence.with_tokens(tokens()))
     }
 
     fn folded<'a>(&self, token: &'a str) -> Cow<'a, str> {

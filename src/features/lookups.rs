@@ -17,7 +17,7 @@ impl Features {
     pub fn batch(&self, sentences: &[&Sentence]) -> Batch {
         let packing = Packing::new(sentences.iter().map(|sentence| sentence.len()));
         let ranked: Vec<_> =
-            packing.order().iter().map(|&i| self.simplified(sentences[i])).collect();
+            packing.order().iter().map(|&i| self.respelled(sentences[i])).collect();
         let token_keys: Vec<_> = ranked.iter().map(|sentence| self.token_keys(sentence)).collect();
 
         let mut batch = Batch { packing, ..Batch::default() };

@@ -22,7 +22,9 @@ fn unfitted(settings: &str) -> Features {
 
 fn fit(settings: &str, text: &str) -> (Features, Fitted) {
     let mut features = unfitted(settings);
-    let fitted = features.fit(&corpus(text), true).unwrap();
+    let fitted = features
+        .fit(&corpus(text), FitSources { read_vectors: true, ..FitSources::default() })
+        .unwrap();
     (features, fitted)
 }
 
@@ -84,7 +86,7 @@ fn training_further_leaves_a_new_spelling_its_pretrained_vector() {
     for (frozen, row_of_new_word) in [(true, UNKNOWN), (false, 3)] {
         let settings = format!("vectors = {{ path = {:?}, frozen = {frozen} }}", file.path());
         let mut features = fitted(&settings, "oslo");
-        features.fit(&corpus("Lima Quito"), false).unwrap();
+        features.fit(&corpus("Lima Quito"), FitSources::default()).unwrap();
         assert_eq!(ids(&features, 0, "lima Lima Quito"), [2, 2, row_of_new_word]);
     }
 }
@@ -98,7 +100,7 @@ fn traditional_characters_are_simplified_in_every_input_unless_training_has_them
         let gazetteer = Gazetteer::from(vec![vec!["中".to_owned(), "國".to_owned()]]);
         let mut features =
             Features::new(settings, TextRules::fit(&corpus, None), vec![gazetteer], 0);
-        features.fit(&corpus, false).unwrap();
+        features.fit(&corpus, FitSources::default()).unwrap();
         Vec::from_iter((0..features.inputs.len()).map(|input| ids(&features, input, text)))
     };
     assert_eq!(all_ids(inputs, "中 國"), all_ids(inputs, "中 国"));
@@ -116,7 +118,7 @@ fn unlabelled_text_counts_with_the_corpus() {
         Ok(())
     };
     let sources = FitSources { unlabelled: Some(&unlabelled), ..FitSources::default() };
-    let fitted = features.fit_with(&corpus("tea gin"), sources).unwrap();
+    let fitted = features.fit(&corpus("tea gin"), sources).unwrap();
     assert_eq!(features.tokens, ["<unk>", "jam", "tea"]);
     assert_eq!(fitted.word_dropout[0][1..], [1.0 / 4.0, 1.0 / 3.0]);
 }
@@ -138,7 +140,7 @@ fn pruning_forgets_the_rarest() {
 fn taught(teacher: TeacherTable, settings: &str, text: &str) -> Vec<(String, Vec<f32>)> {
     let mut student = unfitted(settings);
     let sources = FitSources { teacher: Some(teacher), ..FitSources::default() };
-    let vectors = student.fit_with(&corpus(text), sources).unwrap().vectors.unwrap();
+    let vectors = student.fit(&corpus(text), sources).unwrap().vectors.unwrap();
     let start = |&(to, from): &(usize, usize)| {
         (student.tokens[to].clone(), vectors.values.row(from).to_vec())
     };

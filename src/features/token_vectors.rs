@@ -12,6 +12,7 @@ use half::slice::HalfFloatSliceExt;
 use ndarray::Array2;
 
 use super::batch::Batch;
+use super::recasing::Case;
 use crate::math::row_mut;
 use crate::{Error, Result};
 
@@ -24,6 +25,9 @@ pub(crate) struct TokenVectors {
     store: Option<Arc<VectorStore>>,
     /// For each sentence, its rows in the store.
     sentences: Arc<[Range<usize>]>,
+    /// For each sentence, the case of its recased copy and that copy's first row. It is empty if
+    /// there are no copies.
+    copies: Arc<[(Case, usize)]>,
 }
 
 impl TokenVectors {
@@ -35,7 +39,19 @@ impl TokenVectors {
             sentences.push(start..start + length);
             start += length;
         }
-        Self { store: Some(Arc::new(store)), sentences: sentences.into() }
+        Self { store: Some(Arc::new(store)), sentences: sentences.into(), copies: Arc::default() }
+    }
+
+    /// Takes the last of the sentences for copies of the first, in these `cases`.
+    pub fn with_copies(self, cases: Vec<Case>) -> Self {
+        let (sentences, copies) = self.sentences.split_at(self.sentences.len() - cases.len());
+        let copies = cases.into_iter().zip(copies.iter().map(|rows| rows.start)).collect();
+        Self { sentences: sentences.into(), copies, store: self.store }
+    }
+
+    /// The case of the copy of a sentence, if it has one.
+    pub fn case_of_copy(&self, sentence: usize) -> Option<Case> {
+        self.copies.get(sentence).map(|&(case, _)| case)
     }
 
     /// Those of the chosen sentences, which are numbered anew. Nothing is copied.
@@ -44,12 +60,17 @@ impl TokenVectors {
             return Self::default();
         }
         let sentences = chosen.iter().map(|&i| self.sentences[i].clone()).collect();
-        Self { store: self.store.clone(), sentences }
+        let copies = chosen.iter().filter_map(|&i| self.copies.get(i).copied()).collect();
+        Self { store: self.store.clone(), sentences, copies }
     }
 
-    /// Sets `batch.dense`, for a batch that was made of the `chosen` sentences in this order.
-    pub fn fill(&self, batch: &mut Batch, chosen: &[usize]) -> Result<()> {
-        self.fill_from(batch, |place| self.sentences[chosen[place]].start)
+    /// Sets `batch.dense`, for a batch that was made of the `chosen` sentences in this order. At the
+    /// places that are `recased`, it has their copies.
+    pub fn fill(&self, batch: &mut Batch, chosen: &[usize], recased: &[bool]) -> Result<()> {
+        self.fill_from(batch, |place| match recased[place] {
+            true => self.copies[chosen[place]].1,
+            false => self.sentences[chosen[place]].start,
+        })
     }
 
     /// The same for a batch of parts: each is a sentence's number, and some of its tokens.
@@ -155,12 +176,24 @@ mod tests {
             let vectors = TokenVectors::new(store, [2, 0, 3].into_iter()).select(&[2, 0]);
 
             let mut batch = Batch { packing: Packing::new([2, 3]), ..Batch::default() };
-            vectors.fill(&mut batch, &[1, 0]).unwrap();
+            vectors.fill(&mut batch, &[1, 0], &[false; 2]).unwrap();
             assert_eq!(batch.dense.column(0), array![2.0, 0.0, 3.0, 1.0, 4.0]);
 
             batch.packing = Packing::new([2]);
             vectors.fill_parts(&mut batch, &[(0, 1..3)]).unwrap();
             assert_eq!(batch.dense, array![[3.0, 3.5], [4.0, 4.5]]);
         }
+    }
+
+    #[test]
+    fn a_recased_sentence_gets_the_rows_of_its_copy() {
+        let mut store = VectorStore::new(4, 1, MAX_BYTES_IN_MEMORY).unwrap();
+        store.append(&array![[0.0], [1.0], [2.0], [3.0]]).unwrap();
+        let vectors = TokenVectors::new(store, [1; 4].into_iter());
+        let vectors = vectors.with_copies(vec![Case::Lower, Case::Upper]).select(&[1, 0]);
+        assert_eq!(vectors.case_of_copy(0), Some(Case::Upper));
+        let mut batch = Batch { packing: Packing::new([1, 1]), ..Batch::default() };
+        vectors.fill(&mut batch, &[0, 1], &[true, false]).unwrap();
+        assert_eq!(batch.dense.column(0), array![3.0, 0.0]);
     }
 }

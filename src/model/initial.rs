@@ -102,7 +102,7 @@ impl Model {
         let tags = self.spec.tags.grow(corpus)?;
         let mut features =
             Features { settings: config.settings(), rules, ..self.spec.features.clone() };
-        let fitted = features.fit(corpus, false)?;
+        let fitted = features.fit(corpus, FitSources::default())?;
         let token_size = self.spec.architecture.token_size();
         let mut model = Self::random(config, features, tags, token_size, corpus)?;
         let weights = Arc::make_mut(&mut model.weights);
@@ -132,7 +132,7 @@ impl Model {
         if let Some(transformer) = transformer {
             features.share_transformer(transformer, &mut config)?;
         }
-        let mut fitted = features.fit_with(corpus, sources)?;
+        let mut fitted = features.fit(corpus, sources)?;
 
         let token_size = match &fitted.vectors {
             Some(vectors) => vectors.values.ncols(),

@@ -13,7 +13,7 @@ use super::phrase_table::{FoldedTokens, PhraseLabel, PhraseTable};
 use crate::error::Error;
 use crate::model::{Entry, Matches, Model, Rule};
 use crate::tags::{MAX_TAGS, TagSet, Task};
-use crate::text::{Simplified, is_gap};
+use crate::text::{Simplified, TextRules, is_gap};
 use crate::wording::excerpt;
 
 /// Far more than any emission, and far from what single precision can hold.
@@ -30,8 +30,8 @@ pub(super) struct Matcher {
     weighted: [PhraseTable; 2],
     /// The later rules first.
     patterns: Vec<(Pattern, Label)>,
-    /// All of the table, as a dictionary is mostly for what training never saw.
-    simplified: Simplified,
+    /// They say which spellings of a phrase match.
+    text_rules: TextRules,
 }
 
 /// The model's tags, with the labels that only these rules have as more types.
@@ -58,12 +58,18 @@ impl Matcher {
     /// Where two rules have the same phrase, the later one counts. Each label must be in `set`.
     pub fn new(model: &Model, set: TagSet) -> Result<Self, Error> {
         let simplifies = model.text_rules().simplifies() && !model.rules().is_empty();
+        let mut text_rules = model.text_rules().clone();
+        // All of the table, as a dictionary is mostly for what training never saw.
+        text_rules.simplified_forms =
+            if simplifies { Simplified::all() } else { Simplified::default() };
+        // Each rule says that for itself.
+        text_rules.spellings.ignores_case = false;
         let mut matcher = Self {
             set,
             forced: Default::default(),
             weighted: Default::default(),
             patterns: Vec::new(),
-            simplified: if simplifies { Simplified::all() } else { Simplified::default() },
+            text_rules,
         };
         let mut phrase = FoldedTokens::default();
         for (number, rule) in model.rules().iter().enumerate().rev() {
@@ -127,7 +133,7 @@ impl Matcher {
         }
 
         let ignores_case = model.rules()[rule].ignores_case;
-        phrase.set(text, &tokens, &self.simplified, ignores_case);
+        phrase.set(text, &tokens, &self.text_rules, ignores_case);
         let tables = if new.weight.is_some() { &mut self.weighted } else { &mut self.forced };
         let table = &mut tables[usize::from(ignores_case)];
         let is_rival = |other: &PhraseLabel| new.weight.is_none() || other.label == new.label;
@@ -165,7 +171,7 @@ impl Matcher {
             let mut folded = FoldedTokens::default();
             let case = usize::from(ignores_case);
             if !(self.forced[case].is_empty() && self.weighted[case].is_empty()) {
-                folded.set(text, tokens, &self.simplified, ignores_case);
+                folded.set(text, tokens, &self.text_rules, ignores_case);
             }
             folded
         });

@@ -13,7 +13,7 @@ use std::ops::Range;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::constraints::Label;
-use crate::text::{Simplified, fold};
+use crate::text::{TextRules, fold};
 
 /// The most bytes that the phrases of a table may have in all.
 const MAX_BYTES: usize = 1 << 30;
@@ -27,7 +27,7 @@ pub(super) struct FoldedTokens {
     /// Where each token starts in `bytes`, and then their length.
     starts: Vec<usize>,
     hashes: Vec<u64>,
-    /// The hash of each token before it was simplified.
+    /// The hash of each token before it was respelled.
     spellings: Vec<u64>,
 }
 
@@ -36,7 +36,7 @@ impl FoldedTokens {
         &mut self,
         text: &str,
         tokens: &[Range<usize>],
-        simplified: &Simplified,
+        rules: &TextRules,
         ignores_case: bool,
     ) {
         self.bytes.clear();
@@ -49,7 +49,7 @@ impl FoldedTokens {
                 written = written.to_uppercase().to_lowercase().into();
             }
             self.spellings.push(FxBuildHasher.hash_one(written.as_bytes()));
-            let token = match simplified.apply(&written) {
+            let token = match rules.respelled(&written) {
                 Cow::Borrowed(same) => Cow::Borrowed(same),
                 // A corner bracket becomes a curly quote, which folds too.
                 Cow::Owned(changed) => Cow::Owned(fold(&changed).into_owned()),
@@ -201,7 +201,7 @@ mod tests {
     fn letters(text: &str) -> FoldedTokens {
         let mut folded = FoldedTokens::default();
         let tokens: Vec<_> = (0..text.len()).map(|i| i..i + 1).collect();
-        folded.set(text, &tokens, &Simplified::default(), false);
+        folded.set(text, &tokens, &TextRules::new(crate::text::Tokenizer::Char), false);
         folded
     }
 

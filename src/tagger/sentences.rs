@@ -68,7 +68,10 @@ pub(super) fn prepare(
     let mut sentences = constrain(sentences, input, matcher)?;
     for sentence in &mut sentences {
         let is_raw = input.sentence.is_none();
-        let masks = masks::find(&sentence.tokens, &sentence.alignment, model, is_raw);
+        let mut masks = masks::find(&sentence.tokens, &sentence.alignment, model, is_raw);
+        if is_raw && !options.split {
+            model.text_rules().add_partings(&sentence.tokens, &mut masks);
+        }
         sentence.masks = masks::overridden(masks, &sentence.constraints);
     }
     Ok(sentences)

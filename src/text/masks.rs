@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::characters::{fold_char, is_latin, is_line_break};
 use super::graphemes;
 
+const MARKUP: [char; 4] = ['*', '_', '`', '|'];
+
 /// What is forbidden at a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Mask {
@@ -30,6 +32,9 @@ pub(crate) struct Masks {
     pub emoji: bool,
     /// No span across a line break.
     pub line_breaks: bool,
+    /// None of Markdown's marks of emphasis, code and cells in an entity.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub markup: bool,
 }
 
 impl Masks {
@@ -45,6 +50,9 @@ impl Masks {
         }
         if self.line_breaks && text.contains(is_line_break) {
             find_line_breaks(text, tokens.clone(), &mut masks);
+        }
+        if self.markup && text.contains(MARKUP) {
+            find_marks(text, tokens.clone(), &mut masks);
         }
         if (self.graphemes || self.emoji) && !graphemes::are_all_plain(text) {
             self.find_graphemes(text, tokens, &mut masks);
@@ -125,6 +133,21 @@ fn is_number_separator(text: &str, at: usize) -> bool {
     };
     let digits = after.take(4).take_while(|&c| is_digit(c)).count();
     text[..at].ends_with(is_digit) && digits_wanted.contains(&digits)
+}
+
+/// Within a word, as in `M*A*S*H`, these are no markup.
+fn find_marks(
+    text: &str,
+    tokens: impl Iterator<Item = Range<usize>>,
+    masks: &mut Vec<(usize, Mask)>,
+) {
+    for (t, token) in tokens.enumerate() {
+        let is_within_word =
+            || text[..token.start].ends_with(is_latin) && text[token.end..].starts_with(is_latin);
+        if text[token.clone()].trim_matches(MARKUP).is_empty() && !is_within_word() {
+            masks.push((t, Mask::Outside));
+        }
+    }
 }
 
 /// A line break lies between tokens, unless white space is a token too.

@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::characters::is_unspaced;
+use super::characters::{is_line_break, is_unspaced};
+use super::half_width;
+use super::layout::is_spaced_out;
 use super::masks::{Mask, Masks};
 use super::simplified::Simplified;
+use super::spellings::Spellings;
 use super::split::SentenceRules;
 use super::tokenizer::Tokenizer;
 use super::tokens::TokenRules;
@@ -21,7 +24,9 @@ pub(crate) struct TextRules {
     pub sentences: SentenceRules,
     /// Where no span may be.
     pub masks: Masks,
-    /// How tokens are looked up.
+    /// Which spellings are looked up alike.
+    pub spellings: Spellings,
+    /// Which traditional characters are then looked up as simplified ones.
     pub simplified_forms: Simplified,
 }
 
@@ -44,6 +49,7 @@ impl TextRules {
             ready_tokens: ReadyTokens::Kept,
             sentences: SentenceRules::default(),
             masks: Masks::default(),
+            spellings: Spellings::default(),
             simplified_forms: Simplified::default(),
         }
     }
@@ -64,6 +70,7 @@ impl TextRules {
         }
         let guess = if 4 * characters > words { Tokenizer::Char } else { Tokenizer::Word };
         let mut rules = Self::new(tokenizer.unwrap_or(guess));
+        rules.tokens.unicode = true;
         rules.tokens.words.characters = true;
         rules.tokens.words.hyphens = true;
         rules
@@ -71,9 +78,10 @@ impl TextRules {
 
     /// The tokenizer with its switches, and none of the rules that refine it.
     pub fn tokenizer_alone(&self) -> Self {
-        let TokenRules { tokenizer, spaces, runs, .. } = self.tokens;
+        let TokenRules { tokenizer, unicode, spaces, runs, syllables, .. } = self.tokens;
         let words = self.tokens.words.clone();
-        let tokens = TokenRules { spaces, runs, words, ..TokenRules::new(tokenizer) };
+        let tokens =
+            TokenRules { unicode, spaces, runs, words, syllables, ..TokenRules::new(tokenizer) };
         Self { tokens, ..Self::new(tokenizer) }
     }
 
@@ -81,14 +89,36 @@ impl TextRules {
         self.tokens.tokenizer
     }
 
-    /// Whether [`simplified`](Self::simplified) changes any token.
+    /// Whether traditional Chinese characters are looked up as simplified ones.
     pub fn simplifies(&self) -> bool {
         !self.simplified_forms.is_empty()
     }
 
-    /// `token` with simplified characters for the traditional ones that training never saw.
-    pub fn simplified<'a>(&self, token: &'a str) -> Cow<'a, str> {
-        self.simplified_forms.apply(token)
+    /// `token` as the training data would spell it.
+    pub fn respelled<'a>(&self, token: &'a str) -> Cow<'a, str> {
+        match self.spellings.apply(token) {
+            Cow::Borrowed(token) => self.simplified_forms.apply(token),
+            Cow::Owned(usual) => self.simplified_forms.apply(&usual).into_owned().into(),
+        }
+    }
+
+    /// The same for each token of a sentence, where a dot may stand for `。`, and a comma for `、`.
+    pub fn respelled_in<'a>(
+        &self,
+        text: &'a str,
+        tokens: impl Iterator<Item = Range<usize>>,
+    ) -> impl Iterator<Item = Cow<'a, str>> {
+        let has_stops = self.spellings.marks.contains_key(&'.') && half_width::is_half_width(text);
+        let has_commas = has_stops && self.spellings.list_commas && !text.contains(['，', '、']);
+        tokens.map(move |token| {
+            if has_stops && half_width::is_stop(text, token.clone()) {
+                "。".into()
+            } else if has_commas && half_width::is_list_comma(text, token.clone()) {
+                "、".into()
+            } else {
+                self.respelled(&text[token])
+            }
+        })
     }
 
     /// The byte ranges of the tokens of `text`.
@@ -109,10 +139,16 @@ impl TextRules {
         tokens: impl Iterator<Item = Range<usize>> + Clone,
         words: bool,
     ) -> Vec<(usize, Mask)> {
-        let mut masks = self.masks.find(text, tokens.clone());
-        if words {
+        // Then a line break that is within a sentence only wraps it.
+        let unwraps = self.sentences.at_line_breaks && self.sentences.layout.unwraps;
+        let kinds = Masks { line_breaks: self.masks.line_breaks && !unwraps, ..self.masks };
+        let mut masks = kinds.find(text, tokens.clone());
+        if words && !(self.sentences.layout.unwraps && is_spaced_out(text)) {
             for (t, (before, token)) in (1..).zip(tokens.clone().zip(tokens.skip(1))) {
-                if text[before.end..token.start].contains(char::is_whitespace) {
+                let gap = &text[before.end..token.start];
+                let is_wrap =
+                    unwraps && gap.contains(is_line_break) && text[token].starts_with(is_unspaced);
+                if gap.contains(char::is_whitespace) && !is_wrap && !self.tokens.syllables {
                     masks.push((t, Mask::Break));
                 }
             }

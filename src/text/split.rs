@@ -3,8 +3,12 @@
 use std::ops::Range;
 
 use super::characters::is_line_break;
+use super::half_width;
+use super::layout::Layout;
 use super::tokenizer::Tokenizer;
 use super::tokens::TokenRules;
+use super::unicode::is_plain;
+use super::unicode::{CLOSING_BRACKET, DOT, QUOTE, STOP, TERMINAL};
 use super::word_exceptions::is_first_word;
 
 pub(crate) fn is_chinese_stop(token: &str) -> bool {
@@ -29,6 +33,7 @@ enum Stop {
 pub(crate) struct SentenceRules {
     /// Whether one line break does.
     pub at_line_breaks: bool,
+    pub layout: Layout,
 }
 
 impl SentenceRules {
@@ -39,26 +44,40 @@ impl SentenceRules {
         tokens: &[Range<usize>],
         rules: &TokenRules,
     ) -> Vec<usize> {
+        let by_character = rules.tokenizer == Tokenizer::Char;
         let splitter = Splitter {
-            tokenizer: rules.tokenizer,
-            at_line_breaks: self.at_line_breaks,
-            at_glued_stops: rules.exceptions.glued_stops,
+            text,
+            rules,
+            at_line_breaks: self.at_line_breaks
+                && !self.layout.unwraps
+                && text.contains(is_line_break),
+            is_lower_case: rules.unicode && !text.contains(char::is_uppercase),
+            has_half_width_stops: rules.unicode && by_character && half_width::is_half_width(text),
         };
-        splitter.sentence_ends(text, tokens)
+        splitter.sentence_ends(tokens, &self.partings(text, tokens))
+    }
+
+    /// The tokens before which the layout parts `text`.
+    pub fn partings(self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
+        self.layout.partings(text, tokens, self.at_line_breaks && self.layout.unwraps)
     }
 }
 
-struct Splitter {
-    tokenizer: Tokenizer,
+/// The rules, as they apply to one text.
+struct Splitter<'a> {
+    text: &'a str,
+    rules: &'a TokenRules,
     at_line_breaks: bool,
-    /// Whether a full stop needs no space after it, as in `Berlin.Then`.
-    at_glued_stops: bool,
+    /// Whether it has no capitals, so that a small letter may start a sentence.
+    is_lower_case: bool,
+    has_half_width_stops: bool,
 }
 
-impl Splitter {
-    /// A sentence ends after a stop and any closing quotes or brackets, or at an empty line.
-    fn sentence_ends(&self, text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
-        let at_line_breaks = self.at_line_breaks && text.contains(is_line_break);
+impl Splitter<'_> {
+    /// A sentence ends after a stop and any closing quotes or brackets, at an empty line, and before
+    /// the tokens of `partings`.
+    fn sentence_ends(&self, tokens: &[Range<usize>], partings: &[usize]) -> Vec<usize> {
+        let text = self.text;
         let mut ends = Vec::new();
         let mut stop = Stop::None;
         let mut in_quotes = false;
@@ -66,19 +85,22 @@ impl Splitter {
         for (i, range) in tokens.iter().enumerate() {
             let gap = &text[previous.end..range.start];
             let token = &text[range.clone()];
+            let own_stop = self.stop_at(range.clone());
             let new_paragraph = gap.len() > 1 && gap.matches('\n').count() > 1;
             let new_line =
-                at_line_breaks && text[previous.start..range.start].contains(is_line_break);
-            if new_paragraph || new_line {
+                self.at_line_breaks && text[previous.start..range.start].contains(is_line_break);
+            if new_paragraph || new_line || partings.binary_search(&i).is_ok() {
                 ends.push(i);
                 stop = Stop::None;
-            } else if stop != Stop::None && !self.closes(token, gap, in_quotes) {
+            } else if stop != Stop::None
+                && own_stop == Stop::None
+                && !self.closes(token, gap, in_quotes)
+            {
                 if stop == Stop::Certain || self.opens(token, gap, &text[previous]) {
                     ends.push(i);
                 }
                 stop = Stop::None;
             }
-            let own_stop = self.stop_of(token);
             if own_stop != Stop::None && stop != Stop::Certain {
                 stop = own_stop;
             }
@@ -90,12 +112,20 @@ impl Splitter {
         ends
     }
 
-    fn stop_of(&self, token: &str) -> Stop {
-        match token {
-            _ if is_chinese_stop(token) => Stop::Certain,
-            "।" | "؟" | "۔" => Stop::Certain,
-            "." if self.tokenizer == Tokenizer::Word => Stop::Likely,
-            _ if token.bytes().all(|byte| matches!(byte, b'!' | b'?')) => Stop::Likely,
+    fn by_character(&self) -> bool {
+        self.rules.tokenizer == Tokenizer::Char
+    }
+
+    fn stop_at(&self, bytes: Range<usize>) -> Stop {
+        match &self.text[bytes.clone()] {
+            "。" | "！" | "？" | "।" | "؟" | "۔" => Stop::Certain,
+            "." if !self.by_character() => Stop::Likely,
+            token if token.bytes().all(|byte| matches!(byte, b'!' | b'?')) => Stop::Likely,
+            token if !self.rules.unicode || (token != "." && token.starts_with(is_plain)) => {
+                Stop::None
+            }
+            _ if self.has_half_width_stops && half_width::is_stop(self.text, bytes) => Stop::Likely,
+            token if STOP.is(token) && !DOT.is(token) => Stop::Certain,
             _ => Stop::None,
         }
     }
@@ -104,10 +134,15 @@ impl Splitter {
     fn closes(&self, token: &str, gap: &str, in_quotes: bool) -> bool {
         match token {
             ")" | "]" | "''" | "】" => true,
-            "\"" if self.tokenizer == Tokenizer::Char => in_quotes,
+            "\"" if self.by_character() => in_quotes,
             "\"" | "'" | "»" => gap.is_empty(),
             _ if is_chinese_closer(token) || token.trim().is_empty() => true,
-            _ => self.stop_of(token) != Stop::None,
+            _ if !self.rules.unicode => false,
+            _ if self.by_character() => CLOSING_BRACKET.is(token),
+            _ => {
+                let is_emphasis = token.bytes().all(|byte| b"*_".contains(&byte));
+                CLOSING_BRACKET.is(token) || (gap.is_empty() && (QUOTE.is(token) || is_emphasis))
+            }
         }
     }
 
@@ -115,8 +150,9 @@ impl Splitter {
     fn opens(&self, token: &str, gap: &str, previous: &str) -> bool {
         let Some(first) = token.chars().next() else { return false };
         let is_apart = !gap.is_empty()
-            || (self.tokenizer == Tokenizer::Char && !first.is_ascii())
-            || (self.at_glued_stops && previous == "." && is_first_word(token));
-        is_apart && !first.is_lowercase() && !",;:，；：、".contains(first)
+            || (self.by_character() && !first.is_ascii())
+            || (self.rules.exceptions.glued_stops && previous == "." && is_first_word(token));
+        let goes_on = ",;:，；：、".contains(first) || (self.rules.unicode && TERMINAL.is(token));
+        is_apart && !goes_on && (self.is_lower_case || !first.is_lowercase())
     }
 }

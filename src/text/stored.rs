@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::layout::Layout;
 use super::masks::Masks;
 use super::rules::{ReadyTokens, TextRules};
 use super::simplified::Simplified;
+use super::spellings::Spellings;
 use super::split::SentenceRules;
 use super::tokenizer::Tokenizer;
 use super::tokens::TokenRules;
@@ -34,6 +36,16 @@ struct Stored {
     words: WordExceptions,
     #[serde(default, skip_serializing_if = "is_default")]
     simplified: Simplified,
+    #[serde(default, skip_serializing_if = "is_default")]
+    unicode: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    syllables: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    skips_markup: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    layout: Layout,
+    #[serde(default, skip_serializing_if = "is_default")]
+    spellings: Spellings,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -42,7 +54,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl Serialize for TextRules {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { tokens, ready_tokens, sentences, masks, simplified_forms } = self.clone();
+        let Self { tokens, ready_tokens, sentences, masks, spellings, simplified_forms } =
+            self.clone();
         let stored = Stored {
             tokenizer: tokens.tokenizer,
             spaces: tokens.spaces,
@@ -55,6 +68,11 @@ impl Serialize for TextRules {
             masks,
             words: tokens.exceptions,
             simplified: simplified_forms,
+            unicode: tokens.unicode,
+            syllables: tokens.syllables,
+            skips_markup: tokens.skips_markup,
+            layout: sentences.layout,
+            spellings,
         };
         stored.serialize(serializer)
     }
@@ -66,19 +84,26 @@ impl<'de> Deserialize<'de> for TextRules {
         Ok(Self {
             tokens: TokenRules {
                 tokenizer: stored.tokenizer,
+                unicode: stored.unicode,
                 spaces: stored.spaces,
                 runs: stored.runs,
                 words: stored.word_rules,
                 exceptions: stored.words,
                 whole_graphemes: stored.whole_graphemes,
+                syllables: stored.syllables,
+                skips_markup: stored.skips_markup,
             },
             ready_tokens: match (stored.labels_words, stored.splits_tokens) {
                 (true, _) => ReadyTokens::Labelled,
                 (false, true) => ReadyTokens::Split,
                 (false, false) => ReadyTokens::Kept,
             },
-            sentences: SentenceRules { at_line_breaks: stored.line_ends_sentence },
+            sentences: SentenceRules {
+                at_line_breaks: stored.line_ends_sentence,
+                layout: stored.layout,
+            },
             masks: stored.masks,
+            spellings: stored.spellings,
             simplified_forms: stored.simplified,
         })
     }

@@ -4,9 +4,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::tokenizer::Tokenizer;
-use super::{Alignment, Mask, Masks, Simplified, TextRules, WordExceptions, fold};
+use super::{
+    Alignment, Layout, Mask, Masks, Simplified, Spellings, TextRules, WordExceptions, fold,
+    is_invisible,
+};
 
-const ALL_MASKS: Masks = Masks { graphemes: true, runs: true, emoji: true, line_breaks: true };
+const ALL_MASKS: Masks =
+    Masks { graphemes: true, runs: true, emoji: true, line_breaks: true, markup: true };
 
 /// The tokens with spaces between them, and `|` between sentences.
 fn cut(rules: &TextRules, text: &str) -> String {
@@ -73,6 +77,73 @@ fn exceptions_join_and_split_words() {
     ];
     for (text, expected) in cases {
         assert_eq!(cut(&with_every_exception(), text), expected);
+    }
+}
+
+fn robust(tokenizer: Tokenizer) -> TextRules {
+    let mut rules = TextRules::new(tokenizer);
+    rules.tokens.unicode = true;
+    rules.tokens.skips_markup = true;
+    rules.sentences.at_line_breaks = true;
+    rules.sentences.layout = Layout { unwraps: true, spaces: true, cells: true };
+    rules
+}
+
+#[test]
+fn words_and_stops_are_told_by_unicode_and_in_any_case() {
+    let cases = [
+        ("वह गया। राम आया॥", "वह गया । | राम आया ॥"),
+        ("ሰላም፣ መጣች። አበበ፧", "ሰላም ፣ መጣች ። | አበበ ፧"),
+        ("Ինչո՞ւ։ צה״ל col·lecció", "Ինչո՞ւ ։ | צה״ל col·lecció"),
+        ("Er sagte: „Geh.“ Dann", "Er sagte : „ Geh . “ | Dann"),
+        ("dr. king met j. smith. a u.s.-led trip", "dr. king met j. smith . | a u.s.-led trip"),
+        ("DR. KING LEFT. HE", "DR. KING LEFT . | HE"),
+        ("Ask the dr. King came", "Ask the dr . | King came"),
+        ("snake__case 2*3*4 _Ada_'s @_ada_ a_", "snake__case 2 * 3 * 4 Ada 's @ _ada_ a _"),
+        ("[Ada](https://a.no/b_(c)/d),Bo", "Ada ( https://a.no/b_(c)/d ) , Bo"),
+        ("https://a.no/@1.5,2.5,x/y,z", "https://a.no/@1.5,2.5,x/y , z"),
+        ("#\u{fe0f}\u{20e3} می\u{200c}رود", "#\u{fe0f}\u{20e3} می\u{200c}رود"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(cut(&robust(Tokenizer::Word), text), expected);
+    }
+}
+
+#[test]
+fn lists_and_fields_are_parted_but_mechanical_spaces_are_not() {
+    let sentences =
+        |tokenizer, text: &str| cut(&robust(tokenizer), text).matches(" | ").count() + 1;
+    let chinese = [
+        ("姓名：王明 电话：13800138000 地址：苏州", 2),
+        ("北京大学第一附属医院\n北京大学第三附属医院\n北京大学人民医院", 3),
+        ("王 明 电话", 2),
+        ("我在 Google 工作 3 年", 1),
+        ("中国 银行 行长 来 了 。", 1),
+    ];
+    for (text, expected) in chinese {
+        assert_eq!(sentences(Tokenizer::Char, text), expected, "{text}");
+    }
+    let firms = "The Northern Shipping Company of Oslo\n".repeat(3);
+    let items = "- Nora Lund called the office. No reply\n".repeat(3);
+    assert_eq!([firms, items].map(|text| sentences(Tokenizer::Word, &text)), [3, 6]);
+}
+
+#[test]
+fn equivalent_spellings_are_looked_up_alike() {
+    let rules = Spellings { equivalents: true, drops_vowel_marks: true, ..Spellings::default() };
+    let cases = [
+        ("⽇⺠⻰\u{f9dc}", "日民龙隆"),
+        ("ﾊﾟ", "パ"),
+        ("\u{1112}\u{1161}\u{11ab}", "한"),
+        ("𝐍𝐨𝐫𝐚", "Nora"),
+        ("שָׁלוֹם", "שלום"),
+        ("ا\u{64e}\u{654}ﻣﺲ", "أمس"),
+        ("葛\u{e0100}", "葛"),
+        ("，ㅋน้ำ", "，ㅋน้ำ"),
+        ("\u{ad}", "\u{ad}"),
+    ];
+    for (token, usual) in cases {
+        assert_eq!(rules.apply(token), usual);
     }
 }
 
@@ -155,6 +226,26 @@ proptest! {
         prop_assert!(text[end..].chars().all(super::is_gap));
         for (t, mask) in ALL_MASKS.find(&text, tokens.iter().cloned()) {
             prop_assert!(t < tokens.len() && (t > 0 || mask == Mask::Outside));
+        }
+    }
+
+    #[test]
+    fn by_unicode_only_gaps_and_invisible_characters_are_left_out(
+        text in "(l|Then|www.|<b>|\\]\\(|[\\[_*|.'@#,。 \t\n1王ﾎﾞك\u{64e}\u{ad}\u{200d}\u{301}-]){0,24}|.{0,24}",
+        by_word: bool,
+    ) {
+        let mut rules = robust(if by_word { Tokenizer::Word } else { Tokenizer::Char });
+        rules.tokens.exceptions = with_every_exception().tokens.exceptions;
+        let tokens = rules.tokens(&text);
+        let ends = rules.sentence_ends(&text, &tokens);
+        prop_assert!(ends.is_sorted_by(|a, b| a < b) && ends.last().unwrap_or(&0) == &tokens.len());
+
+        rules.tokens.skips_markup = false;
+        let mut end = 0;
+        for token in rules.tokens(&text).into_iter().chain(std::iter::once(text.len()..usize::MAX)) {
+            let gap = &text[end..token.start];
+            prop_assert!(token.start < token.end && gap.chars().all(|c| super::is_gap(c) || is_invisible(c)));
+            end = token.end;
         }
     }
 }

@@ -32,8 +32,8 @@ pub(crate) struct WordExceptions {
 
 impl WordExceptions {
     /// The tokens that `rules` give for `text`, split and joined again as the data has them.
-    pub fn apply(&self, text: &str, rules: &WordRules) -> Vec<Range<usize>> {
-        let words = rules.tokens(text);
+    pub(super) fn apply(&self, text: &str, rules: &WordRules, unicode: bool) -> Vec<Range<usize>> {
+        let words = rules.tokens(text, unicode);
         if *self == Self::default() {
             return words;
         }

@@ -7,9 +7,9 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::distillation::TeacherTargets;
-use crate::Result;
 use crate::corpus::{Corpus, Sentence};
-use crate::features::{Batch, TokenVectors, UNKNOWN, batch};
+use crate::error::Result;
+use crate::features::{Batch, Case, TokenVectors, UNKNOWN, batch};
 use crate::model::ModelSpec;
 use crate::tags::Gold;
 
@@ -83,10 +83,16 @@ impl<'a> Examples<'a> {
 
     /// The inputs and the targets of these sentences.
     pub fn batch(&self, numbers: &[usize]) -> Result<Batch> {
-        self.batch_with(numbers, &mut ChaCha8Rng::seed_from_u64(0))
+        self.batch_with(numbers, &vec![None; numbers.len()], &mut ChaCha8Rng::seed_from_u64(0))
     }
 
-    fn batch_with(&self, numbers: &[usize], rng: &mut impl Rng) -> Result<Batch> {
+    /// Each sentence is in the case that `cases` has at its place, or else as it was written.
+    fn batch_with(
+        &self,
+        numbers: &[usize],
+        cases: &[Option<Case>],
+        rng: &mut impl Rng,
+    ) -> Result<Batch> {
         let labelled = self.corpus.sentences();
         let taught = match self.targets {
             Some(targets) => targets.read(numbers, labelled.len())?,
@@ -96,10 +102,18 @@ impl<'a> Examples<'a> {
             Some(sentence) => sentence,
             None => &taught[place].as_ref().expect("the teacher has read it").sentence,
         };
-        let sentences: Vec<&Sentence> = numbers.iter().enumerate().map(sentence).collect();
+        let recase = |(sentence, case): (&Sentence, &Option<Case>)| {
+            case.map_or_else(|| sentence.clone(), |case| case.apply(sentence))
+        };
+        let sentences =
+            Vec::from_iter(numbers.iter().enumerate().map(sentence).zip(cases).map(recase));
 
-        let mut batch = self.spec.features.batch(&sentences);
-        self.vectors.fill(&mut batch, numbers)?;
+        let mut batch = self.spec.features.batch(&Vec::from_iter(&sentences));
+        self.vectors.fill(
+            &mut batch,
+            numbers,
+            &Vec::from_iter(cases.iter().map(Option::is_some)),
+        )?;
         batch.allowed = self.allowed_tags(&batch, numbers);
         if let Some(targets) = self.targets {
             targets.set_targets(&mut batch, &taught, self.spec, rng)?;
@@ -124,8 +138,16 @@ impl<'a> Examples<'a> {
         allowed
     }
 
-    /// A batch with word dropout: some ids become unknown, so that the model learns what to do
-    /// without them. `rates` say how often, by input and row.
+    /// Another case for a sentence, now and then. A transformer has read it in just one.
+    fn draw_case(&self, sentence: usize, rng: &mut impl Rng) -> Option<Case> {
+        let recasing = &self.spec.features.settings.recasing;
+        recasing.applies(rng).then(|| {
+            self.vectors.case_of_copy(sentence).unwrap_or_else(|| recasing.case(rng.random()))
+        })
+    }
+
+    /// A batch with some sentences recased, and with word dropout: some ids become unknown, so that
+    /// the model learns what to do without them. `rates` say how often, by input and row.
     pub fn training_batch(
         &self,
         numbers: &[usize],
@@ -133,7 +155,8 @@ impl<'a> Examples<'a> {
         rates: &[Vec<f32>],
     ) -> Result<Batch> {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let mut batch = self.batch_with(numbers, &mut rng)?;
+        let cases = Vec::from_iter(numbers.iter().map(|&i| self.draw_case(i, &mut rng)));
+        let mut batch = self.batch_with(numbers, &cases, &mut rng)?;
         for (lookup, rates) in batch.lookups.iter_mut().zip(rates) {
             for id in &mut lookup.ids {
                 let rate = rates[*id as usize];

@@ -13,23 +13,31 @@ pub(crate) struct TrainingData<'a> {
     pub given: &'a Corpus,
     /// The same sentences in the model's own tokens.
     pub own: Cow<'a, Corpus>,
-    /// Whether it came in words of a script with no spaces, and a new model learns it by character.
-    pub by_character: bool,
+    /// Whether it came in words that raw text does not show, and so a new model learns it by
+    /// character or by syllable.
+    pub splits_words: bool,
 }
 
 impl<'a> TrainingData<'a> {
     pub fn new(setup: &Setup, config: &Config, given: &'a Corpus) -> Self {
         let is_new = setup.predecessor().is_none();
-        Self::cut(setup, given, is_new && !stays_by_word(config) && given.is_learnt_by_character())
+        let by_character = || !stays_by_word(config) && given.is_learnt_by_character();
+        let by_syllable = || {
+            config.is_robust()
+                && config.tokenizer() != Some(Tokenizer::Char)
+                && given.has_joined_syllables()
+        };
+        Self::cut(setup, given, is_new && (by_character() || by_syllable()))
     }
 
-    pub fn cut(setup: &Setup, given: &'a Corpus, by_character: bool) -> Self {
+    pub fn cut(setup: &Setup, given: &'a Corpus, splits_words: bool) -> Self {
         let own = match setup.predecessor() {
             Some(model) => given.split_like(model.text_rules()),
-            None if by_character => Cow::Owned(given.by_character()),
+            None if splits_words && given.has_joined_syllables() => Cow::Owned(given.by_syllable()),
+            None if splits_words => Cow::Owned(given.by_character()),
             None => Cow::Borrowed(given),
         };
-        Self { given, own, by_character }
+        Self { given, own, splits_words }
     }
 
     /// The numbers of all its sentences.

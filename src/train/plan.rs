@@ -18,8 +18,8 @@ const USUAL_REPEATS: f64 = 0.1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Plan {
-    /// Whether the data comes in words, and is learnt by character.
-    pub by_character: bool,
+    /// Whether the data comes in words, and is learnt by character or by syllable.
+    pub splits_words: bool,
     pub rules: TextRules,
     /// The numbers of the labelled sentences that the first model does not see, sorted.
     pub held_out: Vec<usize>,
@@ -47,7 +47,7 @@ impl Plan {
         let own = data.select(sentences);
         let predecessor = setup.predecessor().map(Model::weights_checksum);
         let mut plan = Self {
-            by_character: data.by_character,
+            splits_words: data.splits_words,
             rules: fit_rules(setup, config, &own),
             held_out: Vec::new(),
             repeated_in_dev: dev.map_or_else(Vec::new, |dev| repeated_in_dev(dev, data.given)),
@@ -94,8 +94,10 @@ pub(crate) fn others(numbers: impl IntoIterator<Item = usize>, sorted: &[usize])
 pub(crate) fn fit_rules(setup: &Setup, config: &Config, own: &Corpus) -> TextRules {
     match (&setup.init, &setup.teacher) {
         (Some(old), _) => old.text_rules().grown(own),
+        (_, Some(teacher)) if config.is_robust() => teacher.text_rules().for_student(own),
         (_, Some(teacher)) => teacher.text_rules().clone(),
-        _ => TextRules::fit(own, config.tokenizer()),
+        _ if config.is_robust() => TextRules::fit(own, config.tokenizer()),
+        _ => TextRules::fit_literal(own, config.tokenizer()),
     }
 }
 

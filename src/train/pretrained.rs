@@ -30,7 +30,8 @@ impl<'a> Pretrained<'a> {
     }
 
     /// The output of the model's transformer, if it has one, for `labelled`, which is always the same
-    /// corpus, and then for `more` sentences that each stand alone.
+    /// corpus, and then for `more` sentences that each stand alone. If training recases sentences, it
+    /// has a recased copy of each too.
     pub fn encode_training(
         &mut self,
         model: &Model,
@@ -43,7 +44,12 @@ impl<'a> Pretrained<'a> {
         }
         let alone = |(i, sentence): (usize, Sentence)| sentence.in_document(usize::MAX - i);
         let more = Vec::from_iter(more.into_iter().enumerate().map(alone));
-        let vectors = self.encode(model, labelled.sentences().iter().chain(&more), control)?;
+        let sentences = Vec::from_iter(labelled.sentences().iter().chain(&more));
+        let recasing = &model.spec.features.settings.recasing;
+        let needs_copies = model.spec.features.transformer.is_some() && recasing.total() > 0.0;
+        let (cases, copies) = recasing.copies(if needs_copies { &sentences } else { &[] });
+        let vectors = self.encode(model, sentences.into_iter().chain(&copies), control)?;
+        let vectors = vectors.with_copies(cases);
         Ok(self.labelled.insert(vectors).clone())
     }
 

@@ -214,7 +214,7 @@ impl Trainer {
         let mut checkpoint = Checkpoint::open(setup, &given, train, dev)?;
         let (config, data, plan) = match checkpoint.resumed() {
             Some((config, plan)) => {
-                (config.clone(), TrainingData::cut(setup, train, plan.by_character), plan.clone())
+                (config.clone(), TrainingData::cut(setup, train, plan.splits_words), plan.clone())
             }
             None => {
                 let data = TrainingData::new(setup, &given, train);

@@ -6,6 +6,7 @@ mod crf;
 mod devices;
 mod distillation;
 mod evaluation;
+mod everyday_text;
 mod folder;
 mod honest_scores;
 mod model_file;

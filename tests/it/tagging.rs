@@ -30,8 +30,8 @@ fn offsets_are_those_of_the_untouched_input() {
     let entity = tagger.tag("𠮷\u{200b}去苏州和").unwrap().entities.pop().unwrap();
     assert_eq!((entity.text, entity.chars, entity.range), ("苏州", 3..5, 10..16));
     assert_eq!(
-        found(&tagger, "王明去了。 李华喜欢哈\t 尔滨大学。"),
-        "王明/PER 李华/PER 哈\t 尔滨/LOC"
+        found(&tagger, "王明去了。 李华喜欢哈\u{200b}尔滨大学。"),
+        "王明/PER 李华/PER 哈\u{200b}尔滨/LOC"
     );
     assert_eq!(tagger.tag(" \u{200b}").unwrap().token_count, 0);
 }

@@ -74,6 +74,17 @@ fn entities(tagger: &Tagger, text: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_recased_sentence_is_learnt_from_the_vectors_of_its_copy() {
+    let (transformer, upper_case) = (saved("roberta"), read(&columns(10).to_uppercase()));
+    let [without, with] = ["0", "0.5"].map(|share| {
+        let config = config(&transformer, &format!("{ALONE} recasing.upper={share}"));
+        let tagger = Tagger::new(fit(&Trainer::new(config), &CORPUS, None)).unwrap();
+        tagger.evaluate(&upper_case).unwrap().loss
+    });
+    assert!(with < without / 2.0, "{with} {without}");
+}
+
+#[test]
 fn the_file_alone_tags_as_the_trained_model_does() {
     for (family, precision) in [("distilbert", "f32"), ("xlm-roberta", "int8")] {
         let settings = format!("{ALONE} transformer.precision={precision}");

@@ -8,8 +8,8 @@ use super::token_stats::TokenStats;
 use crate::corpus::corpus::Corpus;
 use crate::corpus::sentence::Sentence;
 use crate::text::{
-    WordExceptions, WordRules, address_length, fold, is_clitic, is_elision, is_gap, is_item_number,
-    is_marked_name, is_unspaced, stem_before_clitic,
+    TokenRules, WordExceptions, WordRules, address_length, fold, is_clitic, is_elision, is_gap,
+    is_item_number, is_marked_name, is_unspaced, stem_before_clitic,
 };
 
 /// A longer token is not remembered.
@@ -59,10 +59,10 @@ fn abbreviations(corpus: &Corpus) -> BTreeSet<String> {
 }
 
 /// A kind of token stays whole if the corpus has it whole more often than in pieces.
-pub(super) fn fit_exceptions(corpus: &Corpus, rules: &WordRules) -> WordExceptions {
+pub(super) fn fit_exceptions(corpus: &Corpus, rules: &TokenRules) -> WordExceptions {
     let mut exceptions = WordExceptions { glued_stops: true, ..WordExceptions::default() };
     // If our own tokenizer cut the corpus, its tokens show nothing new.
-    if corpus.rules.is_none() {
+    if corpus.rules.as_ref().is_none_or(|own| own.tokens.syllables) {
         let count = |test: &dyn Fn(&str) -> bool| tokens(corpus).filter(|t| test(t)).count();
         let keeps_names = |mark: char| {
             let is_in_pieces = |&(first, name): &(&str, &str)| {
@@ -78,7 +78,8 @@ pub(super) fn fit_exceptions(corpus: &Corpus, rules: &WordRules) -> WordExceptio
         let with_clitics = count(&|token| stem_before_clitic(token).is_some());
         exceptions.clitics = with_clitics > count(&is_clitic);
     }
-    exceptions.tokens = whole_tokens(corpus, rules, &exceptions);
+    let rules = TokenRules { exceptions: exceptions.clone(), ..rules.clone() };
+    exceptions.tokens = whole_tokens(corpus, &rules);
     exceptions
 }
 
@@ -93,11 +94,7 @@ fn tokens_after_item_number(sentence: &Sentence) -> impl Iterator<Item = &str> {
 }
 
 /// The tokens that the tokenizer would not give, less those that the corpus has in pieces more often.
-fn whole_tokens(
-    corpus: &Corpus,
-    rules: &WordRules,
-    exceptions: &WordExceptions,
-) -> BTreeSet<String> {
+fn whole_tokens(corpus: &Corpus, rules: &TokenRules) -> BTreeSet<String> {
     let mut balances: FxHashMap<String, isize> = FxHashMap::default();
     for token in corpus.sentences().iter().flat_map(tokens_after_item_number) {
         let is_plain = token.chars().all(|c| c.is_alphanumeric() && !is_unspaced(c));
@@ -106,7 +103,7 @@ fn whole_tokens(
         }
     }
     // Amid words an abbreviation keeps its full stop, and an ordinal such as `3.` does not.
-    balances.retain(|token, _| exceptions.apply(&format!("x {token} x"), rules).len() > 3);
+    balances.retain(|token, _| rules.find(&format!("X {token} x")).len() > 3);
 
     let mut prefixes = FxHashSet::default();
     for token in balances.keys() {

@@ -50,7 +50,7 @@ impl Labelling<'_> {
             characters.extend(sentences.iter().flat_map(|sentence| sentence.text().chars()));
             Ok(())
         })?;
-        *config = config.with_swaps_for(kept.task_as_read(), kept.token_count(), raw_tokens);
+        *config = config.with_swaps_for(kept.given_task(), kept.token_count(), raw_tokens);
 
         let tagger = Tagger::on(teacher.clone(), setup.device)?;
         let store = Store::open(setup.labels_file().as_deref(), teacher.labels().len())?;
@@ -152,7 +152,7 @@ impl Labelling<'_> {
     ) -> Result<usize> {
         let settings = config.settings();
         let copies = settings.distillation.swaps;
-        if self.kept.task_as_read() != Task::Spans || copies == 0 || teacher.columns() > 0 {
+        if self.kept.given_task() != Task::Spans || copies == 0 || teacher.columns() > 0 {
             return Ok(0);
         }
         // Held-out sentences are stored after the others, and are no source.

@@ -11,8 +11,8 @@ use crate::tagger::{Tagger, masked_path};
 /// Refuses a teacher that cannot teach what `corpus` shows.
 pub(in crate::train) fn check_teacher(teacher: &Model, corpus: &Corpus) -> Result<()> {
     let refuse = |message: String| Err(Error::data(corpus.name(), None, message));
-    if corpus.task_as_read() != teacher.task() {
-        let (found, expected) = (corpus.task_as_read(), teacher.task());
+    if corpus.given_task() != teacher.task() {
+        let (found, expected) = (corpus.given_task(), teacher.task());
         return refuse(format!("its task is {found}, but the teacher's is {expected}"));
     }
     let known = teacher.tag_set().labels_of(corpus);
