@@ -18,7 +18,7 @@ pub(super) const SEVERAL: &str = "the task has several annotations, and the newe
 /// A shorter run of untouched records is always kept, and so is one within a file that is less than
 /// this share of it, since texts with no entity come in clumps.
 const MIN_RUN: usize = 8;
-const MIN_INNER_SHARE: f64 = 0.05;
+const MIN_INNER_SHARE: f64 = 0.1;
 /// A run is left out if reviewed records would give one so long with less than this probability.
 const MAX_CHANCE: f64 = 0.01;
 
@@ -116,12 +116,12 @@ fn unlikely_runs(untouched: &[bool]) -> Vec<Range<usize>> {
         // Laplace's rule of succession: after k of n, the next is unchanged with (k + 1) / (n + 2).
         let (k, n) = (unchanged - run.len(), all - run.len());
         let chance: f64 = (0..run.len()).map(|j| (k + j + 1) as f64 / (n + j + 2) as f64).product();
-        // Work stops before the end. Anywhere else, a run could have started after any changed record.
+        // Work stops before the end. Elsewhere a run could start after any changed record, and as
+        // neighbouring texts are alike, two of them count as one.
         let is_last = run.end == untouched.len();
+        let chance = if is_last { chance } else { places * chance.sqrt() };
         let is_long = is_last || run.len() as f64 >= MIN_INNER_SHARE * untouched.len() as f64;
-        let is_unlikely = run.len() >= MIN_RUN
-            && is_long
-            && chance * if is_last { 1.0 } else { places } < MAX_CHANCE;
+        let is_unlikely = run.len() >= MIN_RUN && is_long && chance < MAX_CHANCE;
         if is_unlikely {
             (unchanged, all) = (k, n);
         }
