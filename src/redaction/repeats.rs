@@ -15,6 +15,9 @@ const MAX_NAME_WORDS: usize = 32;
 /// A shorter number comes by chance.
 const MIN_DIGITS: usize = 4;
 
+/// What corpora call the type of people.
+const PERSON_TYPES: [&str; 6] = ["PER", "PERS", "PERSON", "NAME", "PATIENT", "人名"];
+
 /// Words that are far more often not a name.
 const COMMON: &str = "\
     all and any are but can for had has her him his how its may new not now one our out she the \
@@ -40,8 +43,18 @@ struct Name<'a> {
 }
 
 impl<'a> Names<'a> {
-    /// Adds a name, unless it is so short or common that hiding it would blank the text.
+    /// Adds a name. A person comes again by one word of it, so each of those is added too.
     pub fn add(&mut self, name: &str, label: &'a str) {
+        self.add_whole(name, label);
+        if PERSON_TYPES.iter().any(|kind| kind.eq_ignore_ascii_case(label)) {
+            let parts = name.split(|c| is_gap(c) || matches!(c, '·' | '・' | ','));
+            let parts = parts.filter(|part| part.len() < name.len() && !part.ends_with('.'));
+            parts.for_each(|part| self.add_whole(part, label));
+        }
+    }
+
+    /// Leaves it out if it is so short or common that hiding it would blank the text.
+    fn add_whole(&mut self, name: &str, label: &'a str) {
         let words = words(name);
         let letters = name.chars().filter(|c| c.is_alphabetic()).count();
         let digits = name.chars().filter(|c| c.is_numeric()).count();
