@@ -163,6 +163,10 @@ impl OldCheckpoint {
 fn checksum(model: &Model, version: u32, config: &str) -> String {
     let mut archive = model.encode();
     archive.put("format_version", &version);
+    // Those versions spelled out every word, and so had no keys for the token table.
+    archive.put("tokens", &model.spec.features.tokens);
+    archive.put("text_rules", model.text_rules());
+    let _ = archive.take_list::<u64>("embedding.keys");
     archive.metadata.insert("config".into(), config.into());
     archive.checksum()
 }

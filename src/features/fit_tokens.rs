@@ -59,7 +59,11 @@ impl Features {
     }
 
     fn add_token(&mut self, form: &str) {
-        if self.inputs[0].1.add(key(form)) {
+        self.add_row(form, key(form));
+    }
+
+    fn add_row(&mut self, form: &str, key: Key) {
+        if self.inputs[0].1.add(key) {
             self.tokens.push(form.into());
         }
     }
@@ -90,15 +94,20 @@ impl Features {
         pretrained: Pretrained,
         sources: &TokenSources,
     ) -> Result<Vectors> {
-        let Pretrained { keys, rows: mut values, total } = pretrained;
-        let words: Vec<String> = keys.iter().map(|word| self.normal_form(word).into()).collect();
+        let Pretrained { keys, hashes, rows: mut values, total } = pretrained;
+        let mut hashes = hashes.into_iter();
+        let words = Vec::from_iter(keys.iter().map(|word| {
+            let form = self.normal_form(word).into_owned();
+            let hash = if word.is_empty() { hashes.next() } else { None };
+            (hash.unwrap_or_else(|| key(&form)), form)
+        }));
         // Where several words have one normal form, the first counts.
-        let mut row_of_word = FxHashMap::default();
-        for (row, word) in words.iter().enumerate() {
-            row_of_word.entry(word.as_str()).or_insert(row);
+        let mut row_of_key = FxHashMap::default();
+        for (row, (key, _)) in words.iter().enumerate() {
+            row_of_key.entry(*key).or_insert(row);
         }
-        let vector_row = |form: &str| {
-            row_of_word.get(form).or_else(|| row_of_word.get(&*form.to_lowercase())).copied()
+        let vector_row = |own: Key, form: &str| {
+            row_of_key.get(&own).or_else(|| row_of_key.get(&key(&form.to_lowercase()))).copied()
         };
 
         // A frozen row with no vector could never be learnt.
@@ -106,7 +115,7 @@ impl Features {
         let mut covered_tokens = 0;
         let mut covered_text = 0;
         for (rank, form) in seen.iter().enumerate() {
-            let has_vector = vector_row(form).is_some();
+            let has_vector = vector_row(key(form), form).is_some();
             if has_vector {
                 covered_tokens += 1;
                 covered_text += u64::from(sources.counts.get(key(form)));
@@ -120,15 +129,15 @@ impl Features {
                 format!("none of its {total} vectors is for a token of {}", sources.corpus_name);
             return Err(Error::data(&self.settings.vectors.path, None, message));
         }
-        for word in &words {
+        for (key, word) in &words {
             if self.can_occur(word) {
-                self.add_token(word);
+                self.add_row(word, *key);
             }
         }
 
         let mut rows = Vec::new();
-        for (row, form) in self.tokens.iter().enumerate() {
-            if let Some(from) = vector_row(form) {
+        for (row, (form, &key)) in self.tokens.iter().zip(self.inputs[0].1.keys()).enumerate() {
+            if let Some(from) = vector_row(key, form) {
                 rows.push((row, from));
             }
         }

@@ -18,7 +18,7 @@ pub(crate) struct Features {
     pub gazetteers: Vec<Gazetteer>,
     /// How many extra columns a sentence must have.
     pub columns: usize,
-    /// The string of each row of the token table.
+    /// The string of each row of the token table. It is empty where a file held only the key.
     pub tokens: Vec<String>,
     /// In the order of `Architecture::all_tables`.
     pub inputs: Vec<(Source, Vocabulary)>,
@@ -37,6 +37,16 @@ impl Features {
         let inputs = sources.into_iter().map(|source| (source, Vocabulary::default())).collect();
         let tokens = vec![UNKNOWN_TOKEN.into()];
         Self { settings, rules, gazetteers, columns, tokens, inputs, transformer: None }
+    }
+
+    /// [`tokens`](Self::tokens) as a file may show them, so that it is no list of the names in its
+    /// data. Characters say little, and PyTorch needs all those of the textbook model.
+    pub fn readable_tokens(&self) -> Vec<&str> {
+        let has_tokens_alone = self.inputs.len() == 1 && self.transformer.is_none();
+        let is_plain = has_tokens_alone && !self.settings.automatic && !self.settings.text.fold;
+        let is_readable =
+            |token: &str| is_plain || token == UNKNOWN_TOKEN || token.chars().count() == 1;
+        self.tokens.iter().map(|token| if is_readable(token) { token } else { "" }).collect()
     }
 
     /// That of the token table, if there is one.

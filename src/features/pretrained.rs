@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use ndarray::Array2;
 
 use super::vectors::VectorTable;
+use super::vocabulary::Key;
 use crate::corpus::Corpus;
 use crate::math::principal_components;
 use crate::{Error, Result};
@@ -17,6 +18,8 @@ const TRANSFORMER_SIZE: usize = 96;
 #[derive(Debug)]
 pub(crate) struct Pretrained {
     pub(crate) keys: Vec<String>,
+    /// For each of those that is empty, in turn, the hash that a teacher knows it by.
+    pub(crate) hashes: Vec<Key>,
     /// A row for each key.
     pub(crate) rows: Array2<f32>,
     /// How many vectors the file has, kept or not.
@@ -52,7 +55,7 @@ impl Pretrained {
         }
         let rows = Array2::from_shape_vec((keys.len(), own), values).expect("a row for each key");
         let rows = if size < own { principal_components(rows, size) } else { rows };
-        Ok(Self { keys, rows, total })
+        Ok(Self { keys, hashes: Vec::new(), rows, total })
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a token looks like.
 
-use super::vocabulary::{Key, key, key_of_chars};
+use super::vocabulary::{Key, key};
+use crate::text::hash_of_chars;
 
 /// How many keys [`features`] gives.
 pub(super) const FEATURES: usize = 19;
@@ -35,7 +36,7 @@ fn shape(token: &str) -> impl Iterator<Item = char> {
 /// The shape, with each run of one class as one.
 pub(super) fn short_shape(token: &str) -> Key {
     let mut last = None;
-    key_of_chars(shape(token).filter(|&class| last.replace(class) != Some(class)))
+    hash_of_chars(shape(token).filter(|&class| last.replace(class) != Some(class)))
 }
 
 /// The spelling features of Huang et al. (2015).
@@ -43,8 +44,8 @@ pub(super) fn features(token: &str) -> [Key; FEATURES] {
     let any = |test: fn(char) -> bool| token.chars().any(test);
     let all = |test: fn(char) -> bool| token.chars().all(test);
     let lower = token.to_lowercase();
-    let prefix = |length| key_of_chars(lower.chars().take(length));
-    let suffix = |length| key_of_chars(lower.chars().rev().take(length));
+    let prefix = |length| hash_of_chars(lower.chars().take(length));
+    let suffix = |length| hash_of_chars(lower.chars().rev().take(length));
     [
         token.starts_with(char::is_uppercase).into(),
         all(char::is_uppercase).into(),
@@ -63,7 +64,7 @@ pub(super) fn features(token: &str) -> [Key; FEATURES] {
         suffix(5),
         key(&lower.replace(|c: char| !c.is_alphabetic(), "")),
         key(&lower.replace(char::is_alphabetic, "")),
-        key_of_chars(shape(token)),
+        hash_of_chars(shape(token)),
         short_shape(token),
     ]
 }

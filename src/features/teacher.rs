@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::inputs::Features;
 use super::pretrained::Pretrained;
-use super::vocabulary::{UNKNOWN, key};
+use super::vocabulary::{Key, UNKNOWN, Vocabulary, key};
 use crate::math::principal_components;
 
 #[derive(Clone, Copy)]
@@ -20,15 +20,17 @@ impl TeacherTable<'_> {
     /// student's size by principal components. `None` if the teacher has none.
     pub(super) fn vectors_for(&self, student: &Features, tokens: &[&str]) -> Option<Pretrained> {
         let mut forms: FxHashSet<_> = tokens.iter().map(|t| key(&student.normal_form(t))).collect();
-        let known = self.known_tokens().into_iter().filter(|token| student.can_occur(token));
-        let others = known.filter(|token| forms.insert(key(&student.normal_form(token))));
+        let known = self.known_tokens().into_iter().filter(|(token, _)| student.can_occur(token));
+        let others = known.filter(|(token, hash)| {
+            forms.insert(hash.unwrap_or_else(|| key(&student.normal_form(token))))
+        });
         let others = others.take(student.settings.vectors.extra);
 
-        let mut keys = Vec::new();
-        let mut values = Vec::new();
-        for token in tokens.iter().map(|&token| token.to_owned()).chain(others) {
-            if let Some(vector) = self.vector(&token) {
+        let (mut keys, mut hashes, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for (token, hash) in tokens.iter().map(|&token| (token.to_owned(), None)).chain(others) {
+            if let Some(vector) = self.vector(&token, hash) {
                 keys.push(token);
+                hashes.extend(hash);
                 values.extend(vector);
             }
         }
@@ -43,24 +45,30 @@ impl TeacherTable<'_> {
             padded.slice_mut(s![.., ..own_size]).assign(&own);
             padded
         };
-        Some(Pretrained { total: keys.len(), keys, rows })
+        Some(Pretrained { total: keys.len(), keys, hashes, rows })
     }
 
     /// The mean of the token's pieces in the transformer's table, or else its row in the token table.
-    fn vector(&self, token: &str) -> Option<Array1<f32>> {
+    fn vector(&self, token: &str, hash: Option<Key>) -> Option<Array1<f32>> {
         if let Some(transformer) = &self.features.transformer {
             return transformer.table_vector(token);
         }
-        let row = self.features.token_vocabulary()?.row(key(&self.features.normal_form(token)));
+        let hash = hash.unwrap_or_else(|| key(&self.features.normal_form(token)));
+        let row = self.features.token_vocabulary()?.row(hash);
         let embedding = self.embedding?;
         (row != UNKNOWN).then(|| embedding.row(row as usize).to_owned())
     }
 
-    fn known_tokens(&self) -> Vec<String> {
+    /// Each has its spelling, or else is empty and has its hash.
+    fn known_tokens(&self) -> Vec<(String, Option<Key>)> {
         let Some(transformer) = &self.features.transformer else {
-            return self.features.tokens[1..].to_vec();
+            let keys = self.features.token_vocabulary().map_or(&[][..], Vocabulary::keys);
+            let tokens = self.features.tokens.iter().zip(keys).skip(1);
+            return tokens
+                .map(|(token, &key)| (token.clone(), token.is_empty().then_some(key)))
+                .collect();
         };
         let ids = 0..transformer.encoder.shape.vocabulary as u32;
-        ids.filter_map(|id| transformer.tokenizer.whole_token(id)).collect()
+        ids.filter_map(|id| Some((transformer.tokenizer.whole_token(id)?, None))).collect()
     }
 }

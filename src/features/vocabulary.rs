@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::text::hash_of_chars;
+
 pub(crate) type Key = u64;
 
 /// The row of whatever a vocabulary lacks.
@@ -9,13 +11,9 @@ pub(crate) const UNKNOWN: u32 = 0;
 /// The name of that row.
 pub(crate) const UNKNOWN_TOKEN: &str = "<unk>";
 
-/// FNV-1a. Model files hold these keys, so neither this nor `pair` may ever change.
+/// Model files hold these keys, so neither this nor `pair` may ever change.
 pub(crate) fn key(text: &str) -> Key {
-    key_of_chars(text.chars())
-}
-
-pub(super) fn key_of_chars(chars: impl Iterator<Item = char>) -> Key {
-    chars.fold(0xcbf2_9ce4_8422_2325, |hash, c| (hash ^ c as u64).wrapping_mul(0x100_0000_01b3))
+    hash_of_chars(text.chars())
 }
 
 /// The key of two keys in this order.

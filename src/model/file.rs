@@ -117,8 +117,8 @@ impl Model {
         archive.metadata.insert("config".into(), config.to_toml());
         archive.put("labels", &tags.names());
         archive.put("tag_set", tags);
-        archive.put("tokens", &features.tokens);
-        archive.put("text_rules", &features.rules);
+        archive.put("tokens", &features.readable_tokens());
+        archive.put("text_rules", &features.rules.without_spellings());
         archive.put("gazetteers", &features.gazetteers);
         archive.put("columns", &features.columns);
         archive.put("temperature", &self.temperature);
@@ -207,7 +207,7 @@ impl Model {
 
 fn put_keys<'a>(archive: &mut Archive<'a>, features: &'a Features) {
     for (source, vocabulary) in &features.inputs {
-        if *source != Source::Tokens {
+        if *source != Source::Tokens || features.readable_tokens().contains(&"") {
             let keys = vocabulary.keys();
             archive.put_tensor(&format!("{}.keys", source.name()), &[keys.len()], keys);
         }
@@ -224,10 +224,16 @@ fn take_features(archive: &mut Archive<'_>, settings: Settings) -> Result<Featur
         return Err("its tokens lack the unknown one".into());
     }
     for (source, vocabulary) in &mut features.inputs {
+        let (name, tokens) = (format!("{}.keys", source.name()), &features.tokens);
         let keys = match source {
-            Source::Tokens => features.tokens.iter().map(|token| key(token)).collect(),
-            _ => archive.take_list(&format!("{}.keys", source.name()))?,
+            Source::Tokens if archive.shape(&name).is_none() => {
+                tokens.iter().map(|t| key(t)).collect()
+            }
+            _ => archive.take_list(&name)?,
         };
+        if *source == Source::Tokens && keys.len() != tokens.len() {
+            return Err("its tokens are not one for each key of embedding.weight".into());
+        }
         if keys.is_empty() {
             return Err(format!("its tensor {}.keys is empty", source.name()));
         }

@@ -18,6 +18,7 @@ pub(crate) mod tokenizer;
 mod tokens;
 mod unicode;
 mod word_exceptions;
+mod word_set;
 mod words;
 
 pub(crate) use alignment::Alignment;
@@ -32,5 +33,8 @@ pub(crate) use split::{is_chinese_closer, is_chinese_stop};
 pub use tokenizer::Tokenizer;
 pub(crate) use tokens::TokenRules;
 pub(crate) use unicode::is_invisible;
-pub(crate) use word_exceptions::{WordExceptions, address_length, is_elision, is_marked_name};
+pub(crate) use word_exceptions::{
+    MAX_WHOLE_TOKEN_BYTES, WordExceptions, address_length, is_elision, is_marked_name,
+};
+pub(crate) use word_set::{WordSet, hash_of_chars};
 pub(crate) use words::{WordRules, capitalised, is_clitic, is_item_number, stem_before_clitic};

@@ -85,6 +85,15 @@ impl TextRules {
         Self { tokens, ..Self::new(tokenizer) }
     }
 
+    /// The same rules, with only hashes of the words that came from the data.
+    pub fn without_spellings(&self) -> Self {
+        let mut rules = self.clone();
+        rules.tokens.words.abbreviations.forget_spellings();
+        rules.tokens.exceptions.tokens.forget_spellings();
+        rules.spellings.distinct.forget_spellings();
+        rules
+    }
+
     pub fn tokenizer(&self) -> Tokenizer {
         self.tokens.tokenizer
     }

@@ -1,7 +1,7 @@
 //! One text has many spellings. These rules say which are looked up alike.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -9,6 +9,7 @@ use unicode_normalization::char::decompose_compatible;
 
 use super::characters::{fold, fold_char};
 use super::unicode::{Class, VOWEL_MARK, is_invisible, is_plain};
+use super::word_set::WordSet;
 
 /// Compatibility characters that are the usual way to write something, so that a transformer knows
 /// them as they are: full-width ASCII, Korean letters on their own, and the Thai and Lao vowel am.
@@ -40,7 +41,7 @@ pub(crate) struct Spellings {
     /// Whether the training data has `、` between the items of a list.
     pub list_commas: bool,
     /// The tokens that the training data tells apart from their equivalents, folded.
-    pub distinct: BTreeSet<String>,
+    pub distinct: WordSet,
 }
 
 impl Spellings {
@@ -63,7 +64,7 @@ impl Spellings {
     }
 
     fn is_distinct(&self, token: &str) -> bool {
-        !self.distinct.is_empty() && self.distinct.contains(&*fold(token))
+        !self.distinct.is_empty() && self.distinct.contains(&fold(token))
     }
 
     /// NFKC, but for the usual forms. Hamza composes with its letter before the other marks go.

@@ -30,7 +30,10 @@ fn with_every_exception() -> TextRules {
     rules.tokens.whole_graphemes = true;
     rules.sentences.at_line_breaks = true;
     rules.tokens.exceptions = WordExceptions {
-        tokens: [":)", ":-)", "f.eks.", "l'", "!!", "Node.Red"].map(String::from).into(),
+        tokens: [":)", ":-)", "f.eks.", "l'", "!!", "Node.Red"]
+            .map(String::from)
+            .into_iter()
+            .collect(),
         mentions: true,
         hashtags: true,
         addresses: true,

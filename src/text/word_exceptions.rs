@@ -1,13 +1,15 @@
 //! Where a model's training data has other words than the word tokenizer would give.
 
-use std::collections::BTreeSet;
-use std::ops::{Bound, Range};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::characters::{fold, is_word_part};
+use super::word_set::WordSet;
 use super::words::{WordRules, is_clitic};
 
+/// The longest of the data's own tokens that is kept whole, in bytes.
+pub(crate) const MAX_WHOLE_TOKEN_BYTES: usize = 64;
 /// The longest address that is kept whole, in bytes.
 const MAX_ADDRESS_BYTES: usize = 512;
 /// After a full stop, these end a name and start no sentence.
@@ -17,7 +19,7 @@ const DOMAINS: [&str; 8] = ["Com", "Net", "Org", "Edu", "Gov", "Co", "Io", "Js"]
 #[serde(default)]
 pub(crate) struct WordExceptions {
     /// Tokens that stay whole, such as `:)` and `f.eks.`, folded.
-    pub tokens: BTreeSet<String>,
+    pub tokens: WordSet,
     /// Whether `@ada_l` is one token.
     pub mentions: bool,
     /// Whether `#SundayRun` is one token.
@@ -72,7 +74,7 @@ impl WordExceptions {
             pieces.push(range.start..range.start + at);
             pieces.push(range.start + at..range.start + after);
             pieces.push(range.start + after..range.end);
-        } else if is_elision(&word[..after]) && self.tokens.contains(&*fold(&word[..after])) {
+        } else if is_elision(&word[..after]) && self.tokens.contains(&fold(&word[..after])) {
             pieces.push(range.start..range.start + after);
             pieces.push(range.start + after..range.end);
         } else {
@@ -109,15 +111,14 @@ impl WordExceptions {
     fn longest_known(&self, text: &str, pieces: &[Range<usize>]) -> usize {
         let mut longest = 1;
         for last in 1..pieces.len() {
-            if pieces[last - 1].end != pieces[last].start {
+            if self.tokens.is_empty() || pieces[last - 1].end != pieces[last].start {
                 break;
             }
             let joined = fold(&text[pieces[0].start..pieces[last].end]);
-            let from_here = (Bound::Included(&*joined), Bound::Unbounded);
-            match self.tokens.range::<str, _>(from_here).next() {
-                Some(known) if *known == joined => longest = last + 1,
-                Some(known) if known.starts_with(&*joined) => {}
-                _ => break,
+            if self.tokens.contains(&joined) {
+                longest = last + 1;
+            } else if joined.len() >= MAX_WHOLE_TOKEN_BYTES {
+                break;
             }
         }
         longest

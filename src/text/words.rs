@@ -1,6 +1,5 @@
 //! Words and punctuation, as CoNLL-2003 has them.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +7,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::characters::{fold, fold_char, is_gap, is_latin, is_unspaced, is_word_part};
 use super::unicode::{EXTENDER, WITHIN_WORD, WORD_PART, is_invisible};
+use super::word_set::WordSet;
 
 #[rustfmt::skip]
 const ABBREVIATIONS: &[&str] = &[
@@ -30,7 +30,7 @@ pub(crate) struct WordRules {
     /// Whether a hyphen between letters is a token.
     pub hyphens: bool,
     /// The words that keep their full stop, beyond the common English ones.
-    pub abbreviations: BTreeSet<String>,
+    pub abbreviations: WordSet,
 }
 
 impl WordRules {

@@ -191,7 +191,7 @@ fn addresses_phone_numbers_and_long_numbers_are_hidden_by_their_shape() {
         }
     }
     assert_eq!(masked("2024-01-15 555-0123 555-0124"), "2024-01-15 [PHONE] [PHONE]");
-    assert_eq!(masked("1.13800138000, 6-4 6-2 7-5 555-0123"), "[PHONE], 6-4 6-2 7-5 [PHONE]");
+    assert_eq!(masked("1.13800138000, 6-4 6-2 7-5 555-0123"), "[ID], 6-4 6-2 7-5 [PHONE]");
     let ordinary = "on 2024-01-15 10:30, or 15.01.2024, in 1998-1999, $1,250,000 or 12 500 000, pi is \
                     3.14159265, 6-4 7-5 6-3 6-2, room 123456, @ada, a@b, 3@4.50, 二〇〇八年";
     assert_eq!(masked(ordinary), ordinary);
@@ -227,4 +227,48 @@ fn a_masked_record_has_only_the_fields_that_are_kept() {
         folder.run(&format!("{command} --keep-fields di"), "", 0)[1].contains("no field \"di\"")
     );
     folder.refuses("tag model --from text --to masked --keep-fields id", "", "needs records");
+}
+
+fn holds(model: &Model, word: &str) -> bool {
+    let bytes = model.to_bytes().to_ascii_lowercase();
+    bytes.windows(word.len()).any(|window| window == word.as_bytes())
+}
+
+#[test]
+fn a_model_file_holds_no_word_of_its_data_and_reads_text_as_before() {
+    let file = "Zorblax B-PER\nmet O\nQuux. O\nVelmira B-PER\nat O\nkip:)kap O\n. O\n\n\
+                Velmira B-PER\nleft O\nKrynth B-LOC\n. O\n\n";
+    let train = read(&file.repeat(20));
+    let config = |base: Config| small(base, "training.epochs=2 training.hold_out=0");
+    let model = fit(&Trainer::new(config(Config::default())), &train, None);
+    let loaded = Model::from_bytes(&model.to_bytes()).unwrap();
+    assert!(loaded.to_bytes() == model.to_bytes());
+
+    let (text, options) =
+        ("Zorblax met Quux. Velmira at kip:)kap.", TagOptions::default().marginals(true));
+    let [before, after] = [&model, &loaded].map(|model| Tagger::new(model.clone()).unwrap());
+    let tagged = after.tag_with(text, &options).unwrap();
+    assert_eq!(tagged, before.tag_with(text, &options).unwrap());
+    assert_eq!([tagged.tokens[2].text, tagged.tokens[5].text], ["Quux.", "kip:)kap"]);
+
+    // A student takes over the rows of its teacher's words, whether or not they are spelled.
+    let other = read(&"Wendlo B-PER\nmet O\nYarrix B-LOC\n\n".repeat(4));
+    let [student, same] = [&model, &loaded].map(|teacher| {
+        let config = small(
+            config(Config::default()),
+            "training.epochs=1 training.hold_out=0 vectors.extra=99",
+        );
+        fit(&Trainer::new(config).teacher(teacher.clone()), &other, None)
+    });
+    assert!(student.to_bytes() == same.to_bytes());
+    assert!(student.to_string().contains("for 11 tokens"), "{student}");
+    for word in ["zorblax", "velmira", "krynth", "quux", "kip:)kap", "wendlo"] {
+        assert!(
+            ![&model, &loaded.quantize(), &student].iter().any(|own| holds(own, word)),
+            "{word}"
+        );
+    }
+
+    let plain = fit(&Trainer::new(config(Config::preset("plain").unwrap())), &train, None);
+    assert!(holds(&plain, "\\\"zorblax\\\"") && holds(&MODEL, "\\\"苏\\\""));
 }

@@ -1,6 +1,6 @@
 //! What the word tokenizer learns from a corpus.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -8,12 +8,9 @@ use super::token_stats::TokenStats;
 use crate::corpus::corpus::Corpus;
 use crate::corpus::sentence::Sentence;
 use crate::text::{
-    TokenRules, WordExceptions, WordRules, address_length, fold, is_clitic, is_elision, is_gap,
-    is_item_number, is_marked_name, is_unspaced, stem_before_clitic,
+    MAX_WHOLE_TOKEN_BYTES, TokenRules, WordExceptions, WordRules, WordSet, address_length, fold,
+    is_clitic, is_elision, is_gap, is_item_number, is_marked_name, is_unspaced, stem_before_clitic,
 };
-
-/// A longer token is not remembered.
-const MAX_TOKEN_BYTES: usize = 64;
 
 fn tokens(corpus: &Corpus) -> impl Iterator<Item = &str> {
     corpus.sentences().iter().flat_map(Sentence::tokens)
@@ -42,7 +39,7 @@ pub(super) fn fit_rules(corpus: &Corpus, stats: &TokenStats) -> WordRules {
 }
 
 /// The words that have a full stop within a sentence more often than they are seen without one.
-fn abbreviations(corpus: &Corpus) -> BTreeSet<String> {
+fn abbreviations(corpus: &Corpus) -> WordSet {
     let mut balances: BTreeMap<&str, isize> = BTreeMap::new();
     for (token, _) in pairs(corpus) {
         if let Some(stem) = token.strip_suffix('.').filter(|stem| is_word(stem)) {
@@ -94,11 +91,11 @@ fn tokens_after_item_number(sentence: &Sentence) -> impl Iterator<Item = &str> {
 }
 
 /// The tokens that the tokenizer would not give, less those that the corpus has in pieces more often.
-fn whole_tokens(corpus: &Corpus, rules: &TokenRules) -> BTreeSet<String> {
+fn whole_tokens(corpus: &Corpus, rules: &TokenRules) -> WordSet {
     let mut balances: FxHashMap<String, isize> = FxHashMap::default();
     for token in corpus.sentences().iter().flat_map(tokens_after_item_number) {
         let is_plain = token.chars().all(|c| c.is_alphanumeric() && !is_unspaced(c));
-        if !is_plain && token.len() <= MAX_TOKEN_BYTES && !token.contains(is_gap) {
+        if !is_plain && token.len() <= MAX_WHOLE_TOKEN_BYTES && !token.contains(is_gap) {
             *balances.entry(fold(token).into_owned()).or_default() += 1;
         }
     }
