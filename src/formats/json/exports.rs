@@ -101,7 +101,7 @@ pub(super) fn remove_untouched(
     removed
 }
 
-/// The runs that are too long for the rest of the file, the longest first.
+/// The runs that are too long for the rest of the file.
 fn unlikely_runs(untouched: &[bool]) -> Vec<Range<usize>> {
     let mut runs = Vec::new();
     let mut start = 0;
@@ -109,23 +109,25 @@ fn unlikely_runs(untouched: &[bool]) -> Vec<Range<usize>> {
         runs.extend(alike[0].then_some(start..start + alike.len()));
         start += alike.len();
     }
-    let (mut all, mut unchanged) = (untouched.len(), runs.iter().map(Range::len).sum::<usize>());
-    let places = (all - unchanged) as f64;
-    runs.sort_by_key(|run| std::cmp::Reverse(run.len()));
-    runs.retain(|run| {
+    let changed = untouched.len() - runs.iter().map(Range::len).sum::<usize>();
+    let is_unlikely = |run: &Range<usize>, unchanged: usize| {
         // Laplace's rule of succession: after k of n, the next is unchanged with (k + 1) / (n + 2).
-        let (k, n) = (unchanged - run.len(), all - run.len());
-        let chance: f64 = (0..run.len()).map(|j| (k + j + 1) as f64 / (n + j + 2) as f64).product();
+        let k = unchanged - run.len();
+        let next = |j: usize| (k + j + 1) as f64 / (changed + k + j + 2) as f64;
+        let chance: f64 = (0..run.len()).map(next).product();
         // Work stops before the end. Elsewhere a run could start after any changed record, and as
         // neighbouring texts are alike, two of them count as one.
         let is_last = run.end == untouched.len();
-        let chance = if is_last { chance } else { places * chance.sqrt() };
+        let chance = if is_last { chance } else { changed as f64 * chance.sqrt() };
         let is_long = is_last || run.len() as f64 >= MIN_INNER_SHARE * untouched.len() as f64;
-        let is_unlikely = run.len() >= MIN_RUN && is_long && chance < MAX_CHANCE;
-        if is_unlikely {
-            (unchanged, all) = (k, n);
-        }
-        is_unlikely
-    });
-    runs
+        run.len() >= MIN_RUN && is_long && chance < MAX_CHANCE
+    };
+    // One such run makes another look likelier, until it is taken out.
+    let mut unlikely = Vec::new();
+    let mut unchanged = untouched.len() - changed;
+    while let Some(i) = runs.iter().position(|run| is_unlikely(run, unchanged)) {
+        unchanged -= runs[i].len();
+        unlikely.push(runs.remove(i));
+    }
+    unlikely
 }
