@@ -104,11 +104,19 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
 }
 
 /// The values that let a model learn a new type and keep its others.
-pub(super) fn for_rehearsal(settings: &Settings) -> Table {
-    if !settings.automatic {
-        return Table::new();
+pub(super) fn for_rehearsal(data: &DataProfile, settings: &Settings) -> Table {
+    // The old model mislabels such copies, and they cost both old and new types.
+    let mut picks = flatten(toml! { distillation = { swaps = 0 } });
+    if settings.automatic && data.sentences < FEW_SENTENCES {
+        // In so few sentences every feature is rare, and dropping them all unteaches their use.
+        picks.extend(flatten(toml! {
+            tokens = { word_dropout = 0.03, rare_word_dropout = 0.0, word_dropout_count = 0.0 }
+            bigrams = { word_dropout = 0.03, word_dropout_count = 0.0 }
+            sparse = { word_dropout = 0.03, word_dropout_count = 0.0 }
+            training = { learning_rate = 0.002 }
+        }));
     }
-    flatten(toml! { training = { learning_rate = 0.002 } })
+    picks
 }
 
 /// How many copies of its text, with entities swapped, a student gets. Each takes the teacher's time.

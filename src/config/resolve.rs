@@ -20,13 +20,9 @@ impl Config {
         let given = self.inheriting(old)?;
         let mut config = given.or(&given.picks(data)).or(&old.completed().given);
         if data.rehearses {
-            let mut picks = automatic::for_rehearsal(&given.settings());
+            let mut picks = automatic::for_rehearsal(data, &given.settings());
             picks.retain(|key, _| !self.given.contains_key(key));
             config.given.extend(picks);
-            // It is picked once the raw text has been counted.
-            config
-                .given
-                .retain(|key, _| key != "distillation.swaps" || self.given.contains_key(key));
         }
         Ok(config)
     }

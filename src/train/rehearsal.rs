@@ -11,17 +11,19 @@ use rand::Rng;
 
 use crate::config::settings::Unmarked;
 use crate::corpus::Corpus;
-use crate::crf::CrfParams;
+use crate::crf::{CrfParams, Emissions, Workspace};
 use crate::error::{Error, Result};
 use crate::features::Batch;
 use crate::message::{Advice, message};
 use crate::model::Model;
-use crate::tags::{TagSet, Task};
+use crate::tags::{Span, Tag, Task};
 
 /// How far a new tag's score starts below that of `O`.
 const NEW_TAG_HANDICAP: f32 = 4.0;
 /// So far below it, the old model picks a new tag only where the labels leave no other.
 const ONLY_IF_FORCED: f32 = 1e3;
+/// An old type hides a new one if over one in so many of its spans lie on one of that.
+const OFTEN: usize = 10;
 /// The id of `O`, and the row of a table for what it does not know.
 const FALLBACK: usize = 0;
 
@@ -78,37 +80,78 @@ pub(super) fn widened_crf(crf: &CrfParams<f32>, tags: usize) -> [Array2<f32>; 3]
     [widened(&crf.transitions, (tags, tags)), edge(&crf.start), edge(&crf.end)]
 }
 
-/// Draws a path from the old model's distribution over those that the labels allow, and makes it the
-/// batch's target. A new type stays possible wherever the labels do not rule it out.
-pub(super) fn draw_targets(
-    batch: &mut Batch,
-    old_emissions: &Array2<f32>,
-    crf: &CrfParams<f32>,
-    tags: &TagSet,
-    unmarked: &[String],
-    rng: &mut impl Rng,
-) -> Result<()> {
-    let old_tags = old_emissions.ncols();
-    let is_new = |tag: usize| tag >= old_tags;
-    let is_unmarked =
-        |tag: usize| tag != FALLBACK && unmarked.contains(&tags.types()[tags.tags()[tag].label]);
-    let unmarked_tags = Vec::from_iter((0..old_tags).filter(|&tag| is_unmarked(tag)));
-    let mut emissions = widened(old_emissions, batch.allowed.dim());
-    for mut allowed in batch.allowed.rows_mut().into_iter().filter(|allowed| allowed[FALLBACK]) {
-        unmarked_tags.iter().for_each(|&tag| allowed[tag] = true);
-    }
-    for ((row, tag), score) in emissions.indexed_iter_mut() {
-        *score += match (batch.allowed[[row, tag]], is_new(tag)) {
-            (false, _) => f32::NEG_INFINITY,
-            (true, true) => -ONLY_IF_FORCED,
-            // Gumbel noise makes the best path a draw.
-            (true, false) => -(-rng.random_range(f32::MIN_POSITIVE..1.0).ln()).ln(),
+/// How the old model's tags bear on the new data.
+pub(super) struct Rehearsal {
+    /// For each of its tags, whether the labels leave that open wherever they say `O`.
+    is_unmarked: Vec<bool>,
+    /// For each, whether the old model often gives it to entities of a new type, as it does `O`.
+    hides_new_types: Vec<bool>,
+}
+
+impl Rehearsal {
+    /// `emissions` gives the old model's for a sentence of `corpus`.
+    pub fn new(
+        old: &Model,
+        unmarked: &[String],
+        corpus: &Corpus,
+        emissions: impl Fn(usize) -> Result<Array2<f32>>,
+    ) -> Result<Self> {
+        let (tags, crf, workspace) = (old.tag_set(), old.crf(1.0), &mut Workspace::default());
+        let old_labels = tags.labels_of(corpus);
+        let mut found = vec![0; tags.types().len()];
+        let mut mistaken = found.clone();
+        for (i, sentence) in corpus.sentences().iter().enumerate() {
+            let mut new = corpus.spans(sentence);
+            new.retain(|span| old_labels[span.label].is_none());
+            let path = crf.viterbi(Emissions::new(emissions(i)?.view()), workspace);
+            for span in tags.spans(&path.map(|path| path.tags).unwrap_or_default()) {
+                found[span.label] += 1;
+                let overlaps = |other: &Span| other.start < span.end && span.start < other.end;
+                mistaken[span.label] += usize::from(new.iter().any(overlaps));
+            }
+        }
+        let by_tag = |outside: bool, of_type: &dyn Fn(usize) -> bool| {
+            let of_tag =
+                |&tag: &Tag| if tag == Tag::OUTSIDE { outside } else { of_type(tag.label) };
+            tags.tags().iter().map(of_tag).collect()
         };
+        Ok(Self {
+            is_unmarked: by_tag(false, &|label| unmarked.contains(&tags.types()[label])),
+            hides_new_types: by_tag(true, &|label| mistaken[label] * OFTEN > found[label]),
+        })
     }
-    let path = crf.decode(&batch.packing, emissions.view());
-    for ((row, tag), allowed) in batch.allowed.indexed_iter_mut() {
-        let drawn = path[row] as usize;
-        *allowed &= tag == drawn || is_new(tag) || tag == FALLBACK && is_new(drawn);
+
+    /// Draws a path from the old model's distribution over those that the labels allow, and makes it
+    /// the batch's target. Where a tag of it may hide a new type, the labels alone can rule that out.
+    ///
+    /// So on average the loss is the cross-entropy with the old model, summed over the new types.
+    pub fn draw_targets(
+        &self,
+        batch: &mut Batch,
+        old_emissions: &Array2<f32>,
+        crf: &CrfParams<f32>,
+        rng: &mut impl Rng,
+    ) {
+        let is_new = |tag: usize| tag >= self.is_unmarked.len();
+        for mut allowed in batch.allowed.rows_mut().into_iter().filter(|row| row[FALLBACK]) {
+            allowed.iter_mut().zip(&self.is_unmarked).for_each(|(tag, is_open)| *tag |= is_open);
+        }
+        let mut emissions = widened(old_emissions, batch.allowed.dim());
+        for ((row, tag), score) in emissions.indexed_iter_mut() {
+            *score += match (batch.allowed[[row, tag]], is_new(tag)) {
+                (false, _) => f32::NEG_INFINITY,
+                (true, true) => -ONLY_IF_FORCED,
+                // With Gumbel noise on the emissions, the best path is nearly a fair draw.
+                (true, false) => -(-rng.random_range(f32::MIN_POSITIVE..1.0).ln()).ln(),
+            };
+        }
+        let path = crf.decode(&batch.packing, emissions.view());
+        for ((row, tag), allowed) in batch.allowed.indexed_iter_mut() {
+            let drawn = path[row] as usize;
+            *allowed &= match is_new(drawn) {
+                true => is_new(tag) || tag == FALLBACK,
+                false => tag == drawn || is_new(tag) && self.hides_new_types[drawn],
+            };
+        }
     }
-    Ok(())
 }

@@ -25,7 +25,13 @@ fn the_old_types_are_kept_and_the_run_says_how_well() {
     let folder = Folder::new();
     folder.write("drinks.conll", only_drinks(60));
     let train = |more: &str| {
-        let [_, log] = folder.run(&format!("train drinks.conll --init model -o new{more}"), "", 0);
+        let [_, log] = folder.run(
+            &format!(
+                "train drinks.conll --init model --config small.toml --epochs 12 -o new{more}"
+            ),
+            "",
+            0,
+        );
         let row = log.lines().find(|line| line.starts_with("PER ")).unwrap().to_owned();
         (f1_by_type(Model::load(folder.path("new")).unwrap()), row, log)
     };
@@ -54,7 +60,9 @@ fn raw_text_is_rehearsed_on_and_does_not_teach_that_the_new_type_is_absent() {
         "raw.txt",
         String::from_iter(text.sentences().iter().map(|one| format!("{}\n", one.text()))),
     );
-    let trainer = Trainer::default().init(MODEL.clone()).unlabelled(folder.path("raw.txt"));
+    let trainer = Trainer::new(small(Config::default(), "training.epochs=12"))
+        .init(MODEL.clone())
+        .unlabelled(folder.path("raw.txt"));
     let train = read(&only_drinks(40));
     let training = trainer.fit(&train, None, |_| ControlFlow::Continue(())).unwrap();
     assert!(training.teachers_labels.is_some_and(|unseen| unseen.sentences().len() > 10));

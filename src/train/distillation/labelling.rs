@@ -18,6 +18,7 @@ use crate::tagger::Tagger;
 use crate::tags::{Span, Task};
 use crate::threads::Threads;
 use crate::train::plan::Plan;
+use crate::train::rehearsal::Rehearsal;
 use crate::train::setup::Setup;
 use crate::wording::counted;
 
@@ -77,8 +78,14 @@ impl Labelling<'_> {
             let reused = counted(reused_tokens, "token");
             control.note(format!("reused the teacher's labels of {reused} from a stopped run"))?;
         }
-        control.note(summary(rehearses, raw_tokens, swapped_tokens))?;
-        let unmarked = rehearses.then(|| plan.unmarked.clone());
+        if !rehearses || raw_tokens > 0 {
+            control.note(summary(rehearses, raw_tokens, swapped_tokens))?;
+        }
+        let unmarked = rehearses
+            .then(|| {
+                Rehearsal::new(teacher, &plan.unmarked, kept, |i| Ok(store.read(i)?.emissions))
+            })
+            .transpose()?;
         Ok((
             TeacherTargets {
                 teacher: teacher.clone(),

@@ -10,15 +10,15 @@ use crate::crf::CrfParams;
 use crate::error::Result;
 use crate::features::Batch;
 use crate::model::{Model, ModelSpec};
-use crate::train::rehearsal::{draw_targets, widened_crf};
+use crate::train::rehearsal::{Rehearsal, widened_crf};
 
 /// The teacher's emissions: for the labelled sentences if they have gaps to fill, and then for others.
 pub(in crate::train) struct TeacherTargets {
     pub teacher: Model,
     pub(super) store: Store,
     pub(super) stored_labelled: usize,
-    /// If the teacher is the model that training starts from, its types that the labels never mark.
-    pub unmarked: Option<Vec<String>>,
+    /// If the teacher is the model that training starts from, how it fills the labels in.
+    pub unmarked: Option<Rehearsal>,
     /// Those of the labelled and the unlabelled text.
     pub characters: FxHashSet<char>,
 }
@@ -63,8 +63,9 @@ impl TeacherTargets {
             }
         }
         let crf = self.crf_for(student);
-        if let Some(unmarked) = &self.unmarked {
-            return draw_targets(batch, &emissions, &crf, &student.tags, unmarked, rng);
+        if let Some(rehearsal) = &self.unmarked {
+            rehearsal.draw_targets(batch, &emissions, &crf, rng);
+            return Ok(());
         }
         let temperature = student.features.settings.distillation.temperature;
         if temperature > 0.0 {
