@@ -1,7 +1,7 @@
 //! Labelled sentences in memory, and what is told from them. It knows of no file format.
 
-pub(crate) mod alignment;
 mod by_character;
+pub(crate) mod common_tokens;
 #[expect(clippy::module_inception, reason = "the other files import it, so it has its own")]
 mod corpus;
 mod derived;

@@ -10,7 +10,7 @@ use super::options::{Ends, Format, Offsets, Purpose, ReadOptions};
 use super::standoff::{Annotation, Document};
 use super::{brat, layout, parallel, read};
 use crate::corpus::sentence::Strings;
-use crate::corpus::{Corpus, Sentence, alignment};
+use crate::corpus::{Corpus, Sentence, common_tokens};
 use crate::error::{Error, Result};
 use crate::io::text;
 use crate::message::{Advice, message};
@@ -64,7 +64,7 @@ impl Corpus {
             if let [first] = &parts[..]
                 && options.rules.is_none()
             {
-                let fitted = || TextRules::fit(first, options.tokenizer);
+                let fitted = || options.rules_of(first);
                 options.rules = Some(first.rules.clone().unwrap_or_else(fitted));
             }
             parts.push(Self::read(path, &options)?);
@@ -126,7 +126,7 @@ impl Corpus {
             (options.offsets, options.ends) = (None, None);
             options.encoding.take_if(|_| matches!(format, Format::Jsonl | Format::LabelStudio));
         }
-        alignment::align(gold, Self::read(predicted, &options)?)
+        common_tokens::align(gold, Self::read(predicted, &options)?)
     }
 
     /// Makes a corpus of pairs of tokens and tags. A sentence's line is its place, from 1.
@@ -208,9 +208,15 @@ impl Corpus {
 }
 
 impl ReadOptions {
+    /// The rules that a model gets which is trained on `corpus`.
+    fn rules_of(&self, corpus: &Corpus) -> TextRules {
+        let fit = if self.literal_text { TextRules::fit_literal } else { TextRules::fit };
+        fit(corpus, self.tokenizer)
+    }
+
     /// Reads a dev or test file with the task and the tokens of this training corpus.
     pub(crate) fn like(self, training: &Corpus) -> Self {
-        let rules = TextRules::fit(training, self.tokenizer);
+        let rules = self.rules_of(training);
         // A file of tags goes with one file of tokens, which was the training file.
         Self { tags_file: None, ..self }.for_model(training.task(), &rules, true)
     }

@@ -179,6 +179,8 @@ pub struct ReadOptions {
     pub keep_fields: bool,
     /// The rules of the model that the file is for.
     pub(crate) rules: Option<TextRules>,
+    /// Whether it is for a new model that has `text.robust` off.
+    pub(crate) literal_text: bool,
     pub(crate) purpose: Purpose,
 }
 

@@ -174,6 +174,10 @@ impl Trainer {
     fn with_settings(&self, mut options: ReadOptions) -> ReadOptions {
         options.task = self.setup.config.task().or(options.task);
         options.tokenizer = self.setup.config.tokenizer().or(options.tokenizer);
+        // A run that is resumed must cut its texts as it did when it began.
+        let resumed = self.setup.checkpoint.as_deref().filter(|_| self.setup.resume);
+        let saved = resumed.and_then(checkpoint::saved_config);
+        options.literal_text = !saved.as_ref().unwrap_or(&self.setup.config).is_robust();
         options
     }
 

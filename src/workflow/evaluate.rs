@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::data::{Content, Data};
 use crate::control::{Control, Event};
-use crate::corpus::{Corpus, alignment};
+use crate::corpus::{Corpus, common_tokens};
 use crate::error::{Error, Result};
 use crate::eval::{
     Difference, ErrorCounts, Interval, Intervals, Matching, RedactionScores, Scores,
@@ -213,7 +213,7 @@ impl ScoreRequest {
                     let gold =
                         self.gold.read(|own| ReadOptions { purpose: Purpose::Gold, ..own })?;
                     let predicted = predicted.read(|own| own.for_predictions(&gold))?;
-                    alignment::align(gold, predicted)
+                    common_tokens::align(gold, predicted)
                 }
             },
         }

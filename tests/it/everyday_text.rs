@@ -1,8 +1,9 @@
 //! Text as people and programs write it gives the entities of the clean text.
 
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use bilstm_crf::{Config, Corpus, Entry, Model, ReadOptions, Recall, Sentence, TagOptions};
+use bilstm_crf::{Config, Corpus, Entry, Event, Model, ReadOptions, Recall, Sentence, TagOptions};
 use bilstm_crf::{Tagger, Task, Trainer};
 
 use crate::folder::Folder;
@@ -337,4 +338,25 @@ fn a_model_of_text_with_no_capitals_ignores_case() {
 fn with_robust_off_each_spelling_stands_for_itself() {
     let tagger = train(&read(&english()), "text.robust=false training.epochs=1");
     assert_eq!(cut(&tagger, "_Nora_\t\u{ad} Գյումրի։ Նա"), "_Nora_ \u{ad} Գյումրի ։ Նա");
+}
+
+#[test]
+fn a_resumed_run_cuts_its_texts_as_it_did_when_it_began() {
+    let folder = Folder::new();
+    let record = r#"{"text": "ask nora. she is in _oslo_ now", "label": [[4, 8, "PER"]]}"#;
+    folder.write("chat.jsonl", format!("{record}\n").repeat(20));
+    let run = |settings| {
+        let config = small(Config::default(), &format!("training.hold_out=0 {settings}"));
+        let trainer = Trainer::new(config).checkpoint(folder.path("run")).resume(true);
+        let (corpus, _) =
+            trainer.read(&[folder.path("chat.jsonl")], None, &ReadOptions::default()).unwrap();
+        let stop_at_epoch = |event: &Event| match event {
+            Event::Epoch(_) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        let training = trainer.fit(&corpus, None, stop_at_epoch).unwrap();
+        (corpus.sentences().len(), training.epochs.len())
+    };
+    // The settings of an old checkpoint lack the key, and so have it off.
+    assert_eq!([run("text.robust=false"), run("")], [(20, 1), (20, 2)]);
 }

@@ -56,7 +56,11 @@ pub(in crate::formats) fn push(
     let mut rules = options.rules.clone();
     if documents.iter().any(|document| document.tokens.is_none()) {
         let texts = documents.iter().map(|document| document.text.as_str());
-        let fitted = || TextRules::for_texts(texts, options.tokenizer);
+        let fitted = || {
+            let mut rules = TextRules::for_texts(texts, options.tokenizer);
+            rules.tokens.unicode = !options.literal_text;
+            rules
+        };
         builder.rules = Some(rules.get_or_insert_with(fitted).clone());
     }
     let mut aligner = Aligner {

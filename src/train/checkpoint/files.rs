@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::io::output::{OutputKind, is_stream, with_suffix};
+use crate::tensors::Header;
 
 fn names(path: &Path) -> impl Iterator<Item = PathBuf> {
     let numbered = (2..).map(|number: u32| with_suffix(path, &number.to_string()));
@@ -81,4 +83,11 @@ impl Drop for Lock {
         // A forked child would hold it on.
         let _ = self.file.unlock();
     }
+}
+
+/// The settings of a run that is saved at `path`. Resuming it will name any fault of its file.
+pub(in crate::train) fn saved_config(path: &Path) -> Option<Config> {
+    let header = Header::read(&mut File::open(existing(path).first()?).ok()?).ok()??;
+    let origin: serde_json::Value = serde_json::from_str(header.metadata.get("origin")?).ok()?;
+    Some(Config::from_toml(origin["config"].as_str()?).ok()?.completed())
 }

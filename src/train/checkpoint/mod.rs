@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub(super) use contents::{CheckpointWriter, FinishedTrial, Position, Snapshot};
 use contents::{DataChecksums, Origin};
 use files::Lock;
-pub(super) use files::existing;
+pub(super) use files::{existing, saved_config};
 use saved::SavedRun;
 
 use super::first_model::{FirstModel, ModelBuilder};
