@@ -33,6 +33,8 @@ const AMPLE_RAW_TOKENS: usize = 1_000_000;
 const STUDENT_TOKENS: usize = 200_000;
 /// The shares of lower, sentence, upper and title case.
 const RECASING: [f64; 4] = [0.13, 0.03, 0.04, 0.04];
+/// A transformer reads each sentence in just one other case, so lower case needs more of them.
+const RECASING_OVER_TRANSFORMER: [f64; 4] = [0.32, 0.03, 0.07, 0.03];
 
 /// What the automatic settings know of the data.
 #[derive(Clone, Copy)]
@@ -98,7 +100,7 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
         picks.extend(flatten(student(data)));
     }
     picks.insert("text.robust".into(), true.into());
-    picks.extend(flatten(recasing(data)));
+    picks.extend(flatten(recasing(data, &settings)));
     picks.extend(flatten(schedule(data, config, &settings)));
     picks
 }
@@ -217,8 +219,9 @@ fn student(data: &DataProfile) -> Table {
 }
 
 /// A model that sees only edited text takes a capital for the sign of a name, and finds none without.
-fn recasing(data: &DataProfile) -> Table {
-    let [lower, sentence, upper, title] = if data.has_case { RECASING } else { [0.0; 4] };
+fn recasing(data: &DataProfile, settings: &Settings) -> Table {
+    let shares = if settings.has_transformer() { RECASING_OVER_TRANSFORMER } else { RECASING };
+    let [lower, sentence, upper, title] = if data.has_case { shares } else { [0.0; 4] };
     toml! { recasing = { lower = lower, sentence = sentence, upper = upper, title = title } }
 }
 
