@@ -7,10 +7,10 @@ use ndarray::Array2;
 
 use super::inputs::Features;
 use super::token_vectors::{MAX_BYTES_IN_MEMORY, TokenVectors, VectorStore};
-use crate::Result;
 use crate::config::Config;
 use crate::control::Control;
 use crate::corpus::Sentence;
+use crate::error::Result;
 use crate::threads::Threads;
 use crate::transformer::{LayerRunner, Transformer};
 

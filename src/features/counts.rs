@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::inputs::Features;
 use super::source::Source;
 use super::vocabulary::Key;
-use crate::Result;
 use crate::corpus::{Corpus, Sentence};
+use crate::error::Result;
 
 /// Of unlabelled text, so many distinct features are counted for each table, in about 70 MB.
 const MAX_COUNTED: usize = 3_500_000;

@@ -6,9 +6,9 @@ use super::inputs::Features;
 use super::pretrained::VectorCache;
 use super::source::Source;
 use super::teacher::TeacherTable;
-use crate::Result;
 use crate::config::Settings;
 use crate::corpus::Corpus;
+use crate::error::Result;
 
 /// With unlabelled text, the token table takes at most so many of the most frequent tokens.
 const MAX_TOKENS: usize = 100_000;

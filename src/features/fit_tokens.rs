@@ -9,9 +9,9 @@ use super::pretrained::{Pretrained, VectorCache, select};
 use super::teacher::TeacherTable;
 use super::vectors::VectorTable;
 use super::vocabulary::{Key, key};
+use crate::error::{Error, Result};
 use crate::text::Tokenizer;
 use crate::transformer::locate;
-use crate::{Error, Result};
 
 /// The pretrained values of the token table.
 pub(crate) struct Vectors {

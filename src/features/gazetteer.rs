@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::vocabulary::{Key, key, pair};
+use crate::error::{Error, Result};
 use crate::io::text::Lines;
 use crate::tags::Role;
 use crate::text::{TextRules, fold};
-use crate::{Error, Result};
 
 const MAX_PHRASE_TOKENS: usize = 256;
 

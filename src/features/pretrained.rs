@@ -8,8 +8,8 @@ use ndarray::Array2;
 use super::vectors::VectorTable;
 use super::vocabulary::Key;
 use crate::corpus::Corpus;
+use crate::error::{Error, Result};
 use crate::math::principal_components;
-use crate::{Error, Result};
 
 /// The size that a transformer's embeddings are cut to, unless another is asked for.
 const TRANSFORMER_SIZE: usize = 96;

@@ -13,8 +13,8 @@ use ndarray::Array2;
 
 use super::batch::Batch;
 use super::recasing::Case;
+use crate::error::{Error, Result};
 use crate::math::row_mut;
-use crate::{Error, Result};
 
 /// More than this goes to a temporary file.
 pub(super) const MAX_BYTES_IN_MEMORY: usize = 256 << 20;
