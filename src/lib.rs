@@ -92,6 +92,7 @@ pub use tagger::{Evaluation, RawTextScore, Review};
 pub use tags::{Scheme, Task};
 pub use text::Tokenizer;
 pub use train::{CrossValidation, Ending, Trainer, Training, Validation};
+pub use workflow::ImportOptions;
 
 /// Compiles the README's example.
 #[cfg(doctest)]

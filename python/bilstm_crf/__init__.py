@@ -10,6 +10,7 @@ from . import _native
 from ._convert import convert
 from ._crf import Crf, Gradients
 from ._data import ReadOptions
+from ._import import import_model
 from ._results import (
     CrossValidation,
     Difference,
@@ -53,6 +54,7 @@ __all__ = [
     "TypeScores",
     "convert",
     "cross_validate",
+    "import_model",
     "score",
     "train",
 ]

@@ -8,6 +8,7 @@ mod cuda;
 mod data;
 mod errors;
 mod evaluate;
+mod import;
 mod pool;
 mod tag;
 mod tagger;
@@ -32,6 +33,8 @@ mod _native {
     use super::data::Source;
     #[pymodule_export]
     use super::evaluate::score;
+    #[pymodule_export]
+    use super::import::import_model;
     #[pymodule_export]
     use super::tagger::Tagger;
     #[pymodule_export]

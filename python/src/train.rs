@@ -102,13 +102,13 @@ impl Keywords<'_> {
 }
 
 /// Passes events on to Python's reporter, and stops the run at an exception or Ctrl-C.
-struct Observer {
-    reporter: Py<PyAny>,
-    exception: Option<PyErr>,
+pub struct Observer {
+    pub reporter: Py<PyAny>,
+    pub exception: Option<PyErr>,
 }
 
 impl Observer {
-    fn see(&mut self, event: &Event) -> ControlFlow<()> {
+    pub fn see(&mut self, event: &Event) -> ControlFlow<()> {
         if self.exception.is_none() {
             self.exception = Python::attach(|py| self.pass_on(py, event)).err();
         }
@@ -134,7 +134,7 @@ impl Observer {
     }
 
     /// The exception that stopped the work, or else its `outcome`.
-    fn unless_stopped<T>(&mut self, outcome: bilstm_crf::Result<T>) -> PyResult<T> {
+    pub fn unless_stopped<T>(&mut self, outcome: bilstm_crf::Result<T>) -> PyResult<T> {
         self.exception.take().map_or_else(|| outcome.map_err(raise), Err)
     }
 }

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from tokenizers import (
     trainers,
 )
 
+from bilstm_crf import Tagger, import_model
 from bilstm_crf._native import _Transformer
 
 FAMILIES = ["bert", "camembert", "distilbert", "electra", "ernie", "roberta", "xlm-roberta"]
@@ -182,6 +184,29 @@ def test_a_token_has_the_mean_vector_of_its_first_piece(saved):
     firsts = [next(place for place in own if names[place] not in "Ġ▁") for own in places]
     [found] = _Transformer(folder, 2, 3, False).vectors([tokens])
     np.testing.assert_allclose(found, hidden_states(model, ids)[2:].mean(0)[firsts], atol=5e-5)
+
+
+def test_an_imported_classifier_has_the_logits_of_its_first_pieces(saved: Any) -> None:
+    folder, tokenizer, model = saved
+    ids, places = encoded(saved, WORDS)
+    names = tokenizer.convert_ids_to_tokens(ids)
+    firsts = [next(place for place in own if names[place] not in "Ġ▁") for own in places]
+    logits = model(torch.tensor([ids])).logits[0, firsts].detach().numpy()
+
+    tagger = import_model(folder, tag_names=["I-PER", "O"], full_precision=True)
+    assert tagger.tags == ["O", "I-PER"]
+    # A tagger holds the encoder's vectors in 16 bits, which moves each value by up to 2⁻¹¹ of it.
+    weight = model.classifier.weight.detach().numpy()
+    rounding = 2**-11 * abs(hidden_states(model, ids)[LAYERS, firsts]) @ abs(weight).T
+    np.testing.assert_array_less(abs(tagger.emissions(WORDS)[:, ::-1] - logits), rounding)
+
+
+def test_advice_on_importing_is_in_pythons_terms(tmp_path: Path) -> None:
+    save_vocabulary(tmp_path, ["a"])
+    with pytest.raises(ValueError, match=r'tag_names=\["O", "B-PER"'):
+        import_model(tmp_path)
+    with pytest.raises(ValueError, match="bilstm-crf import"):
+        Tagger.load(tmp_path)
 
 
 @pytest.mark.parametrize("lower_case", [False, True])

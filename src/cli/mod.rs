@@ -8,6 +8,7 @@ mod cross_validate;
 mod decoding;
 mod eval;
 mod files;
+mod import;
 mod info;
 mod json;
 mod options;
@@ -50,6 +51,7 @@ enum Command {
     Score(score::Arguments),
     Quantize(quantize::Arguments),
     AddRules(add_rules::Arguments),
+    Import(import::Arguments),
     Rank(rank::Arguments),
     Check(check::Arguments),
     Convert(convert::Arguments),
@@ -67,6 +69,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Score(arguments) => score::run(arguments),
         Command::Quantize(arguments) => quantize::run(arguments),
         Command::AddRules(arguments) => add_rules::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
         Command::Rank(arguments) => rank::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Convert(arguments) => convert::run(arguments),

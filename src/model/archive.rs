@@ -1,13 +1,15 @@
-//! A network's weights in an [`Archive`], and saving one.
+//! A network's weights in an [`Archive`], and its file.
 
+use std::fs::File;
 use std::path::Path;
 
 use ndarray::Array2;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::output;
 use crate::nn::{TensorSpec, Weights};
 pub(crate) use crate::tensors::{Archive, Fault, Kind};
+use crate::transformer::is_pretrained;
 
 impl<'a> Archive<'a> {
     /// Adds the tensors of `specs`, with `prefix` before each name.
@@ -30,6 +32,23 @@ impl<'a> Archive<'a> {
             weights.0.push((spec.name.clone(), values));
         }
         Ok(weights)
+    }
+
+    /// Reads a file or a pipe, and hands its content to `decode`.
+    pub fn load<T>(
+        path: &Path,
+        kind: Kind,
+        decode: impl FnOnce(Self) -> std::result::Result<T, Fault>,
+    ) -> Result<T> {
+        let load = || {
+            let file = File::open(path).map_err(Error::io(path))?;
+            let metadata = file.metadata().map_err(Error::io(path))?;
+            let archive = Self::read(file, metadata.is_file().then_some(metadata.len()), kind);
+            archive.and_then(decode).map_err(|fault| Error::model(path, fault))
+        };
+        let advice = "it is a Hugging Face model; if that is a token classifier, make a model of it \
+                      with `bilstm-crf import FOLDER -o MODEL`";
+        load().map_err(|error| if is_pretrained(path) { Error::model(path, advice) } else { error })
     }
 
     /// Replaces the file at `path` in one step, or leaves it as it was.

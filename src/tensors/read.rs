@@ -1,8 +1,6 @@
 //! From bytes to an archive, with every check of the container.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
 
 use safetensors::tensor::TensorInfo;
 
@@ -10,27 +8,12 @@ use super::Fault;
 use super::archive::{Archive, Kind};
 use super::header::Header;
 use super::tensor::{Tensor, Values};
-use crate::error::Error;
 
 const ALTERED: &str = "it is damaged or was altered: its checksum does not match";
 /// The values that are allocated before any has arrived, where the input's length is unknown.
 const FIRST_VALUES: usize = 1 << 16;
 
 impl Archive<'_> {
-    /// Reads a file or a pipe, and hands its content to `decode`.
-    pub fn load<T>(
-        path: &Path,
-        kind: Kind,
-        decode: impl FnOnce(Self) -> Result<T, Fault>,
-    ) -> crate::error::Result<T> {
-        let file = File::open(path).map_err(Error::io(path))?;
-        let metadata = file.metadata().map_err(Error::io(path))?;
-        let length = metadata.is_file().then_some(metadata.len());
-        Self::read(file, length, kind)
-            .and_then(decode)
-            .map_err(|message| Error::model(path, message))
-    }
-
     /// Allocates no more than the `length` of the input, or without one twice what has arrived.
     pub fn read(input: impl Read, length: Option<u64>, kind: Kind) -> Result<Self, Fault> {
         let mut input = Input { bytes: input, length, position: 0 };

@@ -28,6 +28,12 @@ const MAX_CONFIG_MIB: usize = 4;
 /// XLM-RoBERTa's tokenizer takes 17 MB.
 const MAX_TOKENIZER_MIB: usize = 64;
 
+/// Whether `path` is a model's folder, or the weights in one.
+pub(crate) fn is_pretrained(path: &Path) -> bool {
+    let is_weights = WEIGHTS.iter().any(|weights| path.ends_with(weights));
+    if is_weights { path.with_file_name(CONFIG) } else { path.join(CONFIG) }.is_file()
+}
+
 pub(crate) fn read_text(folder: &Path, name: &str) -> Result<String, Fault> {
     text_of(name, &folder.join(name))
 }

@@ -2,6 +2,7 @@
 
 mod activation;
 mod attention;
+mod classifier;
 mod embeddings;
 mod encoder;
 mod files;
@@ -27,8 +28,9 @@ mod tokenizer_file;
 mod windows;
 
 pub(crate) use activation::Activation;
+pub(crate) use classifier::Classifier;
 pub(crate) use encoder::{EncoderLayer, LayerRunner, TransformerEncoder};
-pub(crate) use files::{VOCABULARY, open_weights, read_text};
+pub(crate) use files::{VOCABULARY, is_pretrained, open_weights, read_text};
 pub(crate) use hub::{download_missing, locate};
 pub(crate) use model::Transformer;
 pub use probe::TransformerProbe;

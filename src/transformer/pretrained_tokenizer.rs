@@ -53,8 +53,8 @@ fn configure(normalizer: &Value, config: &Value) -> Value {
 }
 
 fn word_piece(vocabulary: &str, config: &Value) -> Value {
-    let ids: Map<String, Value> =
-        vocabulary.lines().map(str::to_owned).zip((0..).map(Value::from)).collect();
+    let pieces = vocabulary.lines().map(|line| line.trim_end_matches([' ', '\t']).to_owned());
+    let ids: Map<String, Value> = pieces.zip((0..).map(Value::from)).collect();
     // `transformers` would lower the case for any model that does not say, and lose its capitals.
     let has_capital = |piece: &&String| piece.starts_with(char::is_uppercase);
     let is_cased = ids.keys().filter(has_capital).count() > ids.len() / 100;
@@ -90,8 +90,9 @@ fn for_japanese(tokenizer: &mut Value, config: &Value) {
     let mut steps = vec![json!({ "type": "NFKC" })];
     steps.extend((config["do_lower_case"] == true).then(|| json!({ "type": "Lowercase" })));
     tokenizer["normalizer"] = json!({ "type": "Sequence", "normalizers": steps });
-    tokenizer["pre_tokenizer"] = match config["subword_tokenizer_type"].as_str() {
-        Some("character") => json!({ "type": "FixedLength", "length": 1 }),
-        _ => json!({ "type": "WhitespaceSplit" }),
-    };
+
+    let mut cuts = vec![json!({ "type": "WhitespaceSplit" })];
+    let by_character = config["subword_tokenizer_type"] == "character";
+    cuts.extend(by_character.then(|| json!({ "type": "FixedLength", "length": 1 })));
+    tokenizer["pre_tokenizer"] = json!({ "type": "Sequence", "pretokenizers": cuts });
 }

@@ -4,11 +4,13 @@
 mod convert;
 mod data;
 mod evaluate;
+mod import;
 mod train;
 
 pub use convert::{ConvertReport, ConvertRequest, convert};
 pub use data::{Content, Data};
 pub use evaluate::{EvalReport, EvalRequest, ModelComparison, OtherModel, evaluate};
 pub use evaluate::{ScoreReport, ScoreRequest, score};
+pub use import::ImportOptions;
 pub use train::{BaseSettings, ModelFigures, ModelSource, SHORTHANDS, Score, Shorthand};
 pub use train::{TrainJob, TrainReport, TrainRequest};

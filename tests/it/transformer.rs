@@ -5,6 +5,7 @@
 mod download;
 #[cfg(feature = "download")]
 mod hub;
+mod import;
 #[path = "../../src/transformer/random_folder.rs"]
 pub mod random_folder;
 

@@ -181,7 +181,7 @@ fn a_faulty_model_folder_is_refused_with_its_cause() {
     fs::write(folder.path().join("vocab.txt"), "a\n".repeat(7)).unwrap();
     assert_refused(read(folder.path()), "6 vectors for 7 lines");
     fs::write(&weights, "a pointer to a large file").unwrap();
-    assert_refused(read(folder.path()), "not a whole safetensors file");
+    assert_refused(read(folder.path()), "neither a safetensors nor a PyTorch file");
     fs::remove_file(&weights).unwrap();
     assert_refused(read(folder.path()), "must hold");
 }

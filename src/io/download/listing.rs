@@ -19,13 +19,13 @@ impl Listing {
     /// Adds what one answer says. The hub's come first, and those of its storage do not replace them.
     /// A plain `ETag` is not taken, since mirrors and storage each have their own kind.
     pub fn add(&mut self, response: &Response) {
-        let hexadecimal = |header| {
+        // A commit names a folder, so it may have only letters and digits.
+        let word = |header, is_allowed: fn(&u8) -> bool| {
             let value = response.header(header)?.trim_start_matches("W/").trim_matches('"');
-            let is_hash = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_hexdigit());
-            is_hash.then(|| value.to_ascii_lowercase())
+            (!value.is_empty() && value.as_bytes().iter().all(is_allowed)).then(|| value.to_owned())
         };
-        self.commit = self.commit.take().or_else(|| hexadecimal("X-Repo-Commit"));
-        self.hash = self.hash.take().or_else(|| hexadecimal("X-Linked-Etag"));
+        self.commit = self.commit.take().or(word("X-Repo-Commit", u8::is_ascii_alphanumeric));
+        self.hash = self.hash.take().or(word("X-Linked-Etag", u8::is_ascii_hexdigit));
         self.size = self.size.or_else(|| response.header("X-Linked-Size")?.parse().ok());
     }
 
@@ -47,6 +47,7 @@ impl Listing {
             file.consume(file.buffer().len());
         }
         let digest = hasher.finish();
-        Ok(String::from_iter(digest.as_ref().iter().map(|byte| format!("{byte:02x}"))) == *expected)
+        let found = String::from_iter(digest.as_ref().iter().map(|byte| format!("{byte:02x}")));
+        Ok(found.eq_ignore_ascii_case(expected))
     }
 }

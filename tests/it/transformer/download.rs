@@ -56,11 +56,14 @@ impl Setup {
 
     /// `train` with these arguments, and with `HF_HOME` as `home` unless `variables` replace it.
     fn command(&self, arguments: &str, variables: Variables) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bilstm-crf"));
         let train =
             "train train.conll --dev train.conll -o model --epochs 1 --set encoder.hidden=4";
-        command.args(train.split(' ')).args(arguments.split(' '));
-        command.current_dir(&self.root).env_clear();
+        self.any_command(&format!("{train} {arguments}"), variables)
+    }
+
+    fn any_command(&self, line: &str, variables: Variables) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bilstm-crf"));
+        command.args(line.split(' ')).current_dir(&self.root).env_clear();
         // Windows cannot open a socket without it.
         if let Some(system) = std::env::var_os("SYSTEMROOT") {
             command.env("SYSTEMROOT", system);
@@ -146,6 +149,19 @@ fn weights_for_pytorch_are_taken_only_where_there_are_no_others() {
     fs::remove_file(setup.cached(WEIGHTS)).unwrap();
     assert_trained(setup.train(BERT, &[]));
     assert!(setup.cached("pytorch_model.bin").exists());
+}
+
+#[test]
+fn import_downloads_only_a_token_classifier() {
+    let setup = Setup::new();
+    let mut model = super::import::people_and_places();
+    model.save(&setup.path("hub/tiny/ner"), Dtype::F32, 1);
+    model.config["architectures"][0] = "BertForMaskedLM".into();
+    model.save(&setup.path("hub/tiny/base"), Dtype::F32, 1);
+    let import = |name| setup.any_command(&format!("import {name} -o m"), &[]).output().unwrap();
+    assert_refused(import("tiny/base"), "only a token classifier");
+    assert!(setup.hub.take_requests().iter().all(|request| request.file == "config.json"));
+    assert_trained(import("tiny/ner"));
 }
 
 #[test]
