@@ -19,10 +19,16 @@ pub fn legal_steps<'py>(
     tags: Vec<String>,
     scheme: &str,
 ) -> PyResult<Bound<'py, PyArray2<bool>>> {
-    let allows = parse::<Scheme>(scheme)?.rule(&tags).map_err(raise)?;
+    let scheme: Scheme = parse(scheme)?;
+    let crf = bilstm_crf::Crf::<f32>::zeros(tags.len());
+    let crf = crf.and_then(|crf| crf.with_scheme(scheme, &tags)).map_err(raise)?;
     let edge = tags.len();
-    let tag = |i: usize| (i < edge).then_some(i);
-    let legal = Array2::from_shape_fn((edge + 1, edge + 1), |(i, j)| allows(tag(i), tag(j)));
+    let legal = Array2::from_shape_fn((edge + 1, edge + 1), |(i, j)| match (i < edge, j < edge) {
+        (true, true) => crf.transitions()[[i, j]] == 0.0,
+        (true, false) => crf.end()[i] == 0.0,
+        (false, true) => crf.start()[j] == 0.0,
+        (false, false) => true,
+    });
     Ok(legal.into_pyarray(py))
 }
 

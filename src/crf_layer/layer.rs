@@ -136,8 +136,7 @@ impl<F: Float> Crf<F> {
     }
 
     /// Forbids each step `(from, to)` that `allows` does not. `None` is the edge of the sentence.
-    /// [`Scheme::rule`] gives such a function, and [`with_scheme`](Self::with_scheme) also checks
-    /// that each tag has a name.
+    /// For a tag scheme, use [`with_scheme`](Self::with_scheme).
     #[must_use]
     pub fn constrained(self, allows: impl Fn(Option<usize>, Option<usize>) -> bool) -> Self {
         let CrfParams { mut transitions, mut start, mut end, .. } = self.params;

@@ -116,14 +116,9 @@ pub(crate) fn are_span_tags<'a>(values: impl Iterator<Item = &'a str>) -> bool {
 }
 
 impl Scheme {
-    /// Whether one of these tags may follow another, by their indices, for
-    /// [`Crf::constrained`](crate::Crf::constrained). `None` is the edge of the sentence. There must be a
-    /// name for every tag: the rule panics if it is asked about one that has none.
-    ///
-    /// # Errors
-    ///
-    /// If one is neither `O` nor a tag of this scheme.
-    pub fn rule<T: AsRef<str>>(
+    /// Whether one of these tags may follow another, by their indices. `None` is the edge of the
+    /// sentence. It is an error if one is neither `O` nor a tag of this scheme.
+    pub(crate) fn rule<T: AsRef<str>>(
         self,
         tags: &[T],
     ) -> Result<impl Fn(Option<usize>, Option<usize>) -> bool + use<T>> {
@@ -141,11 +136,7 @@ impl Scheme {
             let label = written.iter().position(|other| other.kind == tag.kind).unwrap_or(0);
             known.push(Tag { role: tag.role, label });
         }
-        let tag = move |index: Option<usize>| {
-            let Some(i) = index else { return Tag::OUTSIDE };
-            assert!(i < known.len(), "the rule has {} names, and none for tag {i}", known.len());
-            known[i]
-        };
+        let tag = move |index: Option<usize>| index.map_or(Tag::OUTSIDE, |i| known[i]);
         Ok(move |from, to| self.allows(tag(from), tag(to)))
     }
 }

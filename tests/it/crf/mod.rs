@@ -32,7 +32,7 @@ fn free(tags: usize, device: Device) -> Crf {
 }
 
 fn bio(device: Device) -> Crf {
-    free(3, device).constrained(Scheme::Bio.rule(&["O", "B-X", "I-X"]).unwrap())
+    free(3, device).with_scheme(Scheme::Bio, &["O", "B-X", "I-X"]).unwrap()
 }
 
 fn best(crf: &Crf, emissions: &Array2<f32>) -> Vec<u32> {
@@ -289,7 +289,10 @@ fn bad_arguments_are_named() {
         (crf.clone().with_scheme(Scheme::Bio, &["O"]).unwrap_err(), "expected 2 names of tags"),
         (Crf::<f32>::zeros(0).unwrap_err(), "expected from 1 to 4096 tags"),
         (Crf::<f64>::zeros(2).unwrap().on(Device::Cuda).unwrap_err(), "computes in f32"),
-        (Scheme::Bio.rule(&["O", "S-X"]).err().unwrap(), "\"S-X\" is not a tag of the scheme bio"),
+        (
+            crf.clone().with_scheme(Scheme::Bio, &["O", "S-X"]).unwrap_err(),
+            "\"S-X\" is not a tag of the scheme bio",
+        ),
     ];
     for (error, message) in cases {
         assert!(error.to_string().contains(message), "{error}");

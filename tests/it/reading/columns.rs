@@ -424,9 +424,3 @@ fn extra_columns_must_fit_the_tokens() {
 fn a_corpus_does_not_guess_the_tags_of_a_foreign_sentence() {
     let _ = read("a", "Ines B-PER\n").tags(&read("b", "Kiel B-LOC\n").sentences()[0]);
 }
-
-#[test]
-#[should_panic(expected = "3 names, and none for tag 3")]
-fn a_rule_does_not_take_an_unnamed_tag_for_outside() {
-    Scheme::Bio.rule(&["O", "B-X", "I-X"]).unwrap()(None, Some(3));
-}
