@@ -3,6 +3,7 @@
 //! | Version | What is different |
 //! |---|---|
 //! | 1, 2 | Some settings have other names. A checkpoint holds neither its plan nor its model, but weights and the checksum of a first model, so both are made again as they were then. |
+//! | 2 | A transformer's tokenizer files were read literally. |
 //! | 1 | A run took the tokens of its data as they came, and fitted only a tokenizer. Two presets had other values. |
 //!
 //! A model of an old version needs nothing else: what it lacks has a default that means "as before".
@@ -22,6 +23,7 @@ use crate::train::checkpoint::contents::{DataChecksums, Origin, Position};
 use crate::train::data::TrainingData;
 use crate::train::plan::{Plan, fit_rules, others};
 use crate::train::setup::Setup;
+use crate::transformer::TokenizerReading;
 
 /// The old name of a setting, and its name now.
 const RENAMED_KEYS: [(&str, &str); 8] = [
@@ -106,6 +108,7 @@ impl OldCheckpoint {
             predecessor: setup.predecessor().map(Model::weights_checksum),
             labels_key: setup.teacher.as_ref().map(checksum_in_version_2).unwrap_or_default(),
             screens_raw_text: false,
+            tokenizer_reading: TokenizerReading::Literal,
         };
 
         let (kept, held_out) =

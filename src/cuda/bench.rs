@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::math::Packing;
 use crate::model::architecture::{Cell, Head, Layer, Recurrent};
 use crate::model::{Architecture, Weights};
-use crate::transformer::{LayerRunner, Transformer};
+use crate::transformer::{LayerRunner, TokenizerReading, Transformer};
 
 /// Works once on a batch of random sentences, and waits for the GPU.
 pub type GpuJob = Box<dyn FnMut() -> Result<()>>;
@@ -82,7 +82,7 @@ pub fn transformer_job(
         precision: if int8 { Precision::Int8 } else { Precision::F32 },
         context: false,
     };
-    let on_cpu = Transformer::open(&settings, false)?.encoder;
+    let on_cpu = Transformer::open(&settings, false, TokenizerReading::Intended)?.encoder;
     let on_gpu = GpuEncoder::on(Device::Cuda, &on_cpu)?;
     let embedded = random(lengths.iter().sum(), on_cpu.shape.size);
 

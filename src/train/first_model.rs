@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::features::Fitted;
 use crate::model::{Model, Opened, Student};
 use crate::text::{TextRules, Tokenizer};
-use crate::transformer::Transformer;
+use crate::transformer::{TokenizerReading, Transformer};
 
 pub(super) struct FirstModel {
     pub model: Model,
@@ -25,6 +25,7 @@ pub(super) struct ModelBuilder<'a, 'p> {
     /// It has a value for every setting.
     pub config: &'a Config,
     pub rules: &'a TextRules,
+    pub tokenizer_reading: TokenizerReading,
     pub corpus: &'a Corpus,
     pub targets: Option<&'a TeacherTargets>,
     pub pretrained: &'a mut Pretrained<'p>,
@@ -62,7 +63,8 @@ impl ModelBuilder<'_, '_> {
         let settings = self.config.settings();
         if settings.has_transformer() && self.pretrained.transformer.is_none() {
             let by_character = self.rules.tokenizer() == Tokenizer::Char;
-            let opened = Transformer::open(&settings.transformer, by_character)?;
+            let opened =
+                Transformer::open(&settings.transformer, by_character, self.tokenizer_reading)?;
             self.pretrained.transformer = Some(Arc::new(opened));
         }
         Ok(self.pretrained.transformer.clone())

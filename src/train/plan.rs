@@ -12,6 +12,7 @@ use crate::corpus::Corpus;
 use crate::error::Result;
 use crate::model::Model;
 use crate::text::TextRules;
+use crate::transformer::TokenizerReading;
 
 /// A dev set may have this share of its tokens in sentences that training has too, as new text would.
 const USUAL_REPEATS: f64 = 0.1;
@@ -33,6 +34,8 @@ pub(crate) struct Plan {
     pub labels_key: String,
     /// Whether raw text is rid of the sentences that give a score, and can give one itself.
     pub screens_raw_text: bool,
+    /// That of a transformer, which is read from its folder again when the run is resumed.
+    pub tokenizer_reading: TokenizerReading,
 }
 
 impl Plan {
@@ -55,6 +58,7 @@ impl Plan {
             predecessor,
             labels_key: predecessor.map(|checksum| format!("{checksum:08x}")).unwrap_or_default(),
             screens_raw_text: true,
+            tokenizer_reading: TokenizerReading::Intended,
         };
 
         let mut settings = config.settings().training;

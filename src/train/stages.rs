@@ -341,7 +341,9 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
     ) -> Result<T> {
         let Context { setup, threads, pretrained, .. } = &mut *self.context;
         let (config, rules, targets) = (&self.config, &self.plan.rules, self.targets.as_ref());
-        let mut builder = ModelBuilder { setup, config, rules, corpus, targets, pretrained };
+        let tokenizer_reading = self.plan.tokenizer_reading;
+        let mut builder =
+            ModelBuilder { setup, config, rules, tokenizer_reading, corpus, targets, pretrained };
         threads.run(|| take(self.checkpoint, &mut builder))
     }
 }

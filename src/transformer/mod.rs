@@ -33,6 +33,7 @@ pub(crate) use encoder::{EncoderLayer, LayerRunner, TransformerEncoder};
 pub(crate) use files::{VOCABULARY, is_pretrained, open_weights, read_text};
 pub(crate) use hub::{download_missing, locate};
 pub(crate) use model::Transformer;
+pub(crate) use pretrained_tokenizer::TokenizerReading;
 pub use probe::TransformerProbe;
 pub(crate) use shape::Shape;
 pub(crate) use subwords::SubwordTokenizer;

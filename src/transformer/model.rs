@@ -9,6 +9,7 @@ use super::embeddings::Embeddings;
 use super::encoder::{EncoderLayer, LayerRunner, TransformerEncoder};
 use super::folder::Folder;
 use super::hub::{fault_in, locate};
+use super::pretrained_tokenizer::TokenizerReading;
 use super::shape::Shape;
 use super::smoothing::CalibrationWindow;
 use super::subwords::SubwordTokenizer;
@@ -29,7 +30,11 @@ pub(crate) struct Transformer {
 
 impl Transformer {
     /// Reads the folder or the cached model that `settings` name. Nothing is downloaded.
-    pub fn open(settings: &settings::Transformer, by_character: bool) -> Result<Self> {
+    pub fn open(
+        settings: &settings::Transformer,
+        by_character: bool,
+        reading: TokenizerReading,
+    ) -> Result<Self> {
         let settings::Transformer { precision, context, .. } = *settings;
         let path = locate(&settings.path)?;
         let in_folder = |fault| fault_in(&path, fault);
@@ -37,7 +42,8 @@ impl Transformer {
         let shape = folder.shape;
         let layers = shape.pick_layers(settings.first_layer, settings.last_layer, by_character);
         let (first_layer, last_layer) = layers.map_err(Error::config)?.into_inner();
-        let tokenizer = SubwordTokenizer::read(&path, shape.vocabulary).map_err(in_folder)?;
+        let tokenizer =
+            SubwordTokenizer::read(&path, shape.vocabulary, reading).map_err(in_folder)?;
         let embeddings = Embeddings::read(&mut folder, &shape, precision).map_err(in_folder)?;
 
         let mut window = CalibrationWindow::new(&tokenizer, &embeddings, &shape);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
@@ -16,14 +17,26 @@ const NORMALIZER_KEYS: [(&str, &str); 3] = [
     ("tokenize_chinese_chars", "handle_chinese_chars"),
 ];
 
-pub(super) fn tokenizer_json(folder: &Path) -> Result<String, Fault> {
+/// How a folder's files become a tokenizer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum TokenizerReading {
+    /// As the model was trained: by its config, its class, and the case of its vocabulary.
+    Intended,
+    /// `tokenizer.json` alone, or else `vocab.txt` as that of BERT's own tokenizer.
+    Literal,
+}
+
+pub(super) fn tokenizer_json(folder: &Path, reading: TokenizerReading) -> Result<String, Fault> {
     let has = |file| folder.join(file).exists();
+    if has(TOKENIZER) && reading == TokenizerReading::Literal {
+        return read_text(folder, TOKENIZER);
+    }
     let config =
         if has(TOKENIZER_CONFIG) { read_json(folder, TOKENIZER_CONFIG)? } else { Value::Null };
     if has(TOKENIZER) {
         Ok(with_config(read_text(folder, TOKENIZER)?, &config))
     } else if has(VOCABULARY) {
-        Ok(word_piece(&read_text(folder, VOCABULARY)?, &config).to_string())
+        Ok(word_piece(&read_text(folder, VOCABULARY)?, &config, reading).to_string())
     } else {
         Err(format!("a model's folder must hold `{TOKENIZER}` or `{VOCABULARY}`"))
     }
@@ -52,8 +65,10 @@ fn configure(normalizer: &Value, config: &Value) -> Value {
     normalizer
 }
 
-fn word_piece(vocabulary: &str, config: &Value) -> Value {
-    let pieces = vocabulary.lines().map(|line| line.trim_end_matches([' ', '\t']).to_owned());
+fn word_piece(vocabulary: &str, config: &Value, reading: TokenizerReading) -> Value {
+    let is_literal = reading == TokenizerReading::Literal;
+    let spaces = |c| !is_literal && matches!(c, ' ' | '\t');
+    let pieces = vocabulary.lines().map(|line| line.trim_end_matches(spaces).to_owned());
     let ids: Map<String, Value> = pieces.zip((0..).map(Value::from)).collect();
     // `transformers` would lower the case for any model that does not say, and lose its capitals.
     let has_capital = |piece: &&String| piece.starts_with(char::is_uppercase);
@@ -63,7 +78,7 @@ fn word_piece(vocabulary: &str, config: &Value) -> Value {
         "clean_text": true,
         "handle_chinese_chars": true,
         "strip_accents": null,
-        "lowercase": !is_cased,
+        "lowercase": is_literal || !is_cased,
     });
     let mut tokenizer = json!({
         "version": "1.0",
@@ -77,9 +92,9 @@ fn word_piece(vocabulary: &str, config: &Value) -> Value {
             "vocab": ids,
         },
     });
-    if config["tokenizer_class"] == "BertJapaneseTokenizer"
-        || config["word_tokenizer_type"] == "mecab"
-    {
+    let is_japanese = config["tokenizer_class"] == "BertJapaneseTokenizer"
+        || config["word_tokenizer_type"] == "mecab";
+    if is_japanese && !is_literal {
         for_japanese(&mut tokenizer, config);
     }
     tokenizer

@@ -4,6 +4,7 @@ use ndarray::{Array2, Axis, s};
 
 use super::encoder::LayerRunner;
 use super::model::Transformer;
+use super::pretrained_tokenizer::TokenizerReading;
 use crate::config::settings::{self, Precision};
 use crate::corpus::Sentence;
 use crate::error::{Error, Result};
@@ -22,7 +23,7 @@ impl TransformerProbe {
             precision: if int8 { Precision::Int8 } else { Precision::F32 },
             context: false,
         };
-        Transformer::open(&settings, false).map(Self)
+        Transformer::open(&settings, false, TokenizerReading::Intended).map(Self)
     }
 
     /// The ids of each token's pieces.

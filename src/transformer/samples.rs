@@ -6,13 +6,15 @@ use safetensors::Dtype;
 use tempfile::TempDir;
 
 use super::model::Transformer;
+use super::pretrained_tokenizer::TokenizerReading;
 pub(crate) use super::random_folder::RandomModel;
 use crate::config::settings::{self, Precision};
 
 /// A random BERT of size 36, with 40 positions, that gives the mean of its layers 2 and 3.
 pub(crate) fn tiny(precision: Precision) -> Transformer {
     let folder = saved(&RandomModel::new("bert"));
-    Transformer::open(&settings_for(folder.path(), precision), false).unwrap()
+    Transformer::open(&settings_for(folder.path(), precision), false, TokenizerReading::Intended)
+        .unwrap()
 }
 
 pub(crate) fn saved(model: &RandomModel) -> TempDir {

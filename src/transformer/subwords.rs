@@ -5,7 +5,7 @@ use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::pretrained_tokenizer::tokenizer_json;
+use super::pretrained_tokenizer::{TokenizerReading, tokenizer_json};
 use super::tokenizer_file::TokenizerFile;
 use crate::tensors::Fault;
 use crate::text::{fold, is_unspaced};
@@ -38,8 +38,12 @@ pub(super) struct Pieces {
 }
 
 impl SubwordTokenizer {
-    pub fn read(folder: &Path, vocabulary: usize) -> Result<Self, Fault> {
-        Self::new(tokenizer_json(folder)?, vocabulary)
+    pub fn read(
+        folder: &Path,
+        vocabulary: usize,
+        reading: TokenizerReading,
+    ) -> Result<Self, Fault> {
+        Self::new(tokenizer_json(folder, reading)?, vocabulary)
     }
 
     pub fn new(json: String, vocabulary: usize) -> Result<Self, Fault> {

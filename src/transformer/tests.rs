@@ -10,6 +10,7 @@ use safetensors::Dtype;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::pretrained_tokenizer::TokenizerReading;
 use super::random_folder::{DEPTH, HEADS, PIECES, POSITIONS, SIZE, layer_modules, word_pieces};
 use super::samples::{RandomModel, saved, settings_for, tiny};
 use super::subwords::Pieces;
@@ -84,7 +85,7 @@ fn open(
 ) -> Result<Transformer> {
     let settings =
         settings::Transformer { first_layer, last_layer, ..settings_for(folder, precision) };
-    Transformer::open(&settings, false)
+    Transformer::open(&settings, false, TokenizerReading::Intended)
 }
 
 fn states(transformer: &Transformer, ids: &[u32]) -> Array2<f64> {

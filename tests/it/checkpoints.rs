@@ -4,8 +4,8 @@
 use std::fs;
 use std::ops::ControlFlow;
 
-use approx::assert_abs_diff_eq;
-use bilstm_crf::{Config, Corpus, Ending, Event, Model, ReadOptions, Stage, Trainer};
+use approx::{AbsDiffEq, assert_abs_diff_eq};
+use bilstm_crf::{Config, Corpus, Ending, Event, Model, ReadOptions, Stage, Tagger, Trainer};
 
 use crate::folder::Folder;
 use crate::support::*;
@@ -80,6 +80,25 @@ fn an_old_checkpoint_that_is_stopped_again_still_ends_in_that_model() {
         [fit(&trainer, &train, None), Model::load(stored("v2-student-finished.model")).unwrap()]
             .map(|model| model.transitions().mapv(|score| score.max(-1e9)));
     assert_abs_diff_eq!(found, expected, epsilon = 1e-3);
+}
+
+/// Its vocabulary has capitals and no config. Version 2 lowered the text's case, and a new run does not.
+#[test]
+fn an_old_checkpoint_keeps_the_pieces_that_its_transformer_had() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored = |name: &str| format!("tests/checkpoints/{name}");
+    fs::copy(stored("v2-cased.checkpoint"), folder.path().join("run")).unwrap();
+    let trainer = Trainer::default().checkpoint(folder.path().join("run")).resume(true);
+    let [train, dev] = ["v2.conll", "v2-dev.conll"]
+        .map(|file| Corpus::read(stored(file), &ReadOptions::default()).unwrap());
+    assert!(trainer.fit(&train, Some(&dev), stop_after_an_epoch).unwrap().epochs.len() > 1);
+
+    let finished = Model::load(stored("v2-cased-finished.model")).unwrap();
+    let afresh = fit(&Trainer::new(finished.config().clone()), &train, Some(&dev));
+    let [resumed, afresh, expected] = [fit(&trainer, &train, Some(&dev)), afresh, finished]
+        .map(|model| Tagger::new(model).unwrap().emissions("Ada left Oslo").unwrap());
+    assert_abs_diff_eq!(resumed, expected, epsilon = 1e-2);
+    assert!(!afresh.abs_diff_eq(&expected, 0.1));
 }
 
 fn stop_after_an_epoch(event: &Event) -> ControlFlow<()> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::selection::{Selection, Unplaced, check_size};
-use crate::transformer::{SubwordTokenizer, VOCABULARY, open_weights, read_text};
+use crate::transformer::{SubwordTokenizer, TokenizerReading, VOCABULARY, open_weights, read_text};
 
 /// How the name of the input embeddings ends, in different families of models.
 const TENSOR_NAMES: [&str; 3] =
@@ -33,7 +33,7 @@ pub(super) fn read(folder: &Path, selection: &mut Selection<'_>) -> Unplaced<usi
 /// vocabulary are padding, or tokens that were added later.
 fn whole_tokens(folder: &Path, rows: usize) -> Unplaced<Vec<Option<String>>> {
     if !folder.join(VOCABULARY).exists() {
-        let tokenizer = SubwordTokenizer::read(folder, rows)?;
+        let tokenizer = SubwordTokenizer::read(folder, rows, TokenizerReading::Literal)?;
         return Ok((0..rows as u32).map(|id| tokenizer.whole_token(id)).collect());
     }
     let text = read_text(folder, VOCABULARY)?;

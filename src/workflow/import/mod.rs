@@ -17,7 +17,7 @@ use crate::message::{Advice, Message, message};
 use crate::model::{Model, Weights};
 use crate::tags::{Scheme, Task};
 use crate::text::{Masks, ReadyTokens, TextRules, Tokenizer};
-use crate::transformer::{Classifier, Transformer};
+use crate::transformer::{Classifier, TokenizerReading, Transformer};
 use labels::Labels;
 
 const NETWORK: &str = r#"
@@ -82,7 +82,8 @@ impl Model {
         let bias = classifier.bias.select(Axis(0), &labels.outputs);
 
         let mut config = config(path_or_name, classifier.depth, options)?;
-        let transformer = Transformer::open(&config.settings().transformer, false)?;
+        let transformer =
+            Transformer::open(&config.settings().transformer, false, TokenizerReading::Intended)?;
         let words = probe::sample_words(&transformer);
         let mut scheme = options.scheme;
         if scheme.is_none()
