@@ -54,7 +54,7 @@ impl<'a> Examples<'a> {
         let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
         rng.set_stream(epoch as u64);
         let mut order = Vec::from_iter(0..self.lengths.len());
-        if self.targets.is_some_and(|targets| targets.unmarked.is_some()) {
+        if self.targets.is_some_and(|targets| targets.rehearsal.is_some()) {
             // Only the labelled sentences teach the new types, so the others must not drown them.
             let labelled = self.gold.len();
             order[labelled..].shuffle(&mut rng);

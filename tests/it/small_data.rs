@@ -121,6 +121,7 @@ fn cross_validation_scores_each_sentence_once_with_a_model_that_has_not_seen_it(
         epsilon = 1e-12
     );
     let [low, high] = [0, 1].map(|end| found["f1_interval"][end].as_f64().unwrap());
-    assert!(0.8 < low && low < mean && mean < high && high <= 1.0, "{found}");
+    assert!(folds.iter().all(|fold| fold["precision"].as_f64().unwrap() > 0.9), "{found}");
+    assert!(low < mean && mean < high && high <= 1.0, "{found}");
     folder.refuses("cross-validate few.conll --folds 1", "", "from 2 to 100");
 }

@@ -72,7 +72,7 @@ impl Reader {
         reader.write("notes.jsonl", invent(200, rng).into_iter().map(record).collect());
         // A word more keeps them apart from the training sentences.
         let task = |(text, spans): (String, _)| {
-            annotated(&json!({"text": text.replace('。', "吧。")}), &spans)
+            annotated(&json!({"text": text.replace('。', "旅行。")}), &spans)
         };
         reader
             .write("dev.json", Value::from_iter(invent(30, rng).into_iter().map(task)).to_string());

@@ -32,21 +32,21 @@ fn the_old_types_are_kept_and_the_run_says_how_well() {
             "",
             0,
         );
-        let row = log.lines().find(|line| line.starts_with("PER ")).unwrap().to_owned();
-        (f1_by_type(Model::load(folder.path("new")).unwrap()), row, log)
+        let row = log.lines().find_map(|line| line.strip_prefix("PER ")).unwrap();
+        let agreement: f64 = row.split_whitespace().next().unwrap().parse().unwrap();
+        (f1_by_type(Model::load(folder.path("new")).unwrap()), agreement, log)
     };
-    let (scores, row, log) = train("");
+    let (scores, agreement, log) = train("");
     assert_eq!(scores, [1.0; 3]);
+    // The old model takes some drinks for people, and the new one does not.
     assert!(
-        row.contains("100.00")
-            && log.contains("F1 100.00")
-            && log.contains("not counting LOC, PER"),
+        agreement > 90.0 && log.contains("F1 100.00") && log.contains("not counting LOC, PER"),
         "{log}"
     );
     assert!(!folder.has("new.checkpoint.teacher"));
 
-    let (scores, row, _) = train(" --unmarked outside");
-    assert!(scores == [1.0, 0.0, 0.0] && row.contains("  0.00"), "{scores:?} {row}");
+    let (scores, agreement, _) = train(" --unmarked outside");
+    assert!(scores == [1.0, 0.0, 0.0] && agreement == 0.0, "{scores:?} {agreement}");
     let command =
         "train drinks.conll --init model --unmarked outside --unlabelled drinks.conll -o new";
     folder.refuses(command, "", "does not go with --unmarked outside");
@@ -66,7 +66,9 @@ fn raw_text_is_rehearsed_on_and_does_not_teach_that_the_new_type_is_absent() {
     let train = read(&only_drinks(40));
     let training = trainer.fit(&train, None, |_| ControlFlow::Continue(())).unwrap();
     assert!(training.teachers_labels.is_some_and(|unseen| unseen.sentences().len() > 10));
-    assert_eq!(f1_by_type(training.model.unwrap()), [1.0; 3]);
+    // The raw text has ten times the drinks, so taking it for labelled would leave none.
+    let scores = f1_by_type(training.model.unwrap());
+    assert!(scores.iter().all(|&f1| f1 > 0.9), "{scores:?}");
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl Labelling<'_> {
         if !rehearses || raw_tokens > 0 {
             control.note(summary(rehearses, raw_tokens, swapped_tokens))?;
         }
-        let unmarked = rehearses
+        let rehearsal = rehearses
             .then(|| {
                 Rehearsal::new(teacher, &plan.unmarked, kept, |i| Ok(store.read(i)?.emissions))
             })
@@ -91,7 +91,7 @@ impl Labelling<'_> {
                 teacher: teacher.clone(),
                 store,
                 stored_labelled,
-                unmarked,
+                rehearsal,
                 characters,
             },
             unseen,

@@ -18,7 +18,7 @@ pub(in crate::train) struct TeacherTargets {
     pub(super) store: Store,
     pub(super) stored_labelled: usize,
     /// If the teacher is the model that training starts from, how it fills the labels in.
-    pub unmarked: Option<Rehearsal>,
+    pub rehearsal: Option<Rehearsal>,
     /// Those of the labelled and the unlabelled text.
     pub characters: FxHashSet<char>,
 }
@@ -63,7 +63,7 @@ impl TeacherTargets {
             }
         }
         let crf = self.crf_for(student);
-        if let Some(rehearsal) = &self.unmarked {
+        if let Some(rehearsal) = &self.rehearsal {
             rehearsal.draw_targets(batch, &emissions, &crf, rng);
             return Ok(());
         }
