@@ -18,7 +18,7 @@ fn presets_load_and_print_as_they_read() {
 fn a_misspelt_key_names_the_nearest() {
     assert!(refusal("encoder.hiden", "1").ends_with("the nearest is encoder.hidden"));
     assert!(refusal("epochs", "1").ends_with("the nearest is training.epochs"));
-    let error = Config::from_toml("[trainig]\nrate = 1").unwrap_err();
+    let error = Config::from_toml("[trainig]\nlearning_rate = 1").unwrap_err();
     assert!(error.to_string().ends_with("the nearest is training.learning_rate"));
 }
 
