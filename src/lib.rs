@@ -81,7 +81,6 @@ pub use error::{Error, Result};
 pub use eval::{Bin, Calibration, Confusion, Difference, ErrorCounts, Interval, Intervals};
 pub use eval::{Leaks, Matching, Outcome, RedactionScores, Scores, TypeLeaks, TypeScores};
 pub use formats::{Ends, Format, Offsets, Overlaps, ReadOptions, WriteOptions};
-pub use io::output::OutputKind;
 pub use math::Float;
 pub use message::{Advice, Message};
 pub use model::{Entry, Model, Rule};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const MAX_THREADS: usize = 1024;
 

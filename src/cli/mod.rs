@@ -90,7 +90,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| {
         let kind = match cause.downcast_ref() {
-            Some(crate::Error::Io { cause, .. }) => Some(cause.kind()),
+            Some(crate::error::Error::Io { cause, .. }) => Some(cause.kind()),
             _ => cause.downcast_ref().map(io::Error::kind),
         };
         kind == Some(io::ErrorKind::BrokenPipe)

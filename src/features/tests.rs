@@ -3,7 +3,7 @@ use ndarray::array;
 use super::counts::Counts;
 use super::vocabulary::pair;
 use super::*;
-use crate::Config;
+use crate::config::Config;
 use crate::corpus::{Corpus, Sentence};
 use crate::formats::ReadOptions;
 use crate::tags::Role::{Begin, End, Inside, Outside, Single};

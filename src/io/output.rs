@@ -23,10 +23,8 @@ const REPORT_MARKS: [&str; 2] = [
 const REPORT_HEAD_BYTES: u64 = 1 << 14;
 
 /// A kind of file that the commands write.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OutputKind {
+pub(crate) enum OutputKind {
     Model,
     Checkpoint,
     Report,

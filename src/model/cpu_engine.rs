@@ -8,7 +8,7 @@ use super::architecture::{Architecture, Table};
 use super::engine::{Engine, Optimizer, State, Step};
 use super::network::{Network, Workspace};
 use super::optimizer::Trained;
-use crate::Result;
+use crate::error::Result;
 use crate::features::Batch;
 use crate::nn::{Mode, Weights};
 

@@ -1,6 +1,6 @@
 //! What the training loop needs of a device.
 
-use crate::Result;
+use crate::error::Result;
 use crate::features::Batch;
 use crate::model::Weights;
 

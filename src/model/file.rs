@@ -10,13 +10,13 @@ use ndarray::Array2;
 use super::archive::{Archive, Fault, Kind};
 use super::quantize::is_quantizable;
 use super::{Architecture, Model, ModelSpec, Rule, transformer_file};
-use crate::config::Settings;
+use crate::config::{Config, Settings};
+use crate::error::Error;
 use crate::features::{Features, Source, Vocabulary, key};
 use crate::io::output::OutputKind;
 use crate::nn::{QuantizedMatrix, QuantizedWeights, TensorSpec};
 use crate::tags::TagSet;
 use crate::transformer::Transformer;
-use crate::{Config, Error};
 
 const TEMPERATURES: RangeInclusive<f32> = 1e-3..=1e3;
 const MAX_TOKEN_SIZE: usize = 1 << 16;
@@ -32,7 +32,7 @@ impl Model {
     ///
     /// If the file cannot be read, or is cut, altered, foreign, at odds with itself or of a newer
     /// format.
-    pub fn load(path: impl AsRef<Path>) -> crate::Result<Self> {
+    pub fn load(path: impl AsRef<Path>) -> crate::error::Result<Self> {
         Archive::load(path.as_ref(), KIND, Self::decode)
     }
 
@@ -41,7 +41,7 @@ impl Model {
     /// # Errors
     ///
     /// If they are cut, altered, foreign or of a newer format.
-    pub fn from_bytes(bytes: &[u8]) -> crate::Result<Self> {
+    pub fn from_bytes(bytes: &[u8]) -> crate::error::Result<Self> {
         let model = Archive::read(bytes, Some(bytes.len() as u64), KIND).and_then(Self::decode);
         model.map_err(|message| Error::model("model", message))
     }
@@ -52,7 +52,7 @@ impl Model {
     ///
     /// If another kind of file is at `path`, or the model cannot be written whole. Any earlier file
     /// is then left as it was.
-    pub fn save(&self, path: impl AsRef<Path>) -> crate::Result<()> {
+    pub fn save(&self, path: impl AsRef<Path>) -> crate::error::Result<()> {
         OutputKind::Model.check_may_replace(path.as_ref())?;
         self.save_forced(path)
     }
@@ -62,7 +62,7 @@ impl Model {
     /// # Errors
     ///
     /// If it cannot be written whole.
-    pub fn save_forced(&self, path: impl AsRef<Path>) -> crate::Result<()> {
+    pub fn save_forced(&self, path: impl AsRef<Path>) -> crate::error::Result<()> {
         self.encode().save(path.as_ref())
     }
 

@@ -5,16 +5,16 @@ use std::sync::{Arc, Mutex};
 use ndarray::s;
 
 use super::{Architecture, Model, ModelSpec, Weights};
-use crate::config::Settings;
 use crate::config::settings::InnerScheme;
+use crate::config::{Config, Settings};
 use crate::corpus::{Corpus, Sentence};
+use crate::error::{Error, Result};
 use crate::features::{Features, FitSources, Fitted, Gazetteer, TeacherTable, VectorCache};
 use crate::message::{Advice, message};
 use crate::nn::QuantizedWeights;
 use crate::tags::{Scheme, TagSet};
 use crate::text::TextRules;
 use crate::transformer::Transformer;
-use crate::{Config, Error, Result};
 
 const TOKEN_TABLE: &str = "embedding.weight";
 

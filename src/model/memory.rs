@@ -6,7 +6,7 @@ use super::architecture::Architecture;
 use super::layer::values_per_token;
 use crate::config::settings::{OptimizerKind, Training};
 use crate::corpus::Corpus;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A container's limit on Linux, under cgroups of version 2 and 1.
 const LIMIT_FILES: [&str; 2] =

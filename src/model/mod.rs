@@ -44,8 +44,10 @@ pub(crate) use network::{Network, Workspace};
 pub(crate) use rule::Matches;
 pub use rule::{Entry, Rule};
 
+use crate::config::Config;
 use crate::corpus::{Corpus, Sentence};
 use crate::crf::CrfParams;
+use crate::error::{Error, Result};
 use crate::features::Features;
 use crate::formats::ReadOptions;
 use crate::message::{Advice, Message, message};
@@ -55,7 +57,6 @@ use crate::redaction::LeakScores;
 use crate::tags::{TagSet, Task};
 use crate::text::TextRules;
 use crate::wording::counted;
-use crate::{Config, Error, Result};
 use architecture::Head;
 
 /// A trained tagger, as its file holds it: settings, vocabularies, labels and weights.

@@ -1,9 +1,10 @@
 use approx::assert_abs_diff_eq;
 
+use crate::corpus::Corpus;
 use crate::eval::Outcome::*;
 use crate::eval::{GoldSpans, Matching, Scorer, Scores};
-use crate::tags::Span;
-use crate::{Corpus, ReadOptions, Task};
+use crate::formats::ReadOptions;
+use crate::tags::{Span, Task};
 
 fn read(tags: &str, options: ReadOptions) -> Corpus {
     Corpus::from_pairs([(tags.split(' ').map(|_| "x"), tags.split(' '))], &options).unwrap()
