@@ -40,7 +40,7 @@ pub(super) fn cross_validate(mut context: Context, count: usize) -> Result<Cross
     {
         context.control.report(Event::Stage(Stage::Fold { number, count }))?;
         let train = others(data.all(), &test);
-        let plan = Plan::new(setup, &setup.config, data, &train, None)?;
+        let plan = threads.run(|| Plan::new(setup, &setup.config, data, &train, None))?;
         let test = data.given.select(test).leaving_out_unless_marked(&plan.unmarked);
         let checkpoint = &mut Checkpoint::default();
         let mut run = Run::new(&mut context, checkpoint, plan, &setup.config, &train, None)?;

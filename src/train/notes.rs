@@ -39,7 +39,7 @@ pub(super) fn on_data(
     if !plan.unmarked.is_empty() {
         events.push(note(message![
             format!(
-                "the data never marks {}, which the model goes on finding; ",
+                "the data seldom or never marks {}, which the model goes on finding; ",
                 plan.unmarked.join(", ")
             ),
             Advice::value("unmarked", "outside"),

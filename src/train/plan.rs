@@ -64,7 +64,7 @@ impl Plan {
         let mut settings = config.settings().training;
         if let Some(old) = &setup.init {
             settings = config.inheriting(old.config())?.settings().training;
-            plan.unmarked = unmarked_types(old, &own, settings.unmarked, &setup.unlabelled)?;
+            plan.unmarked = unmarked_types(old, &own, settings.unmarked, setup)?;
         }
         // A teacher may have learnt every labelled sentence, so its student is scored on raw text.
         let scores_raw_text = setup.teacher.is_some() && !setup.unlabelled.is_empty();

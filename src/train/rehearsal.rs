@@ -3,12 +3,13 @@
 //! In such data `O` means "none of the marked types". The old model is the teacher of all that the
 //! labels leave open, and the new one starts out equal to it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use ndarray::{Array2, Axis};
 use rand::Rng;
 
+use super::distillation::teacher::labelled_by;
+use super::setup::Setup;
 use crate::config::settings::Unmarked;
 use crate::corpus::Corpus;
 use crate::crf::{CrfParams, Emissions, Workspace};
@@ -16,28 +17,46 @@ use crate::error::{Error, Result};
 use crate::features::Batch;
 use crate::message::{Advice, message};
 use crate::model::Model;
-use crate::tags::{Span, Tag, Task};
+use crate::tags::{Span, Tag, Task, find_type};
 
 /// How far a new tag's score starts below that of `O`.
 const NEW_TAG_HANDICAP: f32 = 4.0;
 /// So far below it, the old model picks a new tag only where the labels leave no other.
 const ONLY_IF_FORCED: f32 = 1e3;
+/// A type is unmarked if, in a sample of this size, the old model finds so many times its marks.
+const SAMPLE_SENTENCES: usize = 500;
+const FAR_MORE: usize = 4;
 /// An old type hides a new one if over one in so many of its spans lie on one of that.
 const OFTEN: usize = 10;
 /// The id of `O`, and the row of a table for what it does not know.
 const FALLBACK: usize = 0;
 
-/// The types of `old` that `corpus` never marks, and that are therefore unknown in it.
+/// The types of `old` that `corpus` never or hardly ever marks, and that are therefore unknown in it.
 pub(super) fn unmarked_types(
     old: &Model,
     corpus: &Corpus,
     unmarked: Unmarked,
-    raw_text: &[PathBuf],
+    setup: &Setup,
 ) -> Result<Vec<String>> {
     if old.task() == Task::Spans && unmarked != Unmarked::Outside {
-        return Ok(corpus.never_marked(old.types()));
+        let never = corpus.never_marked(old.types());
+        if never.len() == old.types().len() || corpus.is_partial() {
+            return Ok(never);
+        }
+        // A stray label must not pass for a type that was looked for.
+        let count = corpus.sentences().len();
+        let sample = corpus.select((0..count).step_by(count.div_ceil(SAMPLE_SENTENCES)));
+        let found = labelled_by(old, setup.device, corpus, sample.sentences().to_vec())?;
+        let spans_in = |corpus: &Corpus, kind: &str| {
+            find_type(corpus.types(), kind).map_or(0, |label| corpus.type_counts()[label])
+        };
+        let is_unmarked = |kind: &&String| {
+            never.contains(kind)
+                || spans_in(&found, kind) > FAR_MORE * (spans_in(&sample, kind) + 1)
+        };
+        return Ok(old.types().iter().filter(is_unmarked).cloned().collect());
     }
-    if raw_text.is_empty() {
+    if setup.unlabelled.is_empty() {
         return Ok(Vec::new());
     }
     Err(Error::config(message![

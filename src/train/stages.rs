@@ -140,6 +140,9 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
             let own = &self.context.data.own;
             self.context.pretrained.vectors.get_or_insert_with(|| VectorCache::for_all_of(own));
         }
+        if !self.plan.has_labelling(self.context.setup) {
+            self.checkpoint.check_labels(None)?;
+        }
         for stage in self.stages() {
             let ending =
                 self.context.control.report(Event::Stage(stage)).and_then(|()| match stage {
@@ -171,7 +174,7 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
             threads,
         };
         let (targets, unseen) = labelling.run(&mut self.config, &mut self.context.control)?;
-        self.checkpoint.check_labels(targets.checksum())?;
+        self.checkpoint.check_labels(Some(targets.checksum()))?;
         if setup.teacher.is_some() {
             self.profile.has_teacher = true;
             self.profile.sentences += targets.unlabelled_lengths().len();

@@ -215,6 +215,7 @@ impl Trainer {
             Some(teacher) => student_config(&setup.config, teacher)?,
             None => setup.config.clone(),
         };
+        let threads = self.own_threads()?;
         let mut checkpoint = Checkpoint::open(setup, &given, train, dev)?;
         let (config, data, plan) = match checkpoint.resumed() {
             Some((config, plan)) => {
@@ -222,12 +223,11 @@ impl Trainer {
             }
             None => {
                 let data = TrainingData::new(setup, &given, train);
-                let plan = Plan::new(setup, &given, &data, &data.all(), dev)?;
+                let plan = threads.run(|| Plan::new(setup, &given, &data, &data.all(), dev))?;
                 (given, data, plan)
             }
         };
 
-        let threads = self.own_threads()?;
         let mut context = Context::new(setup, &data, &threads, Control(&mut observe));
         let outcome = checkpoint.explain_start(setup, &mut context.control).and_then(|()| {
             Run::new(&mut context, &mut checkpoint, plan, &config, &data.all(), dev)?.complete()

@@ -53,6 +53,14 @@ pub fn convert(request: &ConvertRequest) -> Result<ConvertReport> {
     if data.options.tokenizer == Some(Tokenizer::Char) {
         corpus = by_character(&corpus)?;
     }
+    if corpus.origin.are_guesses
+        && !matches!(to, Format::Jsonl | Format::Doccano | Format::LabelStudio)
+    {
+        let name = corpus.name();
+        let warning =
+            format!("{name}: its labels are a tagger's guesses, which {to} cannot tell from gold");
+        corpus.warnings.push(warning.into());
+    }
     let mut bytes = Vec::new();
     corpus.write_with(&mut bytes, *to, writing)?;
     Ok(ConvertReport {

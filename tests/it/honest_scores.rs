@@ -149,6 +149,10 @@ fn a_student_with_no_dev_set_has_no_score_but_its_agreement_on_unseen_text() {
     let student = trainer("distillation.swaps=0")
         .teacher(bilstm_crf::Model::load(folder.path("slow")).unwrap());
     let train = read(&articles(10, 0, ""));
+    folder.write("same.txt", raw(&train));
+    let (training, _) = run(&student.clone().unlabelled(folder.path("same.txt")), &train, None);
+    assert!(training.teachers_labels.is_none() && training.epochs[0].agreement.is_none());
+
     let (training, _) = run(&student.unlabelled(folder.path("raw.txt")), &train, None);
     assert!(training.validation.is_none() && training.model.unwrap().temperature() == 1.0);
     let unseen = raw(&training.teachers_labels.unwrap());

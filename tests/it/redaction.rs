@@ -223,6 +223,8 @@ fn a_masked_record_has_only_the_fields_that_are_kept() {
     ];
     assert_eq!(folder.json(&format!("{command} --keep-fields id,content,text"), ""), expected);
     assert_eq!(folder.output(command, ""), "[PER]去了[LOC]。\n\n");
+    let piped = format!("{}\n王明去了苏州。\n", records.lines().next().unwrap());
+    assert_eq!(folder.output("tag model --to masked", &piped), "[PER]去了[LOC]。\n".repeat(2));
     assert!(
         folder.run(&format!("{command} --keep-fields di"), "", 0)[1].contains("no field \"di\"")
     );

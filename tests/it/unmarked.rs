@@ -89,3 +89,21 @@ fn such_a_run_resumes_to_the_same_bytes_and_its_folds_count_only_marked_types() 
     let found = unbroken.cross_validate(&train, 2, |_| ControlFlow::Continue(())).unwrap().unwrap();
     assert!(found.folds.iter().all(|fold| fold.types.keys().eq(["DRINK"])), "{found:?}");
 }
+
+#[test]
+fn a_stray_label_does_not_make_a_type_marked() {
+    let train = read(&(only_drinks(60) + "北 B-LOC\n京 I-LOC\n"));
+    let trainer = Trainer::new(small(Config::default(), "training.epochs=12 training.hold_out=0"));
+    let scores = f1_by_type(fit(&trainer.init(MODEL.clone()), &train, None));
+    assert!(scores.iter().all(|&f1| f1 > 0.9), "{scores:?}");
+}
+
+#[test]
+fn a_run_is_not_resumed_without_its_raw_text() {
+    let (folder, train) = (Folder::new(), corpus(40, 1));
+    folder.write("raw.txt", "王明又去了苏州。\n");
+    let trainer = Trainer::new(small(Config::default(), "training.epochs=2")).init(MODEL.clone());
+    let trainer = trainer.checkpoint(folder.path("run")).resume(true);
+    fit(&trainer.clone().unlabelled(folder.path("raw.txt")), &train, None);
+    assert!(trainer.train(&train, None).unwrap_err().to_string().contains("other unlabelled text"));
+}

@@ -239,9 +239,11 @@ impl Arguments {
         let named = Format::of(&self.input);
         let is_labelled =
             named != Format::Conll || self.input.extension().is_some_and(|e| e == "conll");
+        // As raw text, JSON would keep the names that it spells with escapes.
+        let text =
+            if style == Style::Masked { InputFormat::TextOrRecords } else { InputFormat::Text };
         let format = match self.from {
             Some(format) => format,
-            // As raw text, JSON would keep the names that it spells with escapes.
             None if style == Style::Masked && named == Format::Jsonl => {
                 InputFormat::Labelled(named)
             }
@@ -253,9 +255,9 @@ impl Arguments {
                 terminal::warning(format_args!(
                     "{name} is read as raw text; --from {named} would read it as {named}"
                 ));
-                InputFormat::Text
+                text
             }
-            None => InputFormat::Text,
+            None => text,
         };
         let has_fields = matches!(format, InputFormat::Labelled(format) if format != Format::Conll);
         ensure!(

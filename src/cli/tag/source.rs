@@ -26,6 +26,8 @@ const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 pub enum InputFormat {
     /// A document a line.
     Text,
+    /// The same, but a line that is a JSON object is a record.
+    TextOrRecords,
     Paragraphs,
     /// Its labels are not used, and columns and JSON lines need none.
     Labelled(Format),
@@ -79,10 +81,13 @@ impl InputFormat {
         let lines = || Lines::open(path, options.encoding.as_deref());
         let items = match self {
             Self::Text => by_line(lines()?, Content::Text),
-            Self::Labelled(Format::Jsonl | Format::Doccano) => {
+            Self::TextOrRecords | Self::Labelled(Format::Jsonl | Format::Doccano) => {
                 let asked = options.token_column.clone();
                 let mut results = ResultsField::new(Found::name(model.task()));
-                by_line(lines()?, move |line| json_content(&line, asked.as_deref(), &mut results))
+                by_line(lines()?, move |line| match self {
+                    Self::TextOrRecords if TextRecord::parse(&line).is_err() => Content::Text(line),
+                    _ => json_content(&line, asked.as_deref(), &mut results),
+                })
             }
             Self::Paragraphs => paragraphs(lines()?),
             Self::Labelled(Format::Conll) => {

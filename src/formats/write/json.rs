@@ -9,8 +9,9 @@ use crate::tags::Task;
 
 pub(super) fn lines(output: &mut FileWriter) -> Result<()> {
     let with_spans = output.corpus.task() == Task::Spans && !output.corpus.is_partial();
-    // They would be at odds with spans that overlap.
-    let has_tags = !with_spans || output.corpus.first_overlap().is_none();
+    // They would be at odds with spans that overlap, and have no score to mark them as guesses.
+    let corpus = output.corpus;
+    let has_tags = !with_spans || corpus.first_overlap().is_none() && !corpus.origin.are_guesses;
     for sentence in output.corpus.sentences() {
         let mut record = json!({"text": text_of(sentence).0});
         if has_tokens(sentence) || !with_spans {

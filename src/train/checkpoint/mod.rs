@@ -92,8 +92,8 @@ impl Checkpoint {
     }
 
     /// Takes the checksum of what a teacher has labelled, and refuses to resume with other labels.
-    pub fn check_labels(&mut self, checksum: u32) -> Result<()> {
-        self.labels = Some(checksum);
+    pub fn check_labels(&mut self, checksum: Option<u32>) -> Result<()> {
+        self.labels = checksum;
         match &self.saved {
             Some(saved) if saved.origin.labels != self.labels => {
                 Err(saved.refusal("another teacher or other unlabelled text"))

@@ -134,10 +134,9 @@ impl Labelling<'_> {
             ))?;
         }
         if setup.init.is_some() || dev.is_none() {
-            unseen = text.hold_out(config.settings().training.hold_out, tokens)?;
             let mut labelled = KnownText::default();
             labelled.add(kept.sentences());
-            unseen.retain(|sentence| !labelled.contains(sentence));
+            unseen = text.hold_out(config.settings().training.hold_out, tokens, &labelled)?;
         }
         if setup.init.is_some() {
             let settings = config.settings();

@@ -9,7 +9,7 @@ mod raw_text;
 mod store;
 mod swaps;
 mod targets;
-mod teacher;
+pub(super) mod teacher;
 
 pub(super) use labelling::Labelling;
 pub(super) use store::is_store;

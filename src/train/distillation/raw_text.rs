@@ -78,9 +78,15 @@ impl<'a> RawText<'a> {
         self.for_each_document(|_| Ok(()))
     }
 
-    /// Takes runs of documents out of the text, with about this `share` of its `tokens`. It takes none
-    /// from a text so full of repeats that too little would be left.
-    pub fn hold_out(&mut self, share: f64, tokens: usize) -> Result<Vec<Sentence>> {
+    /// Takes runs of documents out of the text, with about this `share` of its `tokens`, and with no
+    /// sentence that is `trained_on` anyway. It takes none if there are too few such, or if the text is
+    /// so full of repeats that too little would be left.
+    pub fn hold_out(
+        &mut self,
+        share: f64,
+        tokens: usize,
+        trained_on: &KnownText,
+    ) -> Result<Vec<Sentence>> {
         let wanted = ((share * tokens as f64).ceil() as usize).min(MAX_HELD_OUT_TOKENS);
         let (mut held_out, mut held_tokens, mut seen) = (Vec::new(), 0, 0);
         self.for_each_document(|sentences| {
@@ -90,8 +96,9 @@ impl<'a> RawText<'a> {
                 let length = token_count(part);
                 if HELD_OUT_RUNS * held_tokens < runs_begun * wanted {
                     let document = held_out.len();
-                    held_out.extend(part.iter().map(|one| one.clone().in_document(document)));
-                    held_tokens += length;
+                    let new = part.iter().filter(|sentence| !trained_on.contains(sentence));
+                    held_out.extend(new.map(|sentence| sentence.clone().in_document(document)));
+                    held_tokens += token_count(&held_out[document..]);
                 }
                 seen += length;
             }
@@ -99,7 +106,7 @@ impl<'a> RawText<'a> {
         })?;
         let before = self.left_out.clone();
         self.left_out.add(&held_out);
-        if self.token_count()? < (tokens - wanted) * 2 / 3 {
+        if held_tokens < wanted / 2 || self.token_count()? < (tokens - wanted) * 2 / 3 {
             self.left_out = before;
             held_out.clear();
         }

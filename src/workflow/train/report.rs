@@ -67,8 +67,8 @@ impl TrainReport {
         if let Some(unseen) = validation {
             self.score = Some(score(&tagger(&unseen.model)?, &unseen.corpus, control)?);
         }
+        self.old_types = setup.init.as_ref().map(|old| old.types().to_vec()).unwrap_or_default();
         let old = setup.init.as_ref().filter(|old| old.task() == Task::Spans);
-        self.old_types = old.map(|old| old.types().to_vec()).unwrap_or_default();
         if let Some(corpus) = teachers_labels {
             self.agreement = Some(score(&tagger(model)?, corpus, control)?);
         } else if let (Some(old), Some(unseen)) = (old, validation) {
@@ -110,7 +110,11 @@ impl TrainReport {
         };
         let interval = score.intervals.headline(score.scores.task);
         let is_old = |kind: &String| find_type(&self.old_types, kind).is_some();
-        if unseen.is_held_out && score.scores.types.keys().any(is_old) {
+        let may_be_learnt = match score.scores.task {
+            Task::Spans => score.scores.types.keys().any(is_old),
+            _ => !self.old_types.is_empty(),
+        };
+        if unseen.is_held_out && may_be_learnt {
             let cause = "the old model may have learnt the held-out sentences; ";
             lines.push(message![cause, Advice::Option("dev"), " gives a fair score"]);
         } else if self.comparison.is_none() && interval.high - interval.low > WIDE_INTERVAL {
@@ -170,7 +174,7 @@ fn score(tagger: &Tagger, corpus: &Corpus, control: &mut Control) -> Result<Scor
 
 fn agreement_table(agreement: &Score, old_types: &[String]) -> Vec<String> {
     let width = old_types.iter().map(String::len).max().unwrap_or(0).max(4);
-    let sentences = counted(agreement.sentences, "unseen sentence");
+    let sentences = counted(agreement.sentences, "held-out sentence");
     let mut lines = vec![
         format!("agreement with the old model, on {sentences}:"),
         format!("{:width$}  {:>6}  {:>9}  {:>9}", "type", "F1", "old finds", "new finds"),

@@ -158,6 +158,11 @@ fn predictions_go_to_label_studio_and_do_not_come_back_as_gold() {
     assert_eq!(by_sentence[1]["predictions"][0]["score"], entities[2]["score"]);
     folder.refuses("convert test.conll --to conll --as-predictions", "", "only label-studio");
 
+    let guesses = tagged.replace("\"label\":[],", "");
+    let as_lines = folder.output("convert --to jsonl", &guesses);
+    assert!(as_lines.contains("\"score\"") && !as_lines.contains("\"tags\""), "{as_lines}");
+    assert_has(&folder.run("convert --to conll", &guesses, 0)[1], &["cannot tell from gold"]);
+
     // Nor does a text with no guess, or with no labels at all, or one beside people's labels.
     let ranked = folder.output("rank model test.conll --by loss --top 2", "");
     for file in [r#"{"text": "和", "entities": []}"#, r#"{"text": "和"}"#, &ranked] {
