@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-pub use crate::io::output::OutputKind;
+pub(crate) use crate::io::output::OutputKind;
 use anyhow::Result;
 
 /// The flag of every command that writes a file.

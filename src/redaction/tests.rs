@@ -9,6 +9,8 @@ use super::thresholds::{Promise, Thresholds};
 /// Names are hard, and dates easy: a score is a uniform number to this power.
 const TYPES: [(&str, f32); 2] = [("NAME", 2.0), ("DATE", 0.25)];
 
+const DEV_SETS: usize = 2000;
+
 fn simulate(entities: [usize; 2], rng: &mut impl Rng) -> LeakScores {
     let types = TYPES.iter().zip(entities).map(|(&(name, power), entities)| {
         let mut lowest = Vec::from_iter((0..entities).map(|_| rng.random::<f32>().powf(power)));
@@ -20,13 +22,11 @@ fn simulate(entities: [usize; 2], rng: &mut impl Rng) -> LeakScores {
 }
 
 fn thresholds(scores: &LeakScores, leak_rate: f64) -> Thresholds {
-    Thresholds::new(
-        Some(scores),
-        false,
-        &TYPES.map(|(name, _)| name.into()),
-        &[Some(0.0); 2],
-        leak_rate,
-    )
+    hiding(scores, [Some(0.0); 2], leak_rate)
+}
+
+fn hiding(scores: &LeakScores, types: [Option<f32>; 2], leak_rate: f64) -> Thresholds {
+    Thresholds::new(Some(scores), false, &TYPES.map(|(name, _)| name.into()), &types, leak_rate)
 }
 
 /// The true share of each type that they leave, by bisection on the uniform number.
@@ -44,12 +44,11 @@ fn leaks(thresholds: &Thresholds) -> [f64; 2] {
 }
 
 /// Over many dev sets of so many names and dates.
-fn mean_leaks(entities: [usize; 2], leak_rate: f64) -> [f64; 2] {
-    const DEV_SETS: usize = 2000;
+fn mean_leaks(entities: [usize; 2], types: [Option<f32>; 2], leak_rate: f64) -> [f64; 2] {
     let rng = &mut ChaCha8Rng::seed_from_u64(1);
     let mut means = [0.0; 2];
     for _ in 0..DEV_SETS {
-        let thresholds = thresholds(&simulate(entities, rng), leak_rate);
+        let thresholds = hiding(&simulate(entities, rng), types, leak_rate);
         assert_eq!(thresholds.promise, Promise::Kept);
         means
             .iter_mut()
@@ -60,19 +59,24 @@ fn mean_leaks(entities: [usize; 2], leak_rate: f64) -> [f64; 2] {
 }
 
 #[test]
-fn each_type_with_enough_examples_leaks_its_rate_and_pays_for_no_other() {
+fn each_type_with_enough_examples_leaks_no_more_than_its_rate() {
     // One threshold for both would let through a tenth of the names. The rank is 6 of 321.
-    let [names, dates] = mean_leaks([320, 1500], 0.02);
+    let [names, dates] = mean_leaks([320, 1500], [Some(0.0); 2], 0.02);
     assert!((0.018..=0.0195).contains(&names), "{names}");
+    // A likely date may be a name, so the names' threshold hides more dates than their own would.
+    assert!(dates < 0.02, "{dates}");
+    let [_, dates] = mean_leaks([320, 1500], [None, Some(0.0)], 0.02);
     assert!((0.019..=0.0203).contains(&dates), "{dates}");
 }
 
 #[test]
 fn with_a_rare_type_the_rate_holds_over_all() {
     for entities @ [few, many] in [[10, 60], [30, 600], [100, 100]] {
-        let [names, dates] = mean_leaks(entities, 0.02);
+        let [names, dates] = mean_leaks(entities, [Some(0.0); 2], 0.02);
         let all = (few as f64 * names + many as f64 * dates) / (few + many) as f64;
-        assert!(all <= 0.02, "{entities:?}: {all}");
+        // One dev set's leak has a variance of about R / n, and this is the mean of many.
+        let standard_error = (0.02 / ((few + many) * DEV_SETS) as f64).sqrt();
+        assert!(all <= 0.02 + 3.0 * standard_error, "{entities:?}: {all}");
     }
 }
 
