@@ -115,7 +115,14 @@ pub(super) fn for_rehearsal(data: &DataProfile, settings: &Settings) -> Table {
             tokens = { word_dropout = 0.03, rare_word_dropout = 0.0, word_dropout_count = 0.0 }
             bigrams = { word_dropout = 0.03, word_dropout_count = 0.0 }
             sparse = { word_dropout = 0.03, word_dropout_count = 0.0 }
-            training = { learning_rate = 0.002 }
+        }));
+        picks.extend(flatten(match data.tokenizer {
+            _ if settings.has_transformer() => toml! { training = { learning_rate = 0.0012 } },
+            Tokenizer::Word => toml! { training = { learning_rate = 0.0007 } },
+            Tokenizer::Char => toml! {
+                encoder = { input_dropout = 0.1, dropout = 0.1 }
+                training = { learning_rate = 0.0012 }
+            },
         }));
     }
     picks
