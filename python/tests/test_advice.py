@@ -38,7 +38,7 @@ def record(**fields):
     ("name", "content", "keyword"),
     [
         ("a.conll", "北 B-LOC\n京 I-LOC\n".encode("gb18030"), "encoding"),
-        ("a.txt", record(text="Ada left", label=[[0, 3, "PER"]]) * 2, "format"),
+        ("a.txt", b"Ada/NNP left/VBD Oslo/NNP ./.\n" * 2, "format"),
         ("a.jsonl", record(tokens=["Ada", "left"], ner_tags=[1, 0]), "tag_names"),
         ("a.conll", b"Ada B-PER\nleft OTHER\nus OTHER\n", "rename"),
         ("a.conll", b"Ada PER\nleft O\n", "task"),

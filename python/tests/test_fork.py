@@ -17,11 +17,12 @@ import os, pickle
 import bilstm_crf
 
 text = "王芳去了苏州。"
-data = [(text, [(0, 2, "PER"), (4, 6, "LOC")])] * 40
-options = {"settings": {"encoder.hidden": 8}, "epochs": 1, "threads": 2, "verbose": False}
+data = [(f"王芳去了苏州{day}天。", [(0, 2, "PER"), (4, 6, "LOC")]) for day in range(40)]
+options = {"settings": {"encoder.hidden": 8}, "epochs": 1, "threads": 2}
 tagger = bilstm_crf.train(data, **options)
-bilstm_crf.train(data, data, init=tagger, **options)
+bilstm_crf.train(data[:30], data[30:], init=tagger, **options)
 bilstm_crf.train(data, teacher=tagger, unlabelled_texts=[text] * 40, **options)
+bilstm_crf.train(data, teacher=tagger, **options)
 bilstm_crf.cross_validate(data, folds=2, **options)
 bilstm_crf.convert(data, "conll")
 for own in (tagger, tagger.quantize().with_dictionary({"苏州": "LOC"})):

@@ -14,7 +14,9 @@ TEXT = "王芳去了苏州。李明喜欢绿茶，A-1234，13800138000。"
 
 @pytest.fixture(scope="module")
 def promising(examples, small):
-    return bilstm_crf.train(examples[:100], examples[100:], **small)
+    # A word more keeps the dev set apart from the training sentences.
+    dev = [(text.replace("。", "旅行。"), spans) for text, spans in examples[100:]]
+    return bilstm_crf.train(examples[:100], dev, **small)
 
 
 def command(*arguments, text=""):
