@@ -12,7 +12,10 @@ use serde_json::Value;
 
 fn stored_models() -> Vec<PathBuf> {
     let files = fs::read_dir("tests/models").unwrap().map(|entry| entry.unwrap().path());
-    let models: Vec<_> = files.filter(|path| path.extension().unwrap() == "model").collect();
+    let mut models: Vec<_> = files.filter(|path| path.extension().unwrap() == "model").collect();
+    if !cfg!(feature = "transformer") {
+        models.retain(|path| !path.to_string_lossy().contains("transformer"));
+    }
     assert!(models.len() >= 8);
     models
 }
