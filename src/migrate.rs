@@ -150,7 +150,11 @@ impl OldCheckpoint {
         archive: &mut Archive,
         model: &mut Model,
     ) -> Result<bool, Fault> {
-        if !self.has_checked_first_model
+        // A student's first table rounds by instruction set, and its teacher's labels vouch for the rest.
+        let features = &model.spec.features;
+        let reads_files = features.settings.has_vectors() || !features.gazetteers.is_empty();
+        let is_vouched_for = self.origin.teacher.is_some() && !reads_files;
+        if !(self.has_checked_first_model || is_vouched_for)
             && checksum(model, 1, &self.origin.config) != self.origin.first_model
         {
             return Ok(false);
