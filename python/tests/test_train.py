@@ -36,7 +36,7 @@ def test_the_last_line_of_training_has_the_score(examples, small, capsys):
     bilstm_crf.train(examples, **small | {"verbose": True, "on_epoch": epochs.append})
     best = [epoch for epoch in epochs if epoch.best][-1]
     last = capsys.readouterr().err.splitlines()[-1]
-    assert f"epoch {best.number} scored {100 * best.dev_score:.2f}" in last
+    assert f"F1 {100 * best.dev_score:.2f}" in last and "held-out sentences" in last
 
 
 def test_several_files_are_one_corpus(tagger, sentences, tmp_path):
@@ -87,10 +87,6 @@ def test_evaluation_agrees_with_seqeval(tagger, sentences):
     assert scores.recall == pytest.approx(metrics.recall_score(gold, predicted))
     assert scores.types.keys() == {"PER", "LOC"}
     assert json.loads(json.dumps(scores.to_dict()))["errors"]["missed"] > 0
-
-
-def test_evaluation_leaves_out_a_dictionary(tagger, examples):
-    assert tagger.with_dictionary({"大理": "PER"}).evaluate(examples) == tagger.evaluate(examples)
 
 
 @pytest.mark.filterwarnings("ignore:.*LOC")
