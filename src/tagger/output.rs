@@ -39,11 +39,11 @@ pub struct Tagged<'a> {
     pub entities: Vec<Entity<'a>>,
     /// What [`masked`](Self::masked) hides, in order. It is empty unless the task is spans.
     pub hidden: Vec<Hidden<'a>>,
-    /// The most probable readings, best first, if [`TagOptions::nbest`] asked for them.
+    /// The most probable readings, best first, if [`TagOptions::nbest`](crate::TagOptions::nbest) asked for them.
     pub nbest: Vec<Reading<'a>>,
-    /// Every token, if [`TagOptions::tokens`] or [`TagOptions::marginals`] asked for them.
+    /// Every token, if [`TagOptions::tokens`](crate::TagOptions::tokens) or [`TagOptions::marginals`](crate::TagOptions::marginals) asked for them.
     pub tokens: Vec<Token<'a>>,
-    /// The entropy over all tag sequences, in nats, if [`TagOptions::entropy`] asked for it.
+    /// The entropy over all tag sequences, in nats, if [`TagOptions::entropy`](crate::TagOptions::entropy) asked for it.
     pub entropy: Option<f64>,
     /// The number of tokens in the input.
     pub token_count: usize,
@@ -156,7 +156,7 @@ pub struct Token<'a> {
     /// Which sentence of the input it is in, from 0.
     pub sentence: usize,
     /// The probability of each of [`Model::labels`](crate::Model::labels) here, if
-    /// [`TagOptions::marginals`] asked for them. For a word that the model read by character, they
+    /// [`TagOptions::marginals`](crate::TagOptions::marginals) asked for them. For a word that the model read by character, they
     /// are those of its first character.
     pub marginals: Vec<f32>,
 }

@@ -73,7 +73,7 @@ impl Tagger {
         self.threads.map(&groups, tag).into_iter().flatten().collect()
     }
 
-    /// The network's score of each of [`Model::labels`] at each token, as `[token, tag]`, for a
+    /// The network's score of each of [`Model::labels`](crate::Model::labels) at each token, as `[token, tag]`, for a
     /// [`Crf`](crate::Crf) of your own. The input is read as one sentence, and a model by character
     /// has a row for each character. No temperature, mask, pin or rule is applied.
     ///
