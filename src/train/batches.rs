@@ -1,6 +1,8 @@
 //! From sentences to batches with their targets. All randomness comes from the seed and the place
 //! in the run, so a run can be resumed at any step.
 
+use std::borrow::Cow;
+
 use ndarray::Array2;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
@@ -102,13 +104,14 @@ impl<'a> Examples<'a> {
             Some(sentence) => sentence,
             None => &taught[place].as_ref().expect("the teacher has read it").sentence,
         };
-        let recase = |(sentence, case): (&Sentence, &Option<Case>)| {
-            case.map_or_else(|| sentence.clone(), |case| case.apply(sentence))
+        let recased = |(place, i): (usize, &usize)| match cases[place] {
+            Some(case) => Cow::Owned(case.apply(sentence((place, i)))),
+            None => Cow::Borrowed(sentence((place, i))),
         };
-        let sentences =
-            Vec::from_iter(numbers.iter().enumerate().map(sentence).zip(cases).map(recase));
+        let sentences = Vec::from_iter(numbers.iter().enumerate().map(recased));
 
-        let mut batch = self.spec.features.batch(&Vec::from_iter(&sentences));
+        let mut batch =
+            self.spec.features.batch(&Vec::from_iter(sentences.iter().map(Cow::as_ref)));
         self.vectors.fill(
             &mut batch,
             numbers,

@@ -202,8 +202,7 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
         };
 
         let scored = self.scored_sentences();
-        let rules = self.plan.rules.clone();
-        let own_scored = scored.as_ref().map(|corpus| corpus.split_like(&rules));
+        let own_scored = scored.as_ref().map(|corpus| corpus.split_like(&self.plan.rules));
         let given_dev = own_scored.as_deref().filter(|_| self.dev.is_some());
         given_dev.map_or(Ok(()), |dev| first.model.check_corpus(dev))?;
         for event in notes::on_model(&first, &train, given_dev) {

@@ -126,7 +126,7 @@ impl Labelling<'_> {
 
         let scored = dev.unwrap_or(held_out).sentences();
         text.left_out.add(scored);
-        let tokens = text.token_count()?;
+        let tokens = if scored.is_empty() { all_tokens } else { text.token_count()? };
         if tokens < all_tokens {
             let count = counted(all_tokens - tokens, "token");
             control.note(format!(

@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::comparison::{self, ModelFigures};
-use crate::control::Control;
+use crate::control::{Control, Event};
 use crate::corpus::Corpus;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::eval::{Intervals, Scores};
 use crate::message::{Advice, Message, message};
 use crate::model::Model;
@@ -157,14 +157,11 @@ impl TrainReport {
 
 fn score(tagger: &Tagger, corpus: &Corpus, control: &mut Control) -> Result<Score> {
     let start = Instant::now();
-    let evaluation = tagger.evaluate_with_progress(corpus, |share| {
-        let is_slow = start.elapsed() > MOMENT;
-        match is_slow && control.work("scoring", (1e3 * share) as u64, 1000).is_err() {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        }
-    })?;
-    let evaluation = evaluation.ok_or(Error::Interrupted)?;
+    let once_slow = &mut |event: &Event| match start.elapsed() > MOMENT {
+        true => (control.0)(event),
+        false => ControlFlow::Continue(()),
+    };
+    let evaluation = tagger.evaluation(corpus, &tagger.predict(corpus, &mut Control(once_slow))?);
     Ok(Score {
         scores: evaluation.scores,
         intervals: evaluation.intervals,
