@@ -78,6 +78,7 @@ pub use crf_layer::{Crf, Gradients, Teacher};
 pub use cuda::exported as gpu;
 pub use device::Device;
 pub use error::{Error, Result};
+pub use eval::InnerRecall;
 pub use eval::{Bin, Calibration, Confusion, Difference, ErrorCounts, Interval, Intervals};
 pub use eval::{Leaks, Matching, Outcome, RedactionScores, Scores, TypeLeaks, TypeScores};
 pub use formats::{Ends, Format, Offsets, Overlaps, ReadOptions, WriteOptions};

@@ -40,8 +40,8 @@ class ReadOptions(TypedDict, total=False):
     """What the offsets of spans count. In memory they count code points by default."""
     ends: Literal["excluded", "included"] | None
     """Whether a span includes its end."""
-    overlaps: Literal["error", "longest", "keep"]
-    """What to do with spans that overlap."""
+    overlaps: Literal["keep", "widen", "longest", "error"]
+    """What to do with spans that overlap. By default all are kept, as nested entities."""
     alternatives: bool
     """Whether `NN|SYM` means one of two labels."""
     skip_bad: bool

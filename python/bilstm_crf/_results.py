@@ -151,6 +151,15 @@ class TypeScores(_Result):
 
 
 @dataclass
+class InnerRecall(_Result):
+    """The share of the gold entities within a longer one that was found, and their counts."""
+
+    recall: float
+    gold: int
+    correct: int
+
+
+@dataclass
 class Difference(_Result):
     """One model's scores less another's. It may be chance if its 95% interval takes in 0."""
 
@@ -200,11 +209,14 @@ class MatchScores(TypeScores):
     f1_interval: Interval
     """The 95% interval, by a seeded bootstrap over documents, or over runs of sentences."""
     accuracy_interval: Interval
+    inner: InnerRecall | None = field(default=None, kw_only=True)
+    """How many of the nested entities were found, if the gold has any."""
 
     @classmethod
     def _of(cls, report: Mapping[str, Any], **converted: Any) -> Self:
         types = {name: TypeScores._of(own) for name, own in report["types"].items()}
-        return super()._of(report, types=types, **converted)
+        inner = InnerRecall._of(report["inner"]) if "inner" in report else None
+        return super()._of(report, types=types, inner=inner, **converted)
 
 
 @dataclass

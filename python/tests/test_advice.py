@@ -42,7 +42,7 @@ def record(**fields):
         ("a.jsonl", record(tokens=["Ada", "left"], ner_tags=[1, 0]), "tag_names"),
         ("a.conll", b"Ada B-PER\nleft OTHER\nus OTHER\n", "rename"),
         ("a.conll", b"Ada PER\nleft O\n", "task"),
-        ("a.jsonl", record(text="Ada Lee", label=[[0, 7, "PER"], [4, 7, "LOC"]]), "overlaps"),
+        ("a.jsonl", record(text="Ada Lee", label=[[0, 7, "PER"], [3, 4, "LOC"]]), "overlaps"),
         ("a.jsonl", record(text="Ada", label=[[0, 3, "PER"]]) + b"{\n", "skip_bad"),
         ("a.conll", b"Ada B-PER B-NP\nleft O B-VP\nOslo B-LOC B-NP\n", "tag_column"),
     ],

@@ -67,7 +67,7 @@ def test_faulty_examples_can_be_left_out(tagger, examples):
 
 def test_advice_names_keywords_and_no_flags(tmp_path):
     with pytest.raises(ValueError, match='overlaps="longest"'):
-        bilstm_crf.train([("王芳去了苏州", [(0, 4, "PER"), (2, 6, "LOC")])])
+        bilstm_crf.train([("王芳去了苏州", [(0, 4, "PER"), (2, 6, "LOC")])], overlaps="error")
     (tmp_path / "a.conll").write_bytes("北 B-LOC\n京 I-LOC\n".encode("gb18030"))
     with pytest.raises(ValueError, match="encoding=") as raised:
         bilstm_crf.train(tmp_path / "a.conll")

@@ -69,8 +69,9 @@ pub struct ReadFlags {
     #[arg(long, value_name = "RULE")]
     ends: Option<Ends>,
 
-    /// Spans that overlap: error lists them, longest keeps the longest, and keep converts all
-    #[arg(long, value_name = "RULE", default_value = "error")]
+    /// Spans that overlap: keep reads them as nested, longest keeps the longest, and error lists
+    /// them. Like longest, widen also widens a span that cuts a token, but it keeps them all
+    #[arg(long, value_name = "RULE", default_value = "keep")]
     overlaps: Overlaps,
 
     /// Keep only the spans of these types

@@ -165,17 +165,18 @@ impl Corpus {
         let mut derived = DerivedCorpus::new(self, task, spelling);
         for sentence in self.sentences() {
             let (parts, alignment) = rules.split(sentence);
+            let widen = |&span: &Span| {
+                let Range { start, end } = alignment.to_model(span.start..span.end);
+                Span { start, end, ..span }
+            };
             if self.is_exact(sentence) {
-                let widen = |span: Span| {
-                    let Range { start, end } = alignment.to_model(span.start..span.end);
-                    Span { start, end, ..span }
-                };
-                let spans: Vec<Span> = self.spans(sentence).into_iter().map(widen).collect();
+                let spans = Vec::from_iter(self.all_spans(sentence).iter().map(widen));
                 derived.push_spans(parts, &spans);
             } else {
                 let readings = self.readings_by_character(sentence, &alignment);
                 let tags = partial::in_scheme(&readings, spelling.scheme);
-                derived.push_tags(parts, tags.map(Option::unwrap_or_default));
+                let overlapping = sentence.overlapping_spans().iter().map(widen).collect();
+                derived.push_tags(parts, tags.map(Option::unwrap_or_default), overlapping);
             }
         }
         let mut corpus = derived.finish();

@@ -8,7 +8,7 @@ use super::corpus::Corpus;
 use super::derived::DerivedCorpus;
 use super::sentence::Sentence;
 use crate::error::{Error, Result};
-use crate::tags::{Span, Task};
+use crate::tags::{Coverage, Span, Task};
 use crate::text::{is_gap, is_invisible};
 use crate::wording::excerpt;
 
@@ -31,7 +31,7 @@ impl Stream {
                 stream.text.extend(token.chars().filter(|&c| !is_gap(c) && !is_invisible(c)));
                 bounds.push(stream.text.len());
             }
-            for span in corpus.spans(sentence) {
+            for span in corpus.all_spans(sentence) {
                 let placed = Span { start: bounds[span.start], end: bounds[span.end], ..span };
                 if placed.start < placed.end {
                     stream.spans.push(placed);
@@ -46,11 +46,6 @@ impl Stream {
     fn line_at(&self, position: usize) -> usize {
         let i = self.sentences.partition_point(|&(end, _)| end <= position);
         self.sentences.get(i).or(self.sentences.last()).map_or(0, |&(_, line)| line)
-    }
-
-    fn has_span_across(&self, position: usize) -> bool {
-        let i = self.spans.partition_point(|span| span.end <= position);
-        self.spans.get(i).is_some_and(|span| span.start < position)
     }
 
     /// The spans within a sentence whose tokens have these bounds, as spans of its tokens.
@@ -104,9 +99,10 @@ pub(crate) fn align(gold: Corpus, predicted: Corpus) -> Result<(Corpus, Corpus)>
 
     let mut aligned_gold = DerivedCorpus::like(&gold);
     let mut aligned_predicted = DerivedCorpus::like(&predicted);
+    let predicted_text = Coverage::of(&found.spans);
     let mut first = 0;
     for &(end, line) in &expected.sentences {
-        if found.has_span_across(end) {
+        if predicted_text.overlaps(end..end) {
             continue;
         }
         let last = bounds.partition_point(|&bound| bound < end);

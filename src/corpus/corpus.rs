@@ -1,12 +1,13 @@
 //! Labelled sentences.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::inventory::{TagInventory, TypeFilter};
 use super::sentence::Sentence;
 use crate::message::Message;
-use crate::tags::{Role, Scheme, Span, Spelling, Tag, Task, find_type, spans_of};
+use crate::tags::{Role, Scheme, Span, Spelling, Tag, Task, find_type};
 use crate::text::TextRules;
 
 /// Between the names of corpora that were joined.
@@ -32,9 +33,17 @@ pub struct Corpus {
     pub(crate) inventory: Arc<TagInventory>,
     pub(crate) rules: Option<TextRules>,
     pub(crate) origin: Arc<Origin>,
-    pub(crate) unreachable: Vec<String>,
+    pub(crate) unreachable: Vec<UnreachableSpan>,
     pub(crate) warnings: Vec<Message>,
     pub(crate) type_filter: TypeFilter,
+}
+
+/// A span of a file that the tokens and sentences of its corpus cannot express.
+#[derive(Clone, Debug)]
+pub(crate) struct UnreachableSpan {
+    pub kind: String,
+    /// Whether it lies within a longer one.
+    pub is_inner: bool,
 }
 
 /// What the reader of a corpus has understood of its file.
@@ -72,18 +81,45 @@ impl Corpus {
     }
 
     /// The tags of one of this corpus's own sentences, as they were written. A part that was
-    /// selected from a corpus shares its sentences.
+    /// selected from a corpus shares its sentences. Of spans that overlap, the tags hold the longest.
     ///
     /// # Panics
     ///
     /// If the sentence has no tags, or is of another corpus.
     pub fn tags(&self, sentence: &Sentence) -> impl ExactSizeIterator<Item = &str> {
+        self.assert_owns(sentence);
+        sentence.cells.iter().map(|&cell| self.inventory.cells[cell as usize].text.as_str())
+    }
+
+    /// The tokens and the type of each span of one of its own sentences, nested ones too, by their
+    /// start and the longer first.
+    ///
+    /// # Panics
+    ///
+    /// As for [`tags`](Self::tags).
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use bilstm_crf::{Corpus, ReadOptions};
+    ///
+    /// let texts = [("Bank of Oslo", [(8..12, "LOC"), (0..12, "ORG")])];
+    /// let corpus = Corpus::from_spans(texts, &ReadOptions::default())?;
+    /// assert_eq!(corpus.entities(&corpus.sentences()[0]), [(0..3, "ORG"), (2..3, "LOC")]);
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    pub fn entities(&self, sentence: &Sentence) -> Vec<(Range<usize>, &str)> {
+        self.assert_owns(sentence);
+        let named = |span: Span| (span.start..span.end, self.types()[span.label].as_str());
+        self.all_spans(sentence).into_iter().map(named).collect()
+    }
+
+    fn assert_owns(&self, sentence: &Sentence) {
         assert!(
             sentence.is_empty() || sentence.inventory_checksum == self.inventory.checksum,
             "the sentence is not one of {}",
             self.name
         );
-        sentence.cells.iter().map(|&cell| self.inventory.cells[cell as usize].text.as_str())
     }
 
     /// The number of tokens in all.
@@ -109,7 +145,7 @@ impl Corpus {
     /// For each of [`types`](Self::types), the number of its spans, words or labelled tokens.
     pub fn type_counts(&self) -> Vec<usize> {
         let mut counts = vec![0; self.types().len()];
-        for span in self.sentences.iter().flat_map(|sentence| self.spans(sentence)) {
+        for span in self.sentences.iter().flat_map(|sentence| self.all_spans(sentence)) {
             counts[span.label] += 1;
         }
         counts
@@ -140,6 +176,16 @@ impl Corpus {
         }
     }
 
+    /// The same corpus with only the spans that its tags hold: of those that overlap, the longest.
+    /// It keeps all its [`types`](Self::types).
+    #[must_use]
+    pub fn flattened(&self) -> Self {
+        let mut flat = self.clone();
+        flat.sentences.iter_mut().for_each(|sentence| sentence.set_overlapping_spans(Vec::new()));
+        flat.unreachable.retain(|span| !span.is_inner);
+        flat
+    }
+
     /// The types that the sentences have, which in a part of a file may not be all of the file's.
     pub(super) fn types_in_use(&self) -> impl Iterator<Item = &String> {
         let mut used = vec![false; self.types().len()];
@@ -149,6 +195,7 @@ impl Corpus {
                     used[tag.label] = true;
                 }
             }
+            sentence.overlapping_spans().iter().for_each(|span| used[span.label] = true);
         }
         self.types().iter().zip(used).filter_map(|(name, used)| used.then_some(name))
     }
@@ -171,7 +218,7 @@ impl Corpus {
         [self.name()].into_iter().chain(self.name.split(NAME_JOINER)).map(PathBuf::from)
     }
 
-    /// A checksum of the tokens, extra columns and tags.
+    /// A checksum of the tokens, extra columns, tags and overlapping spans.
     pub(crate) fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         let mut bytes = Vec::new();
@@ -183,6 +230,10 @@ impl Corpus {
                     bytes.push(0xff);
                 }
                 bytes.push(self.tag(sentence, i).map_or(0xfd, |tag| tag.role as u8));
+            }
+            for &Span { start, end, label } in sentence.overlapping_spans() {
+                bytes.extend(format!("{start} {end} {}", self.types()[label]).bytes());
+                bytes.push(0xfc);
             }
             bytes.push(0xfe);
             hasher.update(&bytes);
@@ -210,9 +261,18 @@ impl Corpus {
         (0..sentence.len()).all(|i| self.tag(sentence, i).is_some())
     }
 
-    /// The spans of a sentence, labelled by index into `types`. A token with no one tag is outside.
+    /// The outermost spans of a sentence, which its tags hold, labelled by index into `types`. A
+    /// token with no one tag is outside.
     pub(crate) fn spans(&self, sentence: &Sentence) -> Vec<Span> {
-        spans_of((0..sentence.len()).map(|i| self.tag(sentence, i).unwrap_or(Tag::OUTSIDE)))
+        self.inventory.spans(sentence)
+    }
+
+    /// Those and the ones that overlap them: by start, then the longer first, then by label.
+    pub(crate) fn all_spans(&self, sentence: &Sentence) -> Vec<Span> {
+        let mut spans = self.spans(sentence);
+        spans.extend(sentence.overlapping_spans());
+        spans.sort_by_key(Span::order);
+        spans
     }
 
     /// Whether partial labels leave it certain that `span` is right, or that it is wrong.
@@ -233,8 +293,7 @@ impl Corpus {
         self.sentences.iter().find(|sentence| !sentence.overlapping_spans().is_empty())
     }
 
-    /// The type of each span of the file that its tokens and sentences cannot express.
-    pub(crate) fn unreachable(&self) -> &[String] {
+    pub(crate) fn unreachable(&self) -> &[UnreachableSpan] {
         &self.unreachable
     }
 

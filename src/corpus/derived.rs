@@ -7,7 +7,7 @@ use super::inventory::{TagCell, TagInventory, UNKNOWN};
 use super::partial;
 use super::sentence::Sentence;
 use crate::error::{Error, Result};
-use crate::tags::{Scheme, Span, Spelling, Tag, TagShape, Task};
+use crate::tags::{Scheme, Span, Spelling, Tag, TagShape, Task, outermost_and_others};
 
 /// Gathers sentences whose tags are known by their meaning, and need not be read. Every label is
 /// an index into the types of the corpus that it started from.
@@ -35,20 +35,23 @@ impl DerivedCorpus {
         Self { corpus: origin.select([]), inventory, index: FxHashMap::default() }
     }
 
-    /// Adds a sentence with these spans, which are in order. Unless the task is spans, they must
-    /// cover every token.
+    /// Adds a sentence with these spans, which may overlap. Unless the task is spans, they must
+    /// cover every token once.
     pub fn push_spans(&mut self, sentence: Sentence, spans: &[Span]) {
-        let tags = self.inventory.spelling.scheme.encode(spans, sentence.len());
-        self.push_tags(sentence, tags.into_iter().map(|tag| [tag]));
+        let (outer, others) = outermost_and_others(spans.to_vec());
+        let tags = self.inventory.spelling.scheme.encode(&outer, sentence.len());
+        self.push_tags(sentence, tags.into_iter().map(|tag| [tag]), others);
     }
 
-    /// Adds a sentence with the tags that each token may have: none listed if it is unknown. A
-    /// sentence with no tokens is left out.
+    /// Adds a sentence with the tags that each token may have, of which none are listed if it is
+    /// unknown, and the spans that overlap theirs. A sentence with no tokens is left out.
     pub fn push_tags<T: AsRef<[Tag]>>(
         &mut self,
         mut sentence: Sentence,
         tags: impl IntoIterator<Item = T>,
+        overlapping: Vec<Span>,
     ) {
+        sentence.set_overlapping_spans(overlapping);
         sentence.cells = tags.into_iter().map(|tags| self.intern(tags.as_ref())).collect();
         assert_eq!(sentence.cells.len(), sentence.len(), "each token needs its tags");
         if !sentence.is_empty() {
@@ -66,11 +69,7 @@ impl DerivedCorpus {
             self.inventory.cells[id as usize].count += 1;
             return id;
         }
-        let name = |tag: &Tag| {
-            let kind = self.inventory.types.get(tag.label).map_or("", String::as_str);
-            self.inventory.spelling.write(tag.role, kind)
-        };
-        let names: Vec<String> = tags.iter().map(name).collect();
+        let names = Vec::from_iter(tags.iter().map(|&tag| self.inventory.spell(tag)));
         let text = if names.is_empty() { UNKNOWN.to_owned() } else { names.join("|") };
         let id = self.inventory.cells.len() as u32;
         self.inventory.cells.push(TagCell { text, tags: tags.to_vec(), count: 1 });
@@ -90,7 +89,9 @@ impl DerivedCorpus {
                 tag.label = labels[tag.label];
             }
             let document = first_document + sentence.document();
-            self.push_tags(sentence.clone().in_document(document), tags);
+            let relabel = |&span: &Span| Span { label: labels[span.label], ..span };
+            let overlapping = sentence.overlapping_spans().iter().map(relabel).collect();
+            self.push_tags(sentence.clone().in_document(document), tags, overlapping);
         }
         self.corpus.unreachable.extend_from_slice(&part.unreachable);
         self.corpus.warnings.extend_from_slice(&part.warnings);

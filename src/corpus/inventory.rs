@@ -1,7 +1,7 @@
 //! What the tag cells of a corpus mean: its task, its types and the way it spells them.
 
 use super::sentence::Sentence;
-use crate::tags::{Role, Scheme, Spelling, Tag, Task};
+use crate::tags::{Role, Scheme, Span, Spelling, Tag, Task, spans_of};
 
 /// The cell of a token whose tag is not known.
 pub(crate) const UNKNOWN: &str = "?";
@@ -64,6 +64,16 @@ impl TagInventory {
 
     pub fn cell(&self, sentence: &Sentence, i: usize) -> &TagCell {
         &self.cells[sentence.cells[i] as usize]
+    }
+
+    /// The spans of the tags of a sentence. A token with no one tag is outside.
+    pub fn spans(&self, sentence: &Sentence) -> Vec<Span> {
+        let tag = |i| self.cell(sentence, i).exact().unwrap_or(Tag::OUTSIDE);
+        spans_of((0..sentence.len()).map(tag))
+    }
+
+    pub fn spell(&self, tag: Tag) -> String {
+        self.spelling.write(tag.role, self.types.get(tag.label).map_or("", String::as_str))
     }
 
     /// The places where a tag cannot follow the one before it; the sentence's length for its end.

@@ -181,7 +181,7 @@ impl Comparison {
                     tokens.add(sentence.line_of(t), || raw.describe_cut(&bytes));
                 }
             }
-            for span in corpus.spans(sentence) {
+            for span in corpus.all_spans(sentence) {
                 let bytes = raw.bytes(span.start..span.end);
                 let line = sentence.line_of(span.start);
                 spans.all += 1;

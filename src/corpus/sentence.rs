@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Number;
 
+use crate::tags::Span;
 use crate::text::{is_gap, is_unspaced};
 
 /// A sequence of tokens, with or without tags. Cloning it is cheap.
@@ -26,18 +27,10 @@ pub struct Sentence {
     /// That of the inventory which the cells index. It is 0 if unlabelled.
     pub(crate) inventory_checksum: u32,
     pub(crate) source: Option<Arc<SourceRecord>>,
-    overlapping_spans: Option<Arc<Vec<OverlappingSpan>>>,
+    overlapping_spans: Option<Arc<Vec<Span>>>,
     line: u32,
     document: u32,
     token_lines: TokenLines,
-}
-
-/// A span that the tags of its sentence cannot hold, as it overlaps one that they do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct OverlappingSpan {
-    pub tokens: Range<usize>,
-    pub label: String,
-    pub score: Option<Number>,
 }
 
 /// Which lines of the file the tokens stand on.
@@ -63,8 +56,8 @@ pub(crate) struct SourceRecord {
     pub whole_text: Option<(String, usize)>,
     /// Whether that text came with its tokens.
     pub has_own_tokens: bool,
-    /// The first token of each span that has a score, and that score.
-    pub scores: Vec<(usize, Number)>,
+    /// The tokens and the type of each span that has a score, and that score, by their start.
+    pub scores: Vec<(Range<usize>, String, Number)>,
 }
 
 /// The values of the extra columns, token by token.
@@ -178,14 +171,13 @@ impl Sentence {
         }
     }
 
-    /// The spans beside those of its tags, by their start.
-    pub(crate) fn overlapping_spans(&self) -> &[OverlappingSpan] {
+    /// The spans that its tags cannot hold, as they overlap those that they do, in order.
+    pub(crate) fn overlapping_spans(&self) -> &[Span] {
         self.overlapping_spans.as_ref().map_or(&[], |spans| spans)
     }
 
-    pub(crate) fn set_overlapping_spans(&mut self, spans: impl Iterator<Item = OverlappingSpan>) {
-        self.overlapping_spans =
-            Some(Vec::from_iter(spans)).filter(|spans| !spans.is_empty()).map(Arc::new);
+    pub(crate) fn set_overlapping_spans(&mut self, spans: Vec<Span>) {
+        self.overlapping_spans = (!spans.is_empty()).then(|| Arc::new(spans));
     }
 
     /// The number of tokens.

@@ -57,7 +57,8 @@ impl Corpus {
 
     /// Takes the spans of these sentences from the count of their types, unless that leaves one none.
     pub(crate) fn can_spare(&self, sentences: &[usize], examples_left: &mut [usize]) -> bool {
-        let spans = Vec::from_iter(sentences.iter().flat_map(|&i| self.spans(&self.sentences[i])));
+        let spans =
+            Vec::from_iter(sentences.iter().flat_map(|&i| self.all_spans(&self.sentences[i])));
         spans.iter().for_each(|span| examples_left[span.label] -= 1);
         let can_spare = spans.iter().all(|span| examples_left[span.label] > 0);
         if !can_spare {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::bootstrap::Intervals;
-use super::scorer::{Matching, Scorer, tags_of};
+use super::scorer::{Matching, Scorer};
 use super::scores::Scores;
 use crate::corpus::Corpus;
 use crate::error::{Error, Result};
@@ -56,7 +56,7 @@ pub(super) fn scorer_of<'a>(
     for (sentence, prediction) in gold.sentences().iter().zip(predicted.sentences()) {
         let what = format!("the length of the sentence on line {}", sentence.line());
         check_equal(&what, sentence.len(), prediction.len())?;
-        scorer.add_tags(sentence, &tags_of(predicted, prediction), matching);
+        scorer.add_tags(sentence, (predicted, prediction), matching);
     }
     Ok(scorer)
 }

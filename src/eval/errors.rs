@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::calibration::Calibration;
-use super::outcome::{Outcome, Outcomes, overlapping};
+use super::outcome::{Outcome, Outcomes};
 use crate::corpus::Corpus;
 use crate::tags::{Span, TagSet};
 
@@ -95,13 +95,11 @@ impl ErrorAnalysis {
         }
         let predictions = predicted.iter().zip(&outcomes.predicted);
         let misaligned = misaligned.iter().zip(&outcomes.misaligned);
-        for (&(span, probability), &outcome) in predictions.chain(misaligned) {
+        for (i, (&(span, probability), &outcome)) in predictions.chain(misaligned).enumerate() {
             let gold_label = match outcome {
                 Outcome::Undecided => continue,
                 Outcome::Correct => Some(span.label),
-                Outcome::WrongType => {
-                    Some(self.gold_labels[gold[overlapping(gold, &span).start].label])
-                }
+                Outcome::WrongType => outcomes.partners[i].map(|g| self.gold_labels[gold[g].label]),
                 _ => None,
             };
             self.confusion.add(gold_label, Some(span.label));

@@ -10,7 +10,7 @@ use super::blocks::blocks_of;
 use super::bootstrap::Interval;
 use crate::corpus::Corpus;
 use crate::message::Message;
-use crate::tags::Tag;
+use crate::tags::{Coverage, Tag};
 use crate::wording::{display_width, printable};
 
 /// What masking does to a corpus, from
@@ -92,8 +92,8 @@ impl<'a> LeakCounter<'a> {
             sentences.iter().for_each(|&sentence| counter.blocks[sentence] = block);
         }
         // Their places are not known, so nothing shows that they are hidden.
-        for (kind, block) in corpus.unreachable().iter().zip((0..blocks.len()).cycle()) {
-            counter.add_entity(kind, block, true);
+        for (span, block) in corpus.unreachable().iter().zip((0..blocks.len()).cycle()) {
+            counter.add_entity(&span.kind, block, true);
         }
         counter
     }
@@ -112,10 +112,15 @@ impl<'a> LeakCounter<'a> {
         let shows = |t: usize| {
             hidden_bytes(t) < sentence.token(t).len() && !sentence.token(t).trim().is_empty()
         };
-        for span in corpus.spans(sentence).iter().filter(|span| corpus.settles(sentence, span)) {
+        let spans = corpus.all_spans(sentence);
+        for span in spans.iter().filter(|span| corpus.settles(sentence, span)) {
             self.add_entity(&corpus.types()[span.label], block, (span.start..span.end).any(shows));
         }
-        for t in (0..sentence.len()).filter(|&t| corpus.tag(sentence, t) == Some(Tag::OUTSIDE)) {
+        let in_spans = Coverage::of(&spans);
+        let is_outside = |&t: &usize| {
+            corpus.tag(sentence, t) == Some(Tag::OUTSIDE) && !in_spans.overlaps(t..t + 1)
+        };
+        for t in (0..sentence.len()).filter(is_outside) {
             self.over_masked[block] += Share::of_one(hidden_bytes(t) > 0);
         }
     }

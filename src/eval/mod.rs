@@ -26,4 +26,4 @@ pub use outcome::Outcome;
 pub(crate) use outcome::{GoldSpans, Outcomes};
 pub use scorer::Matching;
 pub(crate) use scorer::{Scorer, score_spans};
-pub use scores::{Scores, TypeScores};
+pub use scores::{InnerRecall, Scores, TypeScores};

@@ -1,12 +1,15 @@
 //! Whether a span is right and, if not, how it is wrong. Every metric asks here.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
 
 use crate::corpus::{Corpus, Sentence};
-use crate::tags::Span;
+use crate::tags::{Coverage, Span};
 
 /// What became of a gold span, or what a predicted one turned out to be.
+///
+/// Where spans are nested, one that has its match on the other side is no near miss for a third.
 ///
 /// # Example
 ///
@@ -60,6 +63,8 @@ pub(crate) struct Outcomes {
     pub predicted: Vec<Outcome>,
     /// Those of the predictions that start or end inside a token, which are never right.
     pub misaligned: Vec<Outcome>,
+    /// For each prediction, the place of the gold span with its tokens that it is paired with.
+    pub(super) partners: Vec<Option<usize>>,
 }
 
 impl Outcomes {
@@ -79,7 +84,7 @@ pub(crate) struct GoldSpans<'a> {
 impl<'a> GoldSpans<'a> {
     /// `labels` gives the model's type, if it has one, for each type of the corpus.
     pub fn new(corpus: &'a Corpus, sentence: &'a Sentence, labels: &[Option<usize>]) -> Self {
-        let mut spans = corpus.spans(sentence);
+        let mut spans = corpus.all_spans(sentence);
         for span in &mut spans {
             span.label = labels[span.label].unwrap_or(usize::MAX);
         }
@@ -92,53 +97,55 @@ impl<'a> GoldSpans<'a> {
 
     /// Whether a prediction is right, unless partial labels leave that open.
     pub fn verdict(&self, predicted: &Span) -> Option<bool> {
-        match self.outcome(predicted, &self.spans, Outcome::Spurious) {
-            Outcome::Undecided => None,
-            outcome => Some(outcome == Outcome::Correct),
-        }
+        let is_gold = self.spans[same_tokens(&self.spans, predicted)].contains(predicted);
+        self.corpus.settles(self.sentence, predicted).then_some(is_gold)
     }
 
-    /// `predicted` must be in order. A `misaligned` prediction is given by the tokens that it
-    /// touches.
+    /// A `misaligned` prediction is given by the tokens that it touches.
     pub(super) fn outcomes(&self, predicted: &[Span], misaligned: &[Span]) -> Outcomes {
-        let mut outcomes = Outcomes::default();
-        for span in &self.spans {
-            outcomes.gold.push(self.outcome(span, predicted, Outcome::Missed));
-        }
-        for span in predicted {
-            outcomes.predicted.push(self.outcome(span, &self.spans, Outcome::Spurious));
-        }
-        for span in misaligned {
-            outcomes.misaligned.push(match self.outcome(span, &self.spans, Outcome::Spurious) {
-                Outcome::Correct | Outcome::WrongType => Outcome::WrongBoundary,
-                outcome => outcome,
-            });
-            for gold in &mut outcomes.gold[overlapping(&self.spans, span)] {
-                if *gold == Outcome::Missed {
-                    *gold = Outcome::WrongBoundary;
-                }
+        // Spans with the same tokens are paired one to one, first those with the same type too.
+        let mut of_gold = vec![None; self.spans.len()];
+        let mut partners = vec![None; predicted.len()];
+        for outcome in [Outcome::Correct, Outcome::WrongType] {
+            for (span, partner) in predicted.iter().zip(&mut partners).filter(|(_, p)| p.is_none())
+            {
+                let fits = |g: usize| outcome == Outcome::WrongType || self.spans[g] == *span;
+                *partner =
+                    same_tokens(&self.spans, span).find(|&g| of_gold[g].is_none() && fits(g));
+                partner.inspect(|&g| of_gold[g] = Some(outcome));
             }
         }
-        outcomes
-    }
-
-    /// That of `span` beside the spans of the other side. It is `alone` if none of them overlaps it.
-    fn outcome(&self, span: &Span, others: &[Span], alone: Outcome) -> Outcome {
-        if !self.corpus.settles(self.sentence, span) {
-            return Outcome::Undecided;
-        }
-        match others[overlapping(others, span)].first() {
+        let lone_gold = Coverage::of(unpaired(&self.spans, &of_gold));
+        let lone_predicted = Coverage::of(unpaired(predicted, &partners).chain(misaligned));
+        let outcome = |span: &Span, paired: Option<Outcome>, others: &Coverage, alone| match paired
+        {
+            _ if !self.corpus.settles(self.sentence, span) => Outcome::Undecided,
+            Some(outcome) => outcome,
+            None if others.overlaps(span.start..span.end) => Outcome::WrongBoundary,
             None => alone,
-            Some(other) if other == span => Outcome::Correct,
-            Some(other) if other.start == span.start && other.end == span.end => Outcome::WrongType,
-            Some(_) => Outcome::WrongBoundary,
+        };
+        let of_prediction = |span: &Span, partner: Option<usize>| {
+            outcome(span, partner.and_then(|g| of_gold[g]), &lone_gold, Outcome::Spurious)
+        };
+        let gold = self.spans.iter().zip(&of_gold);
+        Outcomes {
+            gold: gold
+                .map(|(s, &paired)| outcome(s, paired, &lone_predicted, Outcome::Missed))
+                .collect(),
+            predicted: predicted.iter().zip(&partners).map(|(s, &g)| of_prediction(s, g)).collect(),
+            misaligned: misaligned.iter().map(|span| of_prediction(span, None)).collect(),
+            partners,
         }
     }
 }
 
-/// The places of those of `spans`, which are in order and apart, that share a token with `span`.
-pub(super) fn overlapping(spans: &[Span], span: &Span) -> Range<usize> {
-    let first = spans.partition_point(|other| other.end <= span.start);
-    let end = spans.partition_point(|other| other.start < span.end);
-    first..end
+/// The places of those of `spans`, which are in order, that have just the tokens of `span`.
+fn same_tokens(spans: &[Span], span: &Span) -> Range<usize> {
+    let tokens = |span: &Span| (span.start, Reverse(span.end));
+    let first = spans.partition_point(|other| tokens(other) < tokens(span));
+    first..spans.partition_point(|other| tokens(other) <= tokens(span))
+}
+
+fn unpaired<'a, T>(spans: &'a [Span], pairs: &'a [Option<T>]) -> impl Iterator<Item = &'a Span> {
+    spans.iter().zip(pairs).filter(|(_, pair)| pair.is_none()).map(|(span, _)| span)
 }

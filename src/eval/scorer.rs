@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::blocks::BlockCounts;
 use super::counts::Counts;
 use super::outcome::{GoldSpans, Outcome, Outcomes};
-use super::scores::{Scores, TypeScores};
+use super::scores::{InnerRecall, Scores, TypeScores};
 use crate::corpus::{Corpus, Sentence};
-use crate::tags::{Scheme, Span, Tag, Task, find_type, spans_of};
+use crate::tags::{Scheme, Span, Tag, Task, are_inner, find_type, outermost, spans_of};
 
 /// What to make of tags that break their scheme. [`Scores::compare`] has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,10 +30,12 @@ pub(crate) struct Scorer<'a> {
     by_type: Vec<Counts>,
     /// The tokens that the gold puts in no span.
     outside: Counts,
+    /// The gold spans that lie within a longer one.
+    inner: Counts,
     by_sentence: Vec<Counts>,
 }
 
-/// The spans of a sentence, and the same as a tag for each token.
+/// The spans of a sentence, and the outermost of them as a tag for each token.
 struct Labelling {
     spans: Vec<Span>,
     tags: Vec<Tag>,
@@ -51,19 +53,30 @@ impl<'a> Scorer<'a> {
                 *label = index_of(&mut types, name, alike.count() == 1);
             }
         }
-        let unreachable: Vec<usize> =
-            corpus.unreachable().iter().map(|name| index_of(&mut types, name, false)).collect();
+        let unreachable = corpus.unreachable().iter();
+        let inner_gold = unreachable.clone().filter(|span| span.is_inner).count();
+        let inner = Counts { gold: inner_gold, ..Counts::default() };
+        let unreachable =
+            Vec::from_iter(unreachable.map(|span| index_of(&mut types, &span.kind, false)));
 
         let mut by_type = vec![Counts::default(); types.len().max(1)];
         for label in unreachable {
             by_type[label].gold += 1;
         }
         types.resize(by_type.len(), String::new());
-        Self { corpus, types, labels, by_type, outside: Counts::default(), by_sentence: Vec::new() }
+        Self {
+            corpus,
+            types,
+            labels,
+            by_type,
+            outside: Counts::default(),
+            inner,
+            by_sentence: Vec::new(),
+        }
     }
 
-    /// Adds a sentence and the spans, in order, that were predicted for it. `misaligned` are those
-    /// that start or end inside a token, by the tokens that they touch.
+    /// Adds a sentence and the spans that were predicted for it, which may overlap. `misaligned` are
+    /// those that start or end inside a token, by the tokens that they touch.
     pub fn add(
         &mut self,
         sentence: &Sentence,
@@ -71,28 +84,38 @@ impl<'a> Scorer<'a> {
         misaligned: &[Span],
     ) -> Outcomes {
         let scheme = self.corpus.scheme().unwrap_or(Scheme::Bioes);
-        let labelling =
-            |spans: Vec<Span>| Labelling { tags: scheme.encode(&spans, sentence.len()), spans };
-        let gold = labelling(self.corpus.spans(sentence));
+        let labelling = |spans: Vec<Span>| Labelling {
+            tags: scheme.encode(&outermost(&spans), sentence.len()),
+            spans,
+        };
+        let gold = labelling(self.corpus.all_spans(sentence));
         let predicted = labelling(self.relabel(predicted));
         self.count(sentence, gold, predicted, &self.relabel(misaligned))
     }
 
-    /// Adds a sentence and the tags, legal or not, that were predicted for it.
-    pub(super) fn add_tags(&mut self, sentence: &Sentence, predicted: &[Tag], matching: Matching) {
-        let labelling = |tags: Vec<Tag>| {
-            let spans = match (matching, self.corpus.scheme()) {
+    /// Adds a sentence, and the same one of a corpus of predictions, whose tags need not be legal.
+    pub(super) fn add_tags(
+        &mut self,
+        sentence: &Sentence,
+        (predictions, prediction): (&Corpus, &Sentence),
+        matching: Matching,
+    ) {
+        let labelling = |tags: Vec<Tag>, overlapping: &[Span]| {
+            let mut spans = match (matching, self.corpus.scheme()) {
                 (Matching::Strict, Some(scheme)) => scheme.strict_spans(&tags),
                 _ => spans_of(tags.iter().copied()),
             };
+            spans.extend(overlapping);
+            spans.sort_by_key(Span::order);
             Labelling { spans, tags }
         };
         let relabel = |&tag: &Tag| match tag {
             Tag::OUTSIDE => tag,
             _ => Tag { label: self.labels[tag.label], ..tag },
         };
-        let gold = labelling(tags_of(self.corpus, sentence));
-        let predicted = labelling(predicted.iter().map(relabel).collect());
+        let gold = labelling(tags_of(self.corpus, sentence), sentence.overlapping_spans());
+        let tags = tags_of(predictions, prediction).iter().map(relabel).collect();
+        let predicted = labelling(tags, &self.relabel(prediction.overlapping_spans()));
         self.count(sentence, gold, predicted, &[]);
     }
 
@@ -112,11 +135,16 @@ impl<'a> Scorer<'a> {
         let outcomes = gold_spans.outcomes(&predicted.spans, misaligned);
         let mut total = Counts::default();
 
-        for (span, &outcome) in gold_spans.spans.iter().zip(&outcomes.gold) {
+        let gold_outcomes = gold_spans.spans.iter().zip(&outcomes.gold);
+        for ((span, &outcome), is_inner) in gold_outcomes.zip(are_inner(&gold_spans.spans)) {
             if outcome != Outcome::Undecided {
                 let one = Counts { gold: 1, ..Counts::default() };
                 self.by_type[span.label] += one;
                 total += one;
+                if is_inner {
+                    self.inner +=
+                        Counts { correct: usize::from(outcome == Outcome::Correct), ..one };
+                }
             }
         }
 
@@ -161,7 +189,25 @@ impl<'a> Scorer<'a> {
         let TypeScores { precision, recall, f1, accuracy, gold, predicted, correct } = all.rates();
         let task = self.corpus.task();
         let tokens = all.tokens;
-        Scores { task, precision, recall, f1, accuracy, gold, predicted, correct, tokens, types }
+        let inner = Some(self.inner.rates()).filter(|inner| inner.gold > 0);
+        let inner = inner.map(|TypeScores { recall, gold, correct, .. }| InnerRecall {
+            recall,
+            gold,
+            correct,
+        });
+        Scores {
+            task,
+            precision,
+            recall,
+            f1,
+            accuracy,
+            gold,
+            predicted,
+            correct,
+            tokens,
+            types,
+            inner,
+        }
     }
 
     /// What the bootstrap draws from.
@@ -182,7 +228,7 @@ fn index_of(types: &mut Vec<String>, name: &str, in_any_case: bool) -> usize {
 }
 
 /// The tag of each token. One that has no single tag is outside.
-pub(super) fn tags_of(corpus: &Corpus, sentence: &Sentence) -> Vec<Tag> {
+fn tags_of(corpus: &Corpus, sentence: &Sentence) -> Vec<Tag> {
     (0..sentence.len()).map(|i| corpus.tag(sentence, i).unwrap_or(Tag::OUTSIDE)).collect()
 }
 

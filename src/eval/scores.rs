@@ -35,6 +35,21 @@ pub struct Scores {
     pub tokens: usize,
     /// The scores of each entity type or label.
     pub types: BTreeMap<String, TypeScores>,
+    /// How many of the nested entities were found, if the gold has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inner: Option<InnerRecall>,
+}
+
+/// The recall of the gold entities that lie within a longer one, in [`Scores::inner`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct InnerRecall {
+    /// The share of them that was found.
+    pub recall: f64,
+    /// The number in the gold data.
+    pub gold: usize,
+    /// The number found.
+    pub correct: usize,
 }
 
 /// The scores of one entity type or label, in [`Scores::types`].
@@ -129,6 +144,9 @@ impl fmt::Display for Scores {
             let pad = width - display_width(&name);
             write!(f, "{name}{:pad$}  {precision:9.2}  {recall:6.2}  {f1:6.2}", "")?;
             writeln!(f, "  {gold:7}  {predicted:9}")?;
+        }
+        if let Some(InnerRecall { recall, gold, correct }) = self.inner {
+            writeln!(f, "recall of inner entities {:.2} ({correct} of {gold})", 100.0 * recall)?;
         }
         write!(f, "accuracy {:.2} on {}", 100.0 * self.accuracy, counted(self.tokens, "token"))
     }

@@ -1,21 +1,22 @@
 //! Gathers the sentences that a reader finds into a corpus.
 
 use std::mem::take;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::affix::Affix;
-use super::faults::{Faults, Location, Remedy};
+use super::faults::{FaultKind, Faults, Location, Remedy};
 use super::options::{Overlaps, ReadOptions};
 use super::renaming::Renaming;
-use super::warnings;
+use super::{overlaps, warnings};
 use crate::corpus::inventory::{TagCell, TagInventory};
 use crate::corpus::sentence::{Fields, SourceRecord, Strings};
-use crate::corpus::{Corpus, Origin, Sentence};
+use crate::corpus::{Corpus, Origin, Sentence, UnreachableSpan};
 use crate::error::{Error, Result};
 use crate::message::{Advice, Message};
-use crate::tags::{MAX_TAGS, TagShape, Task, are_span_tags};
+use crate::tags::{MAX_TAGS, Span, TagShape, Task, are_span_tags};
 use crate::text::TextRules;
 use crate::wording::counted;
 
@@ -34,13 +35,12 @@ pub(super) struct Builder<'a> {
     /// The rules that cut the texts, if the file did not come in tokens.
     pub rules: Option<TextRules>,
     pub origin: Origin,
-    pub unreachable: Vec<String>,
+    pub unreachable: Vec<UnreachableSpan>,
     warnings: Vec<Message>,
     notes: Vec<Note>,
     pub faults: Faults,
     /// What may help, if the file is refused.
     pub remedies: Vec<Remedy>,
-    pub has_overlaps: bool,
     pub has_unknown_layout: bool,
     /// Whether the finished corpus has any type.
     pub has_labels: bool,
@@ -51,6 +51,8 @@ pub(super) struct Builder<'a> {
     tokens: usize,
     /// The index of each sentence that a document is marked to start with.
     document_starts: Vec<usize>,
+    /// The id of the last document, if it has one.
+    document_id: Option<String>,
     cells: Vec<TagCell>,
     index: FxHashMap<String, u32>,
     plain_cells: usize,
@@ -78,7 +80,6 @@ impl<'a> Builder<'a> {
             notes: Vec::new(),
             faults: Faults::default(),
             remedies: Vec::new(),
-            has_overlaps: false,
             has_unknown_layout: false,
             has_labels: false,
             renaming: Renaming::new(options),
@@ -86,6 +87,7 @@ impl<'a> Builder<'a> {
             sentences: Vec::new(),
             tokens: 0,
             document_starts: Vec::new(),
+            document_id: None,
             cells: Vec::new(),
             index: FxHashMap::default(),
             plain_cells: 0,
@@ -169,6 +171,14 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// The same for the sentences of a record, unless it has the `id` of the document before.
+    pub fn enter_document(&mut self, id: Option<String>) {
+        if id.is_none() || id != self.document_id {
+            self.start_document();
+        }
+        self.document_id = id;
+    }
+
     /// Adds a sentence with a tag for each token, as the file has them. One with no tokens is left
     /// out, and one that is at odds with its tags is a fault.
     pub fn push<T: AsRef<str>>(
@@ -177,7 +187,7 @@ impl<'a> Builder<'a> {
         tags: impl IntoIterator<Item = T>,
     ) -> Result<()> {
         match self.checked(&sentence, tags) {
-            Some(tags) => self.push_renamed(sentence, tags.iter()),
+            Some(tags) => self.push_renamed(sentence, tags.iter(), &[]),
             None => Ok(()),
         }
     }
@@ -192,15 +202,17 @@ impl<'a> Builder<'a> {
         self.in_pairs = true;
         let Some(gold) = self.checked(&sentence, gold) else { return Ok(()) };
         let Some(predicted) = self.checked(&sentence, predicted) else { return Ok(()) };
-        self.push_renamed(sentence.clone(), gold.iter())?;
-        self.push_renamed(sentence, predicted.iter())
+        self.push_renamed(sentence.clone(), gold.iter(), &[])?;
+        self.push_renamed(sentence, predicted.iter(), &[])
     }
 
-    /// Adds a sentence with a tag for each token, which is not to be renamed again.
+    /// Adds a sentence with a tag for each token, which is not to be renamed again, and any
+    /// `overlapping` spans: the tokens of each, and the tag of its first.
     pub fn push_renamed<T: AsRef<str>>(
         &mut self,
         mut sentence: Sentence,
         tags: impl IntoIterator<Item = T>,
+        overlapping: &[(Range<usize>, String)],
     ) -> Result<()> {
         if sentence.is_empty() {
             return Ok(());
@@ -212,6 +224,12 @@ impl<'a> Builder<'a> {
             cells.push(self.intern(tag.as_ref(), sentence.line_of(i))?);
         }
         sentence.cells = cells.into();
+        let mut spans = Vec::with_capacity(overlapping.len());
+        for (Range { start, end }, tag) in overlapping {
+            let cell = self.intern(tag, sentence.line_of(*start))?;
+            spans.push(Span { start: *start, end: *end, label: cell as usize });
+        }
+        sentence.set_overlapping_spans(spans);
         self.sentences.push(sentence);
         Ok(())
     }
@@ -263,9 +281,12 @@ impl<'a> Builder<'a> {
         let Some(refusal) = self.faults.refusal(&self.name, "").filter(|_| !is_skipped) else {
             return Ok(());
         };
-        if self.has_overlaps {
+        if self.faults.has(FaultKind::Overlap) {
             let longest = Advice::value("overlaps", Overlaps::Longest);
             self.remedies.push(Remedy::new(longest, "to keep the longest of spans that overlap"));
+        } else if self.faults.has(FaultKind::Extent) {
+            let widening = Advice::value("overlaps", self.options.overlaps.widening());
+            self.remedies.push(Remedy::new(widening, "to close their gaps and drop empty spans"));
         }
         // Where most of a file is faulty, the rest is likely to be misread too.
         if sound >= self.faults.records {
@@ -305,7 +326,8 @@ impl<'a> Builder<'a> {
         if self.renaming.has_made_outside() {
             self.task.get_or_insert(Task::Spans);
         }
-        let inventory = self.inventory()?;
+        let mut inventory = self.inventory()?;
+        overlaps::resolve(&mut self.sentences, &mut inventory);
         self.has_labels = !inventory.types.is_empty();
         for Note { what, first: (location, subject), count, noun } in take(&mut self.notes) {
             self.warn(location, format!("{subject}{what} ({} like this)", counted(count, noun)));
@@ -365,8 +387,11 @@ impl<'a> Builder<'a> {
             let mut kept = Vec::new();
             for group in self.sentences.chunks(if self.in_pairs { 2 } else { 1 }) {
                 let found = group.iter().find_map(|sentence| {
-                    let i = sentence.cells.iter().position(is_stray)?;
-                    Some((sentence.line_of(i), &self.cells[sentence.cells[i] as usize]))
+                    let others = sentence.overlapping_spans().iter();
+                    let others = others.map(|span| (span.start, span.label as u32));
+                    let mut cells = sentence.cells.iter().copied().enumerate().chain(others);
+                    let (i, cell) = cells.find(|(_, cell)| is_stray(cell))?;
+                    Some((sentence.line_of(i), &self.cells[cell as usize]))
                 });
                 match found {
                     Some((line, cell)) => self.faults.add(line, strays.describe(cell)),
@@ -391,7 +416,9 @@ impl<'a> Builder<'a> {
             self.start_document();
             for sentence in document {
                 let tags = sentence.cells.iter().map(|&cell| &cells[cell as usize].text);
-                self.push_renamed(sentence.clone().in_document(0), tags)?;
+                let spelt = |span: &Span| (span.start..span.end, cells[span.label].text.clone());
+                let overlapping = Vec::from_iter(sentence.overlapping_spans().iter().map(spelt));
+                self.push_renamed(sentence.clone().in_document(0), tags, &overlapping)?;
             }
         }
         self.number_documents();

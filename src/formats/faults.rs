@@ -58,6 +58,7 @@ pub(super) enum FaultKind {
     Record,
     Offsets,
     OtherText,
+    /// Spans overlap, and may not or are too many.
     Overlap,
     /// A span is in pieces, or covers no token.
     Extent,
@@ -91,6 +92,10 @@ impl Faults {
                 self.listed.sort_by_key(|(location, _)| location.number());
             }
         }
+    }
+
+    pub fn has(&self, kind: FaultKind) -> bool {
+        self.counts.contains_key(&kind)
     }
 
     pub fn first(&self) -> Option<&(Location, Message)> {

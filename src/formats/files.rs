@@ -164,13 +164,13 @@ impl Corpus {
         })
     }
 
-    /// Makes a corpus of texts and their spans, which count code points unless the options name
-    /// another unit. The texts are cut into sentences and tokens as in tagging. A sentence's line is
+    /// Makes a corpus of texts and their spans, which may overlap, and count code points unless the
+    /// options name another unit. The texts are cut into sentences and tokens as in tagging. A sentence's line is
     /// the place of its text, from 1.
     ///
     /// # Errors
     ///
-    /// If there is no text, or a span lies outside of its text or overlaps another, or many cut a word.
+    /// If there is no text, or a span lies outside of its text, or many cut a word.
     ///
     /// # Example
     ///

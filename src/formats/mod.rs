@@ -13,6 +13,7 @@ mod json;
 mod layout;
 mod meaning;
 mod options;
+mod overlaps;
 mod parallel;
 mod read;
 mod renaming;

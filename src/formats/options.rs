@@ -41,13 +41,15 @@ named! {
     /// What to do with spans that overlap.
     #[derive(Default)]
     Overlaps, "rule for overlaps" {
-        /// Refuse the file, and list them.
+        /// Keep them all, as nested entities.
         #[default]
-        Error = "error",
-        /// Keep the longest of those that overlap, and widen a span that cuts a token.
-        Longest = "longest",
-        /// Keep all, for the formats that can hold them. The tags have the longest.
         Keep = "keep",
+        /// Keep them all, and widen a span that cuts a token or has gaps.
+        Widen = "widen",
+        /// Widen spans so too, and keep only the longest of those that overlap.
+        Longest = "longest",
+        /// Refuse the file, and list them.
+        Error = "error",
     }
 }
 
@@ -74,6 +76,17 @@ named! {
         Bytes = "bytes" | "utf-8",
         /// The record's tokens, or if it has none, the words between its white space.
         Tokens = "tokens",
+    }
+}
+
+impl Overlaps {
+    pub(super) fn widens(self) -> bool {
+        matches!(self, Self::Widen | Self::Longest)
+    }
+
+    /// The rule that widens spans, and otherwise differs the least from this one.
+    pub(super) fn widening(self) -> Self {
+        if matches!(self, Self::Keep | Self::Widen) { Self::Widen } else { Self::Longest }
     }
 }
 

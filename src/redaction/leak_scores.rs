@@ -80,7 +80,7 @@ impl LeakScores {
     /// From the [`entity_scores`] of all of `dev`. A span that its tokens cannot express counts as
     /// one that no threshold hides.
     pub fn new(set: &TagSet, dev: &Corpus, scores: impl IntoIterator<Item = EntityScores>) -> Self {
-        let unreachable = dev.unreachable().iter().filter_map(|name| set.find_type(name));
+        let unreachable = dev.unreachable().iter().filter_map(|span| set.find_type(&span.kind));
         let unreachable =
             unreachable.map(|label| EntityScores { label, among_all: 0.0, alone: 0.0 });
         let mut types: BTreeMap<String, ScoresOfType> = BTreeMap::new();

@@ -119,7 +119,7 @@ impl Tagger {
             });
             gold.push(GoldSentence {
                 tags: encoder.gold(own),
-                spans: split.spans(own),
+                spans: split.all_spans(own),
                 labels: &labels,
                 left_out: &left_out,
             });

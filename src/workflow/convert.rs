@@ -2,8 +2,8 @@
 
 use super::data::Data;
 use crate::corpus::Corpus;
-use crate::error::{Error, Result};
-use crate::formats::{Format, Guesses, Overlaps, Purpose, ReadOptions, WriteOptions};
+use crate::error::Result;
+use crate::formats::{Format, Guesses, Purpose, ReadOptions, WriteOptions};
 use crate::message::Message;
 use crate::text::Tokenizer;
 
@@ -43,15 +43,13 @@ pub fn convert(request: &ConvertRequest) -> Result<ConvertReport> {
         Format::Doccano => Guesses::LastResort,
         _ => Guesses::None,
     };
-    let mut corpus = data.read(|mut options| {
-        if writing.as_predictions && options.overlaps == Overlaps::Error {
-            // A person will look at each span anyway.
-            options.overlaps = Overlaps::Keep;
-        }
-        ReadOptions { keep_fields: true, purpose: Purpose::Converting(guesses), ..options }
+    let mut corpus = data.read(|options| ReadOptions {
+        keep_fields: true,
+        purpose: Purpose::Converting(guesses),
+        ..options
     })?;
     if data.options.tokenizer == Some(Tokenizer::Char) {
-        corpus = by_character(&corpus)?;
+        corpus = by_character(&corpus);
     }
     if corpus.origin.are_guesses
         && !matches!(to, Format::Jsonl | Format::Doccano | Format::LabelStudio)
@@ -70,14 +68,10 @@ pub fn convert(request: &ConvertRequest) -> Result<ConvertReport> {
 }
 
 /// With each sentence's fields.
-fn by_character(words: &Corpus) -> Result<Corpus> {
+fn by_character(words: &Corpus) -> Corpus {
     let mut characters = words.by_character();
-    if let (Some(sentence), None) = (words.first_overlap(), characters.first_overlap()) {
-        let message = "spans that overlap cannot be kept where tokens are cut into characters";
-        return Err(Error::data(words.name(), sentence.line(), message));
-    }
     for (sentence, origin) in characters.sentences.iter_mut().zip(words.sentences()) {
         sentence.keep_fields_of(origin);
     }
-    Ok(characters)
+    characters
 }

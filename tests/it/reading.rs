@@ -3,6 +3,7 @@
 mod choices;
 mod columns;
 mod commands;
+mod nested;
 mod properties;
 mod records;
 mod several_files;

@@ -26,11 +26,7 @@ pub fn types_in_use(corpus: &Corpus) -> Vec<TypeInUse<'_>> {
     let mut spans: BTreeMap<&str, Vec<(&Sentence, Range<usize>)>> = BTreeMap::new();
     spans.extend(corpus.types().iter().map(|name| (name.as_str(), Vec::new())));
     for sentence in corpus.sentences() {
-        let tagged =
-            corpus.spans(sentence).into_iter().map(|s| (&corpus.types()[s.label], s.start..s.end));
-        let others =
-            sentence.overlapping_spans().iter().map(|span| (&span.label, span.tokens.clone()));
-        for (name, tokens) in tagged.chain(others) {
+        for (tokens, name) in corpus.entities(sentence) {
             spans.entry(name).or_default().push((sentence, tokens));
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::corpus::corpus::Corpus;
 use crate::corpus::sentence::Sentence;
-use crate::tags::{Role, Tag, Task};
+use crate::tags::{Role, Scheme, Span, Tag, Task, outer_to_inner};
 use crate::text::{Layout, Mask, Masks};
 
 /// Those of `masks` that `corpus` does not contradict. No data cuts graphemes on purpose.
@@ -60,6 +60,9 @@ impl Conflicts {
     fn count(corpus: &Corpus, task: Task, find: impl Fn(&Sentence) -> Vec<(usize, Mask)>) -> Self {
         let mut conflicts = Self { places: 0, count: 0 };
         for sentence in corpus.sentences() {
+            let encode = |spans: Vec<Span>| Scheme::Bioes.encode(&spans, sentence.len());
+            let inner = outer_to_inner(sentence.overlapping_spans());
+            let inner = Vec::from_iter(inner.into_iter().map(encode));
             for (t, mask) in find(sentence) {
                 // Each token is in a word, so only entities can leave one out.
                 if mask == Mask::Outside && task != Task::Spans {
@@ -68,7 +71,10 @@ impl Conflicts {
                 let before = corpus.tag(sentence, t.saturating_sub(1));
                 if let (Some(before), Some(tag)) = (before, corpus.tag(sentence, t)) {
                     conflicts.places += 1;
-                    conflicts.count += usize::from(is_broken(mask, before, tag));
+                    let breaks =
+                        |tags: &Vec<Tag>| is_broken(mask, tags[t.saturating_sub(1)], tags[t]);
+                    let is_conflict = is_broken(mask, before, tag) || inner.iter().any(breaks);
+                    conflicts.count += usize::from(is_conflict);
                 }
             }
         }

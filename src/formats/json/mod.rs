@@ -45,14 +45,16 @@ pub(super) fn read(
         let fields =
             || (options.keep_fields || options.whole_records).then(|| other_fields(record, layout));
         let line = record.location.number();
+        let part_of = layout.document_id.as_ref().and_then(|name| record.get(name));
+        let part_of = part_of.map(|id| id.0.to_owned());
         match content(record, layout, builder) {
             Ok(None) => builder.origin.left_out.push(i),
             Err(fault) => builder.faults.add(record.location.clone(), fault),
             Ok(Some(RecordContent::Document(document))) => {
-                documents.push((i, Document { fields: fields(), ..document }))
+                documents.push((i, Document { fields: fields(), part_of, ..document }))
             }
             Ok(Some(RecordContent::Words(words))) => {
-                builder.start_document();
+                builder.enter_document(part_of);
                 words::push_words(words.iter(), line, builder)?;
                 builder.keep_fields(fields().map(|(all, _)| all));
             }
@@ -60,7 +62,7 @@ pub(super) fn read(
                 sentence.source = fields().map(|(fields, _)| {
                     Arc::new(SourceRecord { fields, ..SourceRecord::default() })
                 });
-                builder.start_document();
+                builder.enter_document(part_of);
                 builder.push(sentence.at_line(line), tags.iter())?;
             }
         }

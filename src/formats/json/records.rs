@@ -21,6 +21,8 @@ pub(in crate::formats) struct RecordLayout {
     pub texts: Vec<String>,
     pub tokens: Vec<String>,
     pub labels: Vec<LabelField>,
+    /// Records in a row with one value in this field are one document.
+    pub document_id: Option<String>,
     /// Whether the spans of all those fields are read together.
     pub joins_labels: bool,
     /// A record that has one of these, and no labels, is left out.

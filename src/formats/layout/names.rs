@@ -23,7 +23,7 @@ impl Heading {
             "sentence" | "sentenceid" | "sentenceno" | "sentencenum" | "sentencenumber"
             | "sentenceidx" | "sentenceindex" | "sent" | "sentid" | "sentno" | "sentidx"
             | "sid" | "句子" | "句号" | "句子编号" => Self::Sentence,
-            "doc" | "docid" | "document" | "documentid" => Self::Document,
+            "doc" | "docid" | "dockey" | "document" | "documentid" => Self::Document,
             "" | "id" | "index" | "idx" | "no" | "unnamed0" | "tokenid" | "wordid" | "编号"
             | "序号" => Self::Id,
             "token" | "tokens" | "word" | "words" | "form" | "char" | "character" | "词" | "字" => {

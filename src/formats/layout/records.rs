@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::choice::{Candidate, Holds, choose};
 use super::labels::{Labels, Standing, field_remedy};
-use super::names::{self, LABEL_FIELDS, OTHER_FIELDS, TEXT_FIELDS, TOKEN_FIELDS, asked};
+use super::names::{self, Heading, LABEL_FIELDS, OTHER_FIELDS, TEXT_FIELDS, TOKEN_FIELDS, asked};
 use super::offsets::Tool;
 use super::shapes;
 use super::survey::{Survey, Surveyed};
@@ -246,6 +246,10 @@ impl Verdict<'_> {
         let has_guesses =
             survey.fields.iter().any(|field| field.name == "guesses" && field.has_lists);
         layout.dropped.extend(has_guesses.then(|| "guesses".to_owned()));
+        let mut fields = survey.fields.iter().filter(|field| !field.has_lists).map(|f| &f.name);
+        let is_document_id =
+            |name: &&String| Heading::of(name) == Heading::Document && !layout.texts.contains(name);
+        layout.document_id = fields.find(is_document_id).cloned();
         layout.with_offsets = survey
             .fields
             .iter()

@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::document::{Annotation, Document};
 use super::offsets::{OffsetConvention, visible};
+use crate::corpus::UnreachableSpan;
 use crate::corpus::inventory::{UNKNOWN, is_kept};
-use crate::corpus::sentence::{OverlappingSpan, Sentence, SourceRecord};
+use crate::corpus::sentence::{Sentence, SourceRecord};
 use crate::error::Result;
 use crate::formats::builder::Builder;
 use crate::formats::faults::{FaultKind, Faults, Remedy};
-use crate::formats::options::{Offsets, Overlaps, Purpose};
+use crate::formats::options::{Guesses, Offsets, Overlaps, Purpose};
 use crate::message::Advice;
-use crate::tags::{Role, Task};
+use crate::tags::{Coverage, MAX_DEPTH, Role, Span, Task, are_inner, depth, outermost};
 use crate::text::{TextRules, Tokenizer, is_gap};
 use crate::wording::excerpt;
 
@@ -29,7 +29,7 @@ struct Located<'a> {
     label: String,
     /// Without white space at either end.
     bytes: Range<usize>,
-    /// Its length as it is given, but in code points if it counts tokens.
+    /// Its length in bytes before any widening.
     length: usize,
     /// A token that it has only a part of.
     cut_token: Option<Range<usize>>,
@@ -82,7 +82,7 @@ impl Aligner<'_, '_> {
         let mut tokens = document.tokens.clone().unwrap_or_else(|| self.rules.tokens(text));
         let mut faults = Vec::new();
         let mut spans = self.locate(document, &tokens, &mut faults);
-        faults.extend(overlaps(text, &spans));
+        faults.extend(self.overlaps(text, &spans));
         if !self.settle(document, faults) {
             return Ok(());
         }
@@ -97,12 +97,17 @@ impl Aligner<'_, '_> {
         if !is_test {
             self.fit_tokens(document, &mut tokens, &mut spans);
         }
-        let (mut spans, mut inner) = longest(spans);
-        inner.retain(|_| options.overlaps == Overlaps::Keep);
-        if is_test {
-            spans.retain(|span| self.is_reachable(span, &ends, document));
+        if options.overlaps == Overlaps::Longest || self.task != Task::Spans {
+            let pieces = cut_at_edges(text, &tokens, &spans);
+            spans = outermost_and_others(spans, &pieces).0;
         }
-        self.push_sentences(document, &tokens, &ends, &spans, &inner)
+        if is_test {
+            let mut are_inner = are_inner(&in_bytes(&spans)).into_iter();
+            spans.retain(|span| {
+                self.is_reachable(span, are_inner.next() == Some(true), &ends, document)
+            });
+        }
+        self.push_sentences(document, &tokens, &ends, spans)
     }
 
     /// The spans that are wanted and have tokens, in order, each once.
@@ -142,12 +147,6 @@ impl Aligner<'_, '_> {
             if annotation.is_in_pieces && quote() != Some(visible(&text[range.clone()])) {
                 fault(FaultKind::Extent, "is in several pieces");
             }
-            let is_counted = self.convention.unit == Offsets::Tokens || annotation.is_in_bytes;
-            let length = if is_counted {
-                text[range.clone()].chars().count()
-            } else {
-                annotation.end.saturating_sub(annotation.start)
-            };
             let bytes = trimmed(text, range);
             let touched = &tokens[touching(tokens, &bytes)];
             let (Some(first), Some(last)) = (touched.first(), touched.last()) else {
@@ -158,24 +157,50 @@ impl Aligner<'_, '_> {
                 |token: &Range<usize>| token.start < bytes.start || bytes.end < token.end;
             let cut_token =
                 [first, last].into_iter().map(|t| trimmed(text, t.clone())).find(sticks_out);
-            spans.push(Located { annotation, label, bytes, length, cut_token });
+            spans.push(Located { annotation, label, length: bytes.len(), bytes, cut_token });
         }
-        spans.sort_by(|a, b| a.identity().cmp(&b.identity()));
-        spans.dedup_by(|a, b| a.identity() == b.identity());
+        put_in_order(&mut spans);
         spans
+    }
+
+    /// A fault for each of these spans, which are in order, that overlaps an earlier one and cannot
+    /// be kept. Only spans of one known type nest.
+    fn overlaps(&self, text: &str, spans: &[Located]) -> Vec<(FaultKind, String)> {
+        let rule = self.builder.options.overlaps;
+        let nests = self.task == Task::Spans && matches!(rule, Overlaps::Keep | Overlaps::Widen);
+        let may_nest = |span: &Located| nests && span.label != UNKNOWN && !span.label.contains('|');
+        let depth = if nests { depth(&in_bytes(spans)) } else { 0 };
+        if depth > MAX_DEPTH {
+            let fault = format!("{depth} spans overlap at one place, and the limit is {MAX_DEPTH}");
+            return vec![(FaultKind::Overlap, fault)];
+        }
+        let mut faults = Vec::new();
+        let mut furthest: Option<&Located> = None;
+        for span in spans {
+            if let Some(other) = furthest.filter(|other| span.bytes.start < other.bytes.end)
+                && !(may_nest(other) && may_nest(span))
+            {
+                let fault = format!("{} overlaps {}", other.quoted(text), span.quoted(text));
+                faults.push((FaultKind::Overlap, fault));
+            }
+            furthest = furthest.filter(|other| other.bytes.end >= span.bytes.end).or(Some(span));
+        }
+        faults
     }
 
     /// Applies the user's rule for overlaps, and says whether that leaves the document with no fault.
     fn settle(&mut self, document: &Document, faults: Vec<(FaultKind, String)>) -> bool {
         let (builder, location) = (&mut *self.builder, &document.location);
         let options = builder.options;
+        // A person will look at each such guess anyway.
+        let is_for_review = matches!(options.purpose, Purpose::Converting(Guesses::Any));
         let mut refused = Vec::new();
         for (kind, fault) in faults {
-            let outcome = match (kind, options.overlaps) {
-                (FaultKind::Overlap, Overlaps::Keep) if options.purpose.is_converting() => continue,
-                (FaultKind::Overlap, Overlaps::Keep) => "; only the longest is learnt and scored",
-                (FaultKind::Overlap, Overlaps::Longest) => "; the longest is kept",
-                (FaultKind::Extent, Overlaps::Longest | Overlaps::Keep) => {
+            let outcome = match kind {
+                FaultKind::Overlap if options.overlaps == Overlaps::Longest => {
+                    "; the longest is kept"
+                }
+                FaultKind::Extent if options.overlaps.widens() || is_for_review => {
                     "; it is mended or dropped"
                 }
                 _ => {
@@ -188,7 +213,6 @@ impl Aligner<'_, '_> {
         if refused.is_empty() {
             return true;
         }
-        builder.has_overlaps |= refused.iter().any(|(kind, ..)| *kind >= FaultKind::Overlap);
         builder.faults.add_all(refused);
         false
     }
@@ -198,17 +222,16 @@ impl Aligner<'_, '_> {
         &mut self,
         document: &Document,
         tokens: &mut Vec<Range<usize>>,
-        spans: &mut [Located],
+        spans: &mut Vec<Located>,
     ) {
         let (options, text) = (self.builder.options, &document.text);
         let is_scored = matches!(options.purpose, Purpose::Gold | Purpose::Predictions(_));
-        let widens = options.overlaps == Overlaps::Longest && !is_scored;
+        let widens = options.overlaps.widens() && !is_scored;
         let is_within_word = |at: usize| {
             text[..at].ends_with(char::is_alphanumeric)
                 && text[at..].starts_with(char::is_alphanumeric)
         };
-        let mut edges = Vec::new();
-        for span in spans {
+        for span in spans.iter_mut() {
             let Some(token) = span.cut_token.clone() else { continue };
             let fault = || {
                 format!("{} cuts the token {}", span.quoted(text), excerpt(&text[token.clone()]))
@@ -224,13 +247,14 @@ impl Aligner<'_, '_> {
             if widens {
                 let touched = touching(tokens, &span.bytes);
                 span.bytes = tokens[touched.start].start..tokens[touched.end - 1].end;
-            } else {
-                edges.extend([span.bytes.start, span.bytes.end]);
             }
         }
-        if !edges.is_empty() {
-            edges.sort_unstable();
-            *tokens = tokens.iter().flat_map(|token| pieces(text, token, &edges)).collect();
+        if widens {
+            spans.iter_mut().for_each(|span| span.cut_token = None);
+            put_in_order(spans);
+        }
+        if let Cow::Owned(pieces) = cut_at_edges(text, tokens, spans) {
+            *tokens = pieces;
         }
     }
 
@@ -242,8 +266,7 @@ impl Aligner<'_, '_> {
             "{} of the {spans} spans cut a word, so their offsets may be wrong",
             cut_words.records
         );
-        let is_refused =
-            are_many && options.overlaps != Overlaps::Longest && !options.whole_records;
+        let is_refused = are_many && !options.overlaps.widens() && !options.whole_records;
         let Some(refusal) = cut_words.refusal(&builder.name, &sum).filter(|_| is_refused) else {
             return Ok(());
         };
@@ -256,79 +279,78 @@ impl Aligner<'_, '_> {
             let effect = "to tag by character, which keeps every span";
             builder.remedies.push(Remedy::new(Advice::value("tokenizer", Tokenizer::Char), effect));
         }
-        builder
-            .remedies
-            .push(Remedy::new(Advice::value("overlaps", Overlaps::Longest), "to accept them"));
+        let widening = Advice::value("overlaps", options.overlaps.widening());
+        builder.remedies.push(Remedy::new(widening, "to accept them"));
         Err(refusal)
     }
 
     /// Whether the model could find `span`. One that it cannot is counted as missed.
-    fn is_reachable(&mut self, span: &Located, ends: &[usize], document: &Document) -> bool {
+    fn is_reachable(
+        &mut self,
+        span: &Located,
+        is_inner: bool,
+        ends: &[usize],
+        document: &Document,
+    ) -> bool {
         let next_end = ends[ends.partition_point(|&end| end <= span.bytes.start)];
         if span.cut_token.is_none() && span.bytes.end <= next_end {
             return true;
         }
-        self.builder.unreachable.push(span.label.clone());
+        self.builder.unreachable.push(UnreachableSpan { kind: span.label.clone(), is_inner });
         let outcome = " does not fit the model's tokens and sentences, and counts as missed";
         self.builder
             .note(document.location.clone(), "span", outcome, || span.quoted(&document.text));
         false
     }
 
-    /// Adds the sentences that end at these bytes, but for any end within a span. The tags hold
-    /// `spans`, and `inner` are those that overlap them.
+    /// Adds the sentences that end at these bytes, but for any end within a span.
     fn push_sentences(
         &mut self,
         document: &Document,
         tokens: &[Range<usize>],
         ends: &[usize],
-        spans: &[Located],
-        inner: &[Located],
+        spans: Vec<Located>,
     ) -> Result<()> {
+        let in_spans = Coverage::of(&in_tokens(&spans, tokens));
+        let (outer, others) = outermost_and_others(spans, tokens);
         let mut tags = vec![None; tokens.len()];
-        let mut is_joined = vec![false; tokens.len()];
-        for (span, is_tagged) in
-            spans.iter().map(|s| (s, true)).chain(inner.iter().map(|s| (s, false)))
-        {
+        for span in &outer {
             let Range { start, end } = touching(tokens, &span.bytes);
-            is_joined[start..end - 1].fill(true);
-            for (i, tag) in tags.iter_mut().enumerate().take(end).skip(start).filter(|_| is_tagged)
-            {
+            for (i, tag) in (start..end).zip(&mut tags[start..end]) {
                 *tag = Some((Role::at(i == start, i + 1 == end), span.label.as_str()));
             }
         }
-        self.builder.start_document();
+        self.builder.enter_document(document.part_of.clone());
         let mut start = 0;
         for &byte in ends {
             let end = tokens.partition_point(|token| token.end <= byte);
-            if end == start || is_joined[end - 1] {
+            if end == start || in_spans.overlaps(end..end) {
                 continue;
             }
             let own = &tokens[start..end];
             let mut sentence =
                 Sentence::from_ranges(&document.text, own).at_line(document.location.number());
+            let (outer, others) = (starting_in(&outer, own), starting_in(&others, own));
+            let spans = outer.iter().chain(others);
             sentence.source = self.source(document, own, own.len() == tokens.len(), spans);
-            sentence.set_overlapping_spans(starting_in(inner, own).iter().map(|span| {
-                OverlappingSpan {
-                    tokens: touching(own, &span.bytes),
-                    label: span.label.clone(),
-                    score: span.annotation.score.clone(),
-                }
+            let overlapping = Vec::from_iter(others.iter().map(|span| {
+                let first_tag = self.cell(Some((Role::Begin, &span.label)), false);
+                (touching(own, &span.bytes), first_tag.into_owned())
             }));
             let cells = tags[start..end].iter().map(|&tag| self.cell(tag, document.is_partial));
-            self.builder.push_renamed(sentence, Vec::from_iter(cells))?;
+            self.builder.push_renamed(sentence, Vec::from_iter(cells), &overlapping)?;
             start = end;
         }
         Ok(())
     }
 
     /// What the sentence of these tokens keeps of its record, if the user wants anything kept.
-    fn source(
+    fn source<'s>(
         &self,
         document: &Document,
         tokens: &[Range<usize>],
         is_only_sentence: bool,
-        spans: &[Located],
+        spans: impl Iterator<Item = &'s Located<'s>>,
     ) -> Option<Arc<SourceRecord>> {
         let options = self.builder.options;
         if !options.keep_fields && !options.whole_records {
@@ -337,13 +359,16 @@ impl Aligner<'_, '_> {
         let (all, for_each_sentence) = document.fields.clone().unwrap_or_default();
         let keeps_offsets = options.whole_records || is_only_sentence && tokens[0].start == 0;
         let scored = |span: &Located| {
-            Some((touching(tokens, &span.bytes).start, span.annotation.score.clone()?))
+            let score = span.annotation.score.clone()?;
+            Some((touching(tokens, &span.bytes), span.label.clone(), score))
         };
+        let mut scores = Vec::from_iter(spans.filter_map(scored));
+        scores.sort_by_key(|(tokens, ..)| tokens.start);
         Some(Arc::new(SourceRecord {
             fields: if keeps_offsets { all } else { for_each_sentence },
             whole_text: options.whole_records.then(|| (document.text.clone(), tokens[0].start)),
             has_own_tokens: document.tokens.is_some(),
-            scores: starting_in(spans, tokens).iter().filter_map(scored).collect(),
+            scores,
         }))
     }
 
@@ -365,8 +390,8 @@ impl Aligner<'_, '_> {
 }
 
 impl Located<'_> {
-    fn identity(&self) -> (usize, usize, &str) {
-        (self.bytes.start, self.bytes.end, &self.label)
+    fn identity(&self) -> (usize, Reverse<usize>, &str) {
+        (self.bytes.start, Reverse(self.bytes.end), &self.label)
     }
 
     fn quoted(&self, text: &str) -> String {
@@ -374,37 +399,40 @@ impl Located<'_> {
     }
 }
 
-/// A fault for each of these spans, which are in order, that overlaps an earlier one.
-fn overlaps(text: &str, spans: &[Located]) -> Vec<(FaultKind, String)> {
-    let mut faults = Vec::new();
-    let mut furthest: Option<&Located> = None;
-    for span in spans {
-        if let Some(other) = furthest.filter(|other| span.bytes.start < other.bytes.end) {
-            faults.push((
-                FaultKind::Overlap,
-                format!("{} overlaps {}", other.quoted(text), span.quoted(text)),
-            ));
-        }
-        furthest = furthest.filter(|other| other.bytes.end >= span.bytes.end).or(Some(span));
-    }
-    faults
+/// Sorts spans by their start and the longer first, and leaves each once.
+fn put_in_order(spans: &mut Vec<Located>) {
+    spans.sort_by(|a, b| a.identity().cmp(&b.identity()));
+    spans.dedup_by(|a, b| a.identity() == b.identity());
+    // Of two that were widened to the same tokens, the one that was longer comes first.
+    spans.sort_by_key(|span| (span.bytes.start, Reverse((span.bytes.end, span.length))));
 }
 
-/// Of spans that overlap, the longest or the first of those as long; and the others. Both in order.
-fn longest(mut spans: Vec<Located<'_>>) -> (Vec<Located<'_>>, Vec<Located<'_>>) {
-    spans.sort_by_key(|span| Reverse(span.length));
-    let mut kept: BTreeMap<usize, Located> = BTreeMap::new();
-    let mut others = Vec::new();
-    for span in spans {
-        let before_its_end = kept.range(..span.bytes.end).next_back();
-        if before_its_end.is_none_or(|(_, other)| other.bytes.end <= span.bytes.start) {
-            kept.insert(span.bytes.start, span);
-        } else {
-            others.push(span);
-        }
-    }
-    others.sort_by_key(|span| span.bytes.start);
-    (kept.into_values().collect(), others)
+/// The bytes of each span, labelled by its place in the list.
+fn in_bytes(spans: &[Located]) -> Vec<Span> {
+    let numbered = spans.iter().enumerate();
+    numbered
+        .map(|(label, span)| Span { start: span.bytes.start, end: span.bytes.end, label })
+        .collect()
+}
+
+/// The tokens of each, likewise.
+fn in_tokens(spans: &[Located], tokens: &[Range<usize>]) -> Vec<Span> {
+    let counted = |span: Span| {
+        let Range { start, end } = touching(tokens, &(span.start..span.end));
+        Span { start, end, ..span }
+    };
+    in_bytes(spans).into_iter().map(counted).collect()
+}
+
+/// The spans that tags on these tokens can hold, and the others.
+fn outermost_and_others<'a>(
+    spans: Vec<Located<'a>>,
+    tokens: &[Range<usize>],
+) -> (Vec<Located<'a>>, Vec<Located<'a>>) {
+    let mut is_outer = vec![false; spans.len()];
+    outermost(&in_tokens(&spans, tokens)).iter().for_each(|span| is_outer[span.label] = true);
+    let mut is_outer = is_outer.into_iter();
+    spans.into_iter().partition(|_| is_outer.next() == Some(true))
 }
 
 /// The tokens that have any of these bytes.
@@ -421,6 +449,21 @@ fn touching(tokens: &[Range<usize>], bytes: &Range<usize>) -> Range<usize> {
 fn starting_in<'a, 'b>(spans: &'a [Located<'b>], tokens: &[Range<usize>]) -> &'a [Located<'b>] {
     let before = |byte: usize| spans.partition_point(|span| span.bytes.start < byte);
     &spans[before(tokens[0].start)..before(tokens[tokens.len() - 1].end)]
+}
+
+/// The tokens, each cut in two where a span starts or ends within it.
+fn cut_at_edges<'a>(
+    text: &str,
+    tokens: &'a [Range<usize>],
+    spans: &[Located],
+) -> Cow<'a, [Range<usize>]> {
+    let cutting = spans.iter().filter(|span| span.cut_token.is_some());
+    let mut edges = Vec::from_iter(cutting.flat_map(|span| [span.bytes.start, span.bytes.end]));
+    if edges.is_empty() {
+        return tokens.into();
+    }
+    edges.sort_unstable();
+    tokens.iter().flat_map(|token| pieces(text, token, &edges)).collect()
 }
 
 /// A token, cut at those of the sorted `edges` that lie within it.

@@ -12,6 +12,8 @@ use crate::formats::faults::Location;
 pub(in crate::formats) struct Document {
     pub location: Location,
     pub text: String,
+    /// The id of a longer document that it is a part of.
+    pub part_of: Option<String>,
     /// The bytes of its tokens, if it came with them. Then it is one sentence.
     pub tokens: Option<Vec<Range<usize>>>,
     pub annotations: Vec<Annotation>,
@@ -31,6 +33,7 @@ impl Document {
         Self {
             location,
             text,
+            part_of: None,
             tokens: None,
             annotations,
             has_only_tokens,

@@ -179,7 +179,8 @@ fn a_fault_is_named_with_its_line() {
 #[test]
 fn awkward_spans_are_listed_all_at_once_or_settled() {
     let file = "{\"text\":\"北京大学医院。\",\"label\":[[0,4,\"A\"],[2,7,\"B\"]]}\n".repeat(2);
-    let message = refusal("a.jsonl", &file);
+    let refusing = ReadOptions { overlaps: Overlaps::Error, ..ReadOptions::default() };
+    let message = read_as("a.jsonl", &file, &refusing).unwrap_err().to_string();
     for part in ["a.jsonl:1: 0..4 A", "line 2: 0..4 A", "overlaps 2..7 B", "--overlaps longest"] {
         assert!(message.contains(part), "{message}");
     }

@@ -1,8 +1,6 @@
 //! What every writer needs: tags in the scheme that was asked for, and somewhere to put lines.
 
-use std::cmp::Reverse;
 use std::io::{BufWriter, Write};
-use std::ops::Range;
 
 use serde_json::Number;
 
@@ -10,7 +8,7 @@ use crate::corpus::inventory::UNKNOWN;
 use crate::corpus::{Corpus, Sentence, partial};
 use crate::error::{Error, Result};
 use crate::formats::options::Format;
-use crate::tags::{Scheme, Spelling, Tag, TagShape, Task};
+use crate::tags::{Scheme, Span, Spelling, Tag, TagShape, Task};
 use crate::wording::excerpt;
 
 pub(super) struct FileWriter<'a> {
@@ -80,18 +78,13 @@ impl<'a> FileWriter<'a> {
     ) -> Vec<WrittenSpan<'a>> {
         let (text, shift) = text_of(sentence);
         let scores = sentence.source.as_ref().map_or(&[][..], |source| &source.scores);
-        let tagged = self.corpus.spans(sentence).into_iter().map(|span| {
-            let scored = scores.binary_search_by_key(&span.start, |(token, _)| *token).ok();
-            (span.start..span.end, &self.corpus.types()[span.label], scored.map(|i| &scores[i].1))
-        });
-        let others = sentence
-            .overlapping_spans()
-            .iter()
-            .map(|span| (span.tokens.clone(), &span.label, span.score.as_ref()));
-        let mut spans = Vec::from_iter(tagged.chain(others));
-        spans.sort_by_key(|(tokens, ..)| (tokens.start, Reverse(tokens.end)));
         let (mut byte, mut start) = (0, 0);
-        let entity = |(tokens, label, score): (Range<usize>, &'a String, _)| {
+        let entity = |span: Span| {
+            let (tokens, label) = (span.start..span.end, &self.corpus.types()[span.label]);
+            let later = &scores[scores.partition_point(|(other, ..)| other.start < span.start)..];
+            let mut here = later.iter().take_while(|(other, ..)| other.start == span.start);
+            let scored = here.find(|(other, kind, _)| *other == tokens && kind == label);
+            let score = scored.map(|(.., score)| score);
             let bytes = shift + sentence.range(tokens.start).start
                 ..shift + sentence.range(tokens.end - 1).end;
             start += length(&text[byte..bytes.start]);
@@ -104,7 +97,7 @@ impl<'a> FileWriter<'a> {
                 score,
             }
         };
-        spans.into_iter().map(entity).collect()
+        self.corpus.all_spans(sentence).into_iter().map(entity).collect()
     }
 
     /// Refuses a corpus whose task is none of these.

@@ -171,21 +171,6 @@ fn mentions_are_found_as_whole_tokens_the_longest_first() {
 }
 
 #[test]
-fn a_sentence_may_hold_spans_that_overlap() {
-    let file = r#"{"text": "At FC Kiel. Bye", "label": [[6, 10, "LOC"], [3, 10, "ORG"]]}"#;
-    let keep = options(|o| o.overlaps = Overlaps::Keep);
-    let corpus = read_with("a.jsonl", file, &keep);
-    assert_eq!(outline(&corpus), "At [FC Kiel ORG]. | Bye");
-    assert_has(&corpus.warnings()[0], &["only the longest is learnt"]);
-    for format in [Format::Jsonl, Format::LabelStudio, Format::Doccano] {
-        let again = read_with("a.jsonl", &written(&corpus, format), &keep);
-        assert_has(&written(&again, Format::Doccano), &[r#"[[3,10,"ORG"],[6,10,"LOC"]]"#]);
-    }
-    let error = corpus.write_with(Vec::new(), Format::Conll, &WriteOptions::default()).unwrap_err();
-    assert_has(&error.to_string(), &["cannot hold these spans"]);
-}
-
-#[test]
 fn columns_may_have_quotes_nested_tags_or_one_sentence() {
     let quotes = "Ines\tB-PER\n\"Ina\"\tI-PER\n\"\tO\n";
     assert_eq!(outline(&read("a.tsv", quotes)), "[Ines \"Ina\" PER] \"");

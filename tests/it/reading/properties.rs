@@ -140,7 +140,7 @@ proptest! {
         (to, new_name) in select(&[(Format::Jsonl, "b"), (Format::Doccano, "b"), (Format::LabelStudio, "b"), (Format::Csv, "b.csv"), (Format::Conll, "b")][..]),
     ) {
         let (name, text) = file(&sentences, shape, None);
-        let corpus = try_read(name, &text, &ReadOptions::default());
+        let corpus = try_read(name, &text, &options(|o| o.overlaps = bilstm_crf::Overlaps::Error));
         prop_assume!(corpus.as_ref().is_ok_and(|corpus| !spans(corpus).is_empty()));
         let data = Data { content: Content::Bytes(name.into(), text.clone().into()), options: ReadOptions::default() };
         let converted = convert(&ConvertRequest { data, to, writing: WriteOptions::default() }).unwrap().text;

@@ -286,7 +286,7 @@ fn spans_within_words_are_offered_characters_first() {
     let file = r#"[["Take 3x20mg", {"entities": [[5, 7, "COUNT"], [7, 11, "DOSE"]]}]]"#;
     assert_eq!(
         hints("a.json", file, &ReadOptions::default()),
-        ["--tokenizer char", "--overlaps longest"]
+        ["--tokenizer char", "--overlaps widen"]
     );
     let by_character = options(|o| o.tokenizer = Some(Tokenizer::Char));
     assert_eq!(outline(&read_with("a.json", file, &by_character)), "Take [3x COUNT][20mg DOSE]");
@@ -312,7 +312,9 @@ fn faulty_records_are_listed_in_short_or_left_out() {
     }
     let overlap = "{\"text\": \"a b c\", \"label\": [[0, 3, \"X\"], [2, 5, \"Y\"]]}\n";
     let past_end = "{\"text\": \"a\", \"label\": [[0, 3, \"X\"]]}\n";
-    let message = refusal("a.jsonl", &(overlap.repeat(500) + past_end));
+    let refusing = options(|o| o.overlaps = Overlaps::Error);
+    let file = overlap.repeat(500) + past_end;
+    let message = try_read("a.jsonl", &file, &refusing).unwrap_err().to_string();
     assert_has(
         &message,
         &["line 3:", "line 501:", "497 more", "give --overlaps longest --skip-bad to"],

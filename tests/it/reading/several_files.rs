@@ -42,9 +42,8 @@ fn a_brat_span_with_a_gap_is_refused_or_widened() {
     let folder =
         folder(&[("a.txt", "left and right arm"), ("a.ann", "T1\tPART 0 4;15 18\tleft arm\n")]);
     let refusal = Corpus::read(folder.path(), &ReadOptions::default()).unwrap_err().to_string();
-    assert_has(&refusal, &["a.ann: 0..18 PART is in several pieces", "--overlaps longest"]);
-    let widened =
-        Corpus::read(folder.path(), &options(|o| o.overlaps = Overlaps::Longest)).unwrap();
+    assert_has(&refusal, &["a.ann: 0..18 PART is in several pieces", "--overlaps widen"]);
+    let widened = Corpus::read(folder.path(), &options(|o| o.overlaps = Overlaps::Widen)).unwrap();
     assert_eq!(outline(&widened), "[left and right arm PART]");
 }
 
