@@ -125,6 +125,13 @@ class Corpora:
                 return self._segmentation()
             case "pd":
                 return Splits(*map(self._entities, PARTS))
+            case "pd-nested":
+                return Splits(*(self._entities(part, nested=True) for part in PARTS))
+            case "genia" | "litbank":
+                return self._files(name, *(f"{part}.jsonl" for part in PARTS))
+            case "bc5cdr":
+                # It has no labels to train on, only raw text and a dictionary.
+                return self._files(name, "raw.txt", "dev.conll", "test.conll")
             case "pd-pos":
                 return Splits(*map(self._parts_of_speech, PARTS))
             case _ if name in SAMPLES:
@@ -137,6 +144,8 @@ class Corpora:
 
         An article of CoNLL-2003 is one record, so that a teacher reads it whole.
         """
+        if name == "bc5cdr":
+            return self.splits(name).train
         if name not in SAMPLES:
             return None
         whole, _ = SAMPLES[name]
@@ -150,6 +159,9 @@ class Corpora:
             return write(self.made / f"{name}-unlabelled.txt", "".join(texts))
         records = (json.dumps({"text": text}) + "\n" for text in texts if text)
         return write(self.made / f"{name}-unlabelled.jsonl", "".join(records))
+
+    def dictionary(self, name: str) -> Path:
+        return self._find(f"{name}/dictionary.tsv")
 
     def vectors(self, name: str) -> Path:
         return self._find({"glove": "glove/glove.6B.100d*", "bert": "bert-base-chinese"}[name])
@@ -171,10 +183,12 @@ class Corpora:
         lines = self._find("199801.txt").read_text("gb18030").splitlines()
         return [line for line in lines if line.strip()][PARTS[part]]
 
-    def _entities(self, part: str) -> Path:
-        path = self.made / f"pd-{part}.conll"
+    def _entities(self, part: str, *, nested: bool = False) -> Path:
+        variant = "-nested" if nested else ""
+        path = self.made / f"pd{variant}-{part}.conll"
         if not path.exists():
-            command = [str(self.binary), "convert", "-", "--from", "word-pos", "--to", "conll"]
+            layout = f"word-pos{variant}"
+            command = [str(self.binary), "convert", "-", "--from", layout, "--to", "conll"]
             text = "\n".join(self._paragraphs(part)).encode()
             done = subprocess.run(command, input=text, stdout=subprocess.PIPE, check=True)
             write(path, done.stdout.decode())

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! cargo run --example peoples_daily
+//! cargo run --example peoples_daily -- --nested
 //! cargo run --example peoples_daily -- --transformer google-bert/bert-base-chinese
 //! ```
 
@@ -43,6 +44,10 @@ struct Options {
     /// Where the download and the model are kept
     #[arg(long, default_value = "target/peoples-daily")]
     folder: PathBuf,
+
+    /// Learn the names within a longer name too, such as the place in 中国银行
+    #[arg(long)]
+    nested: bool,
 
     /// Add a pretrained encoder such as google-bert/bert-base-chinese: more accurate, and slower
     #[arg(long, value_name = "NAME_OR_FOLDER")]
@@ -88,7 +93,8 @@ fn main() -> Result<()> {
     println!("Trained in {:.0?}.", start.elapsed());
 
     // 4. A model is one file, with its weights, vocabularies and settings.
-    let path = options.folder.join("peoples-daily.model");
+    let name = if options.nested { "peoples-daily-nested.model" } else { "peoples-daily.model" };
+    let path = options.folder.join(name);
     model.save(&path)?;
 
     // 5. A tagger is a model made ready for use. An entity counts only if its first character,
@@ -136,6 +142,7 @@ fn read_corpus(options: &Options) -> Result<Corpus> {
     let encoding = match text.edition {
         Edition::Full => "gb18030",
         Edition::WithoutBrackets => {
+            ensure!(!options.nested, "this edition has no brackets to nest by; try `--source url`");
             println!("This edition lacks the brackets around names of several words, so it marks");
             println!("only one-word organisations. Do not compare its scores with the README's,");
             println!("which are for the full edition; `--source url` asks for that one.\n");
@@ -147,7 +154,8 @@ fn read_corpus(options: &Options) -> Result<Corpus> {
         }
     };
     let name = options.corpus.clone().unwrap_or("199801.txt".into());
-    let how = ReadOptions::default().format(Format::WordPos).task(Task::Spans).encoding(encoding);
+    let format = if options.nested { Format::NestedWordPos } else { Format::WordPos };
+    let how = ReadOptions::default().format(format).task(Task::Spans).encoding(encoding);
     Ok(Corpus::from_reader(&text.bytes[..], &name.to_string_lossy(), &how)?)
 }
 

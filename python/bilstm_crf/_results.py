@@ -1,5 +1,6 @@
 """What tagging, evaluation and training give."""
 
+import heapq
 import html
 import warnings
 import zlib
@@ -114,23 +115,38 @@ class Tagged(_Result):
         return "".join(parts) + self.text[done:]
 
     def _repr_html_(self) -> str:
-        parts = []
-        done = 0
-        for entity in self.entities:
-            colour = f"hsl({zlib.crc32(entity.label.encode()) % 360} 70% 88%)"
-            parts += [
-                _escape(self.text[done : entity.start]),
-                f'<mark title="probability {entity.score:.3f}" style="background: {colour}; ',
-                'color: #111; border-radius: .25em; padding: .1em .25em; margin: 0 .08em">',
-                f"{_escape(entity.text)} <small><b>{_escape(entity.label)}</b></small></mark>",
-            ]
-            done = entity.end
-        body = "".join(parts) + _escape(self.text[done:])
+        body = "".join(_marked(self.text, self.entities))
         # The classes keep a notebook from reading `$...$` as a formula.
         style = (
             'class="tex2jax_ignore mathjax_ignore" style="line-height: 2; white-space: pre-wrap"'
         )
         return f"<div {style}>{body}</div>"
+
+
+def _marked(text: str, entities: list[Entity]) -> Iterator[str]:
+    """The text as HTML. An entity that crosses the end of an earlier one is marked in two parts."""
+    waiting = [(entity.start, -entity.end, i) for i, entity in enumerate(entities)]
+    heapq.heapify(waiting)
+    opened: list[tuple[int, str]] = []  # The end and the label of each open mark.
+    done = 0
+    while waiting or opened:
+        if opened and (not waiting or opened[-1][0] <= waiting[0][0]):
+            end, label = opened.pop()
+            yield f"{_escape(text[done:end])} <small><b>{_escape(label)}</b></small></mark>"
+            done = end
+            continue
+        start, _, i = heapq.heappop(waiting)
+        entity = entities[i]
+        end = min(entity.end, opened[-1][0]) if opened else entity.end
+        if end < entity.end:
+            heapq.heappush(waiting, (end, -entity.end, i))
+        opened.append((end, "…" * (start > entity.start) + entity.label + "…" * (end < entity.end)))
+        colour = f"hsl({zlib.crc32(entity.label.encode()) % 360} 70% 88%)"
+        yield _escape(text[done:start])
+        yield f'<mark title="probability {entity.score:.3f}" style="background: {colour}; '
+        yield 'color: #111; border-radius: .25em; padding: .1em .25em; margin: 0 .08em">'
+        done = start
+    yield _escape(text[done:])
 
 
 def _escape(text: str) -> str:

@@ -3,10 +3,10 @@
 spaCy finds it by its entry point, so it need not be imported.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from spacy.language import Language
 from spacy.scorer import Scorer, get_ner_prf
@@ -14,19 +14,21 @@ from spacy.tokens import Doc, Span, SpanGroup
 from spacy.training import Example
 
 from . import _native
-from ._results import Tagged
+from ._results import Entity, Tagged
 from ._tagger import Tagger
 
 __all__ = ["Component"]
 
 _MODEL_FILE = "tagger.model"
+_T = TypeVar("_T")
 
 
 class Component:
     """Tags the text of each `Doc`, and widens what it finds to whole tokens of spaCy's.
 
-    The spans go to `doc.spans[name]`, with their probabilities in its `attrs["scores"]`. Entities
-    also join `doc.ents`, where those that were there first stay. Labels become `token.tag_`.
+    The spans go to `doc.spans[name]`, with their probabilities in its `attrs["scores"]`. The
+    outermost entities also join `doc.ents`, where those that were there first stay. Labels become
+    `token.tag_`.
 
     Args:
         model: The model file. It is read on first use, and a saved pipeline has a copy of its own.
@@ -108,32 +110,46 @@ class Component:
         return self
 
     def _annotate(self, doc: Doc, tagged: Tagged) -> None:
-        spans = []
-        scores = []
+        found = []
         for entity in tagged:
             span = doc.char_span(entity.start, entity.end, entity.label, alignment_mode="expand")
             if span is not None:
-                spans.append(span)
-                scores.append(entity.score)
+                found.append((entity, span))
+        spans = [span for _, span in found]
+        scores = [entity.score for entity, _ in found]
         doc.spans[self.name] = SpanGroup(doc, name=self.name, spans=spans, attrs={"scores": scores})
 
         if self.tagger.task == "spans":
-            doc.set_ents(_first_at_each_token([*doc.ents, *spans]), default="outside")
+            ents = [*doc.ents, *_outermost(found)]
+            doc.set_ents(_first_at_each_token(ents, _tokens), default="outside")
         elif self.tagger.task == "labels":
-            for span in _first_at_each_token(spans):
+            for span in _first_at_each_token(spans, _tokens):
                 for token in span:
                     token.tag_ = span.label_
 
 
-def _first_at_each_token(spans: list[Span]) -> list[Span]:
-    """Without the spans that share a token with an earlier one."""
+def _outermost(found: list[tuple[Entity, Span]]) -> list[Span]:
+    """In order, the spans of the entities that overlap no longer one in the model's tokens."""
+
+    def tokens(i: int) -> range:
+        return range(found[i][0].start_token, found[i][0].end_token)
+
+    longest_first = sorted(range(len(found)), key=lambda i: -len(tokens(i)))
+    return [found[i][1] for i in sorted(_first_at_each_token(longest_first, tokens))]
+
+
+def _tokens(span: Span) -> range:
+    return range(span.start, span.end)
+
+
+def _first_at_each_token(items: list[_T], tokens: Callable[[_T], range]) -> list[_T]:
+    """Without the items that share a token with an earlier one."""
     kept = []
     taken: set[int] = set()
-    for span in spans:
-        tokens = range(span.start, span.end)
-        if taken.isdisjoint(tokens):
-            kept.append(span)
-            taken.update(tokens)
+    for item in items:
+        if taken.isdisjoint(tokens(item)):
+            kept.append(item)
+            taken.update(tokens(item))
     return kept
 
 

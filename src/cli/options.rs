@@ -18,8 +18,9 @@ const MAX_THREADS: u64 = 1024;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
 pub struct ReadFlags {
-    /// conll, conllu, word-pos, segmented, csv, jsonl, doccano, label-studio, brat (a folder) or
-    /// parallel (X.in with X.out) [default: by the file's extension, or else JSON or conll]
+    /// conll, conllu, word-pos, word-pos-nested, segmented, csv, jsonl, doccano, label-studio, brat
+    /// (a folder) or parallel (X.in with X.out) [default: by the file's extension, or else JSON or
+    /// conll]
     #[arg(long, value_name = "FORMAT")]
     pub from: Option<Format>,
 
@@ -33,7 +34,7 @@ pub struct ReadFlags {
     token_column: Option<String>,
 
     /// The column of the tags: a number from 1, a name in a header, a record's field, or in CoNLL-U
-    /// xpos or misc [default: told from the file]
+    /// xpos or misc. Several, as in 3,4, are the levels of nested entities [default: told from the file]
     #[arg(long, value_name = "COLUMN")]
     tag_column: Option<String>,
 

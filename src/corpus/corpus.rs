@@ -53,11 +53,20 @@ pub(crate) struct Origin {
     pub layout: Vec<String>,
     /// Whether no person has vouched for its labels.
     pub are_guesses: bool,
-    /// If it has columns: their number, and which holds the token.
-    pub columns: Option<(usize, usize)>,
+    pub columns: Option<ColumnOrigin>,
     /// If it has JSON records: their number, and the indices of those that have no labels to read.
     pub records: usize,
     pub left_out: Vec<usize>,
+}
+
+/// What tells the rows of a column file when a tagger has written them again.
+#[derive(Debug)]
+pub(crate) struct ColumnOrigin {
+    pub width: usize,
+    pub token: usize,
+    pub tag: usize,
+    /// Of the column of tags, if the file was read as the gold for another.
+    pub checksum: Option<u32>,
 }
 
 impl Corpus {

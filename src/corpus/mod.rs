@@ -18,7 +18,7 @@ mod tests;
 mod text_rules;
 
 pub use corpus::Corpus;
-pub(crate) use corpus::{Origin, UnreachableSpan};
+pub(crate) use corpus::{ColumnOrigin, Origin, UnreachableSpan};
 pub use reachability::Reachability;
 pub(crate) use repeats::KnownText;
 pub use sentence::Sentence;

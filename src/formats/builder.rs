@@ -9,14 +9,15 @@ use rustc_hash::FxHashMap;
 use super::affix::Affix;
 use super::faults::{FaultKind, Faults, Location, Remedy};
 use super::options::{Overlaps, ReadOptions};
+use super::overlaps::{self, LevelReader, is_filler};
 use super::renaming::Renaming;
-use super::{overlaps, warnings};
-use crate::corpus::inventory::{TagCell, TagInventory};
+use super::warnings;
+use crate::corpus::inventory::{TagCell, TagInventory, UNKNOWN};
 use crate::corpus::sentence::{Fields, SourceRecord, Strings};
 use crate::corpus::{Corpus, Origin, Sentence, UnreachableSpan};
 use crate::error::{Error, Result};
 use crate::message::{Advice, Message};
-use crate::tags::{MAX_TAGS, Span, TagShape, Task, are_span_tags};
+use crate::tags::{MAX_DEPTH, MAX_TAGS, Span, TagShape, Task, are_span_tags};
 use crate::text::TextRules;
 use crate::wording::counted;
 
@@ -57,6 +58,9 @@ pub(super) struct Builder<'a> {
     index: FxHashMap<String, u32>,
     plain_cells: usize,
 }
+
+/// The tokens of each span, and the tag of its first.
+type WrittenSpans = Vec<(Range<usize>, String)>;
 
 /// What is true of some records or spans, and is said once.
 struct Note {
@@ -192,18 +196,24 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Adds a sentence with its gold and its predicted tags, for [`Self::finish_pairs`].
-    pub fn push_pair<T: AsRef<str>>(
+    /// The same, with a row of tags for each of one or more levels of nested entities.
+    pub fn push_levels(&mut self, sentence: Sentence, levels: &[Strings]) -> Result<()> {
+        let Some((tags, spans)) = self.checked_levels(&sentence, levels) else { return Ok(()) };
+        self.push_renamed(sentence, tags.iter(), &spans)
+    }
+
+    /// Adds a sentence with the levels of its gold and of its predictions, for [`Self::finish_pairs`].
+    pub fn push_pair(
         &mut self,
         sentence: Sentence,
-        gold: impl IntoIterator<Item = T>,
-        predicted: impl IntoIterator<Item = T>,
+        gold: &[Strings],
+        predicted: &[Strings],
     ) -> Result<()> {
         self.in_pairs = true;
-        let Some(gold) = self.checked(&sentence, gold) else { return Ok(()) };
-        let Some(predicted) = self.checked(&sentence, predicted) else { return Ok(()) };
-        self.push_renamed(sentence.clone(), gold.iter(), &[])?;
-        self.push_renamed(sentence, predicted.iter(), &[])
+        let Some(gold) = self.checked_levels(&sentence, gold) else { return Ok(()) };
+        let Some(predicted) = self.checked_levels(&sentence, predicted) else { return Ok(()) };
+        self.push_renamed(sentence.clone(), gold.0.iter(), &gold.1)?;
+        self.push_renamed(sentence, predicted.0.iter(), &predicted.1)
     }
 
     /// Adds a sentence with a tag for each token, which is not to be renamed again, and any
@@ -251,6 +261,41 @@ impl<'a> Builder<'a> {
         outcome.map_err(|(line, message)| self.faults.add(line, message)).ok()
     }
 
+    /// The same for the first level, and the spans of the others.
+    fn checked_levels(
+        &mut self,
+        sentence: &Sentence,
+        levels: &[Strings],
+    ) -> Option<(Strings, WrittenSpans)> {
+        let tags = self.checked(sentence, levels[0].iter())?;
+        let mut spans = Vec::new();
+        if levels.len() > 1 && *self.task.get_or_insert(Task::Spans) != Task::Spans {
+            self.faults.add(sentence.line(), "it has several levels of tags, and only spans nest");
+            return None;
+        }
+        if levels.len() > MAX_DEPTH {
+            let fault = format!("it has more levels of tags than the limit of {MAX_DEPTH}");
+            self.faults.add(sentence.line(), fault);
+            return None;
+        }
+        for level in &levels[1..] {
+            let filled = level.iter().map(|tag| if is_filler(tag.trim()) { "O" } else { tag });
+            let mut reader = LevelReader::default();
+            for (i, tag) in self.checked(sentence, filled)?.iter().enumerate() {
+                let is_partial = tag == UNKNOWN || tag.contains('|');
+                if is_partial && (tag, tags.get(i)) != (UNKNOWN, UNKNOWN) {
+                    let fault =
+                        format!("{tag:?} is a partial label, which only the first level may have");
+                    self.faults.add(sentence.line_of(i), fault);
+                    return None;
+                }
+                reader.push(if is_partial { "O" } else { tag });
+            }
+            spans.extend(reader.spans);
+        }
+        Some((tags, spans))
+    }
+
     fn intern(&mut self, text: &str, line: usize) -> Result<u32> {
         if let Some(&id) = self.index.get(text) {
             self.cells[id as usize].count += 1;
@@ -282,8 +327,7 @@ impl<'a> Builder<'a> {
             return Ok(());
         };
         if self.faults.has(FaultKind::Overlap) {
-            let longest = Advice::value("overlaps", Overlaps::Longest);
-            self.remedies.push(Remedy::new(longest, "to keep the longest of spans that overlap"));
+            self.remedies.push(keeping_the_longest());
         } else if self.faults.has(FaultKind::Extent) {
             let widening = Advice::value("overlaps", self.options.overlaps.widening());
             self.remedies.push(Remedy::new(widening, "to close their gaps and drop empty spans"));
@@ -328,6 +372,7 @@ impl<'a> Builder<'a> {
         }
         let mut inventory = self.inventory()?;
         overlaps::resolve(&mut self.sentences, &mut inventory);
+        self.apply_rule_for_overlaps()?;
         self.has_labels = !inventory.types.is_empty();
         for Note { what, first: (location, subject), count, noun } in take(&mut self.notes) {
             self.warn(location, format!("{subject}{what} ({} like this)", counted(count, noun)));
@@ -359,6 +404,29 @@ impl<'a> Builder<'a> {
         };
         corpus.set_inventory(inventory);
         Ok(corpus)
+    }
+
+    /// For levels of tags. Spans that come with offsets have met the rule already.
+    fn apply_rule_for_overlaps(&mut self) -> Result<()> {
+        let mut sentences = take(&mut self.sentences);
+        let mut faults = Faults::default();
+        for sentence in &mut sentences {
+            let Some(span) = sentence.overlapping_spans().first() else { continue };
+            let line = sentence.line_of(span.start);
+            let fault = || "spans overlap here".to_owned();
+            match self.options.overlaps {
+                Overlaps::Keep | Overlaps::Widen => break,
+                Overlaps::Error => faults.add(line, fault()),
+                Overlaps::Longest => {
+                    self.note(line, "sentence", "; the longest is kept", fault);
+                    sentence.set_overlapping_spans(Vec::new());
+                }
+            }
+        }
+        self.sentences = sentences;
+        let Some(refusal) = faults.refusal(&self.name, "") else { return Ok(()) };
+        self.remedies.push(keeping_the_longest());
+        Err(refusal)
     }
 
     fn number_documents(&mut self) {
@@ -440,6 +508,11 @@ impl<'a> Builder<'a> {
             };
         Err(self.error(self.sentences[0].line(), message))
     }
+}
+
+fn keeping_the_longest() -> Remedy {
+    let longest = Advice::value("overlaps", Overlaps::Longest);
+    Remedy::new(longest, "to keep the longest of spans that overlap")
 }
 
 /// The line and the message of the first way in which a sentence and its tags are at odds.

@@ -20,6 +20,8 @@ named! {
         Conllu = "conllu",
         /// A paragraph a line, of `word/pos` pairs, as People's Daily has it.
         WordPos = "word-pos" | "word/pos" | "wordpos" | "pku",
+        /// The same, where the names within the brackets of another are nested entities. It is only read.
+        NestedWordPos = "word-pos-nested",
         /// Text with spaces between its words.
         Segmented = "segmented" | "seg",
         /// A table with a header, a token a row, and a column that tells the sentences apart.
@@ -160,7 +162,8 @@ pub struct ReadOptions {
     /// What its tags stand for.
     pub task: Option<Task>,
     /// The column of the tags: a number from 1, a name in a header, a record's field, or in
-    /// CoNLL-U `xpos`, `misc` or the name of an attribute there.
+    /// CoNLL-U `xpos`, `misc` or the name of an attribute there. Several, as in `3,4`, are the levels
+    /// of nested entities.
     pub tag_column: Option<String>,
     /// What the offsets of character spans count.
     pub offsets: Option<Offsets>,

@@ -34,7 +34,9 @@ fn in_format(format: Format, text: &str, builder: &mut Builder) -> Result<()> {
             None => table::read(text, &layout::token_rows(text, format, builder)?, builder),
         },
         Format::Conllu => conllu::read(text, &layout::conllu(text, builder)?, builder),
-        Format::WordPos => word_pos::read(text, layout::word_pos(text), builder),
+        Format::WordPos | Format::NestedWordPos => {
+            word_pos::read(text, layout::word_pos(text), format == Format::NestedWordPos, builder)
+        }
         Format::Segmented => words::read(text, builder),
         Format::Jsonl | Format::Doccano | Format::LabelStudio => {
             let records = json::split::records(text, layout::has_text, builder)?;

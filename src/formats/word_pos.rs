@@ -32,9 +32,11 @@ pub(super) enum Convention {
     OtherLabels,
 }
 
+/// If it `nests`, the entities within the brackets of another are read too.
 pub(super) fn read(
     text: &str,
     (separator, convention): (char, Convention),
+    nests: bool,
     builder: &mut Builder,
 ) -> Result<()> {
     builder.describe(format!("pairs of a word and its tag, joined by {separator:?}"));
@@ -65,10 +67,8 @@ pub(super) fn read(
         let has_entities = builder.task == Some(Task::Spans) && convention != Convention::SpanTags;
         let words = match convention {
             Convention::WholeEntities if has_entities => pairs.iter().map(whole_entity).collect(),
-            _ if has_entities => entities(&pairs),
-            _ => {
-                pairs.iter().map(|pair| Word { text: pair.word.into(), label: pair.pos }).collect()
-            }
+            _ if has_entities => entities(&pairs, nests),
+            _ => pairs.iter().map(|pair| Word::new(pair.word, pair.pos)).collect(),
         };
         builder.start_document();
         for words in words::sentences(&words) {
@@ -129,28 +129,36 @@ fn whole_entity<'a>(pair: &Pair<'a>) -> Word<'a> {
         "o" | "O" => "",
         pos => entity_type(pos).unwrap_or(pos),
     };
-    Word { text: pair.word.into(), label }
+    Word::new(pair.word, label)
 }
 
 /// The words of a paragraph with each entity as one, labelled by its type or not at all.
-fn entities<'a>(pairs: &[Pair<'a>]) -> Vec<Word<'a>> {
+fn entities<'a>(pairs: &[Pair<'a>], nests: bool) -> Vec<Word<'a>> {
     let mut words: Vec<Word> = Vec::with_capacity(pairs.len());
     let mut opened = None;
     for pair in pairs {
         if pair.opens {
             opened = Some(words.len());
         }
-        words.push(Word { text: pair.word.into(), label: pair.pos });
+        words.push(Word::new(pair.word, pair.pos));
         if let Some(label) = pair.closes
             && let Some(start) = opened.take()
             && matches!(label, "nt" | "ns")
         {
-            let text: String = words.drain(start..).map(|word| word.text).collect();
-            words.push(Word { text: text.into(), label });
+            let mut parts = joined_entities(words.split_off(start));
+            let text: String = parts.iter().map(|word| &*word.text).collect();
+            if !nests || parts.len() == 1 {
+                parts.clear();
+            }
+            words.push(Word { text: text.into(), label, parts });
         }
     }
+    joined_entities(words)
+}
 
-    // A surname joins the given name after it, and the parts of a time join each other.
+/// Gives words their types for their parts of speech. A surname joins the given name after it, and
+/// the parts of a time join each other.
+fn joined_entities(words: Vec<Word>) -> Vec<Word> {
     let mut joined: Vec<Word> = Vec::with_capacity(words.len());
     let mut after_surname = false;
     for word in words {

@@ -1,10 +1,12 @@
 //! From a line of words to sentences of characters, and the format that is just such lines.
 
 use std::borrow::Cow;
+use std::iter::repeat_n;
 
 use super::builder::Builder;
 use super::faults::Location;
 use crate::corpus::Sentence;
+use crate::corpus::sentence::Strings;
 use crate::error::Result;
 use crate::tags::{Role, Task};
 use crate::text::{is_chinese_closer, is_chinese_stop, is_unspaced};
@@ -12,6 +14,14 @@ use crate::text::{is_chinese_closer, is_chinese_stop, is_unspaced};
 pub(super) struct Word<'a> {
     pub text: Cow<'a, str>,
     pub label: &'a str,
+    /// The words that it is made of, if those may be entities too.
+    pub parts: Vec<Word<'a>>,
+}
+
+impl<'a> Word<'a> {
+    pub fn new(text: &'a str, label: &'a str) -> Self {
+        Self { text: text.into(), label, parts: Vec::new() }
+    }
 }
 
 /// Reads text with white space between its words.
@@ -25,8 +35,7 @@ pub(super) fn read(text: &str, builder: &mut Builder) -> Result<()> {
     }
     builder.describe("text with spaces between its words".to_owned());
     for (line, number) in text.lines().zip(1..) {
-        let words: Vec<_> =
-            line.split_whitespace().map(|word| Word { text: word.into(), label: "" }).collect();
+        let words: Vec<_> = line.split_whitespace().map(|word| Word::new(word, "")).collect();
         builder.start_document();
         for words in sentences(&words) {
             push_segmented(words, number, builder)?;
@@ -41,7 +50,7 @@ pub(super) fn push_words<'a>(
     line: usize,
     builder: &mut Builder,
 ) -> Result<()> {
-    let words: Vec<_> = words.map(|word| Word { text: word.into(), label: "" }).collect();
+    let words: Vec<_> = words.map(|word| Word::new(word, "")).collect();
     push_segmented(&words, line, builder)
 }
 
@@ -64,11 +73,19 @@ pub(super) fn push_segmented(words: &[Word], line: usize, builder: &mut Builder)
 
 /// Adds the characters of `words`, where each word with a label is an entity, tagged in BIO.
 pub(super) fn push_entities(words: &[Word], line: usize, builder: &mut Builder) -> Result<()> {
-    let tags = roles(words).map(|(role, label)| match label {
+    let tag = |(role, label): (Role, &str)| match label {
         "" => Cow::Borrowed("O"),
         _ => format!("{}-{label}", if role.joins_left() { 'I' } else { 'B' }).into(),
-    });
-    builder.push(characters(words).at_line(line), tags)
+    };
+    let mut levels = vec![Strings::from_iter(roles(words).map(tag))];
+    if words.iter().any(|word| !word.parts.is_empty()) {
+        let inner = words.iter().flat_map(|word| {
+            let outside = if word.parts.is_empty() { word.text.chars().count() } else { 0 };
+            roles(&word.parts).chain(repeat_n((Role::Outside, ""), outside))
+        });
+        levels.push(inner.map(tag).collect());
+    }
+    builder.push_levels(characters(words).at_line(line), &levels)
 }
 
 fn characters(words: &[Word]) -> Sentence {

@@ -4,6 +4,7 @@ mod alike;
 mod entities;
 mod shared;
 
+use std::cmp::max_by_key;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::cli::options::{ReadFlags, TaskFlags, read_corpus};
 use crate::cli::terminal;
 use crate::corpus::{Corpus, Reachability, Sentence};
+use crate::tags::{Span, are_inner, depth};
 use crate::text::Tokenizer;
 
 const SCREEN_WIDTH: usize = 100;
@@ -55,7 +57,7 @@ pub struct Arguments {
 const EXAMPLES: &str = "\
 Examples:
   bilstm-crf check train.conll dev.conll test.conll
-  bilstm-crf check export.json --overlaps longest --all";
+  bilstm-crf check export.json --all";
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let options = arguments.meaning.apply(arguments.reading.options());
@@ -202,10 +204,33 @@ fn task_of(corpus: &Corpus) -> String {
     if let Some(scheme) = corpus.scheme() {
         task += &format!(", in {}", scheme.to_string().to_uppercase());
     }
+    if corpus.first_overlap().is_some() {
+        task += ", nested";
+    }
     if corpus.is_partial() {
         task += ", partly labelled";
     }
     task
+}
+
+/// How many spans overlap, and how deep they pile up.
+fn nesting(corpus: &Corpus) -> Option<String> {
+    corpus.first_overlap()?;
+    let (mut inner, mut others, mut deepest) = (0, 0, (0, 0));
+    for sentence in corpus.sentences() {
+        let spans = corpus.all_spans(sentence);
+        let overlapping = sentence.overlapping_spans();
+        for (span, is_inner) in spans.iter().zip(are_inner(&spans)) {
+            inner += usize::from(is_inner);
+            let overlaps = || overlapping.binary_search_by_key(&span.order(), Span::order).is_ok();
+            others += usize::from(!is_inner && overlaps());
+        }
+        deepest = max_by_key((depth(&spans), sentence.line()), deepest, |&(depth, _)| depth);
+    }
+    let (depth, line) = deepest;
+    Some(format!(
+        "inner spans: {inner}, other overlaps: {others}; up to {depth} deep (line {line})"
+    ))
 }
 
 struct Summary {
@@ -244,6 +269,7 @@ impl Summary {
                 longest.line()
             ),
         ]);
+        self.lines.extend(nesting(corpus).map(|nesting| format!("  nesting:   {nesting}")));
         self.count_types(types);
         self.show_entities(types);
         if let Some(warning) = reachability.warning() {

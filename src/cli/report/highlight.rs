@@ -6,6 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use askama::Template;
 
+use super::marks::{self, Piece};
 use crate::cli::terminal::plain;
 use crate::eval::Outcome;
 use crate::model::Model;
@@ -15,15 +16,18 @@ use crate::tags::Task;
 #[derive(Template)]
 #[template(path = "highlighted.html")]
 pub struct Highlighted<'a> {
-    /// Each span, after the text that comes before it.
-    marks: Vec<(Cow<'a, str>, MarkedSpan<'a>)>,
-    rest: Cow<'a, str>,
+    elements: Vec<Element<'a>>,
 }
 
-struct MarkedSpan<'a> {
-    text: Cow<'a, str>,
+enum Element<'a> {
+    Text(Cow<'a, str>),
+    Start(Mark),
+    End,
+}
+
+struct Mark {
     /// Words have none.
-    label: Option<Cow<'a, str>>,
+    label: Option<String>,
     hue: usize,
     score: f64,
     mistake: Option<Outcome>,
@@ -32,24 +36,22 @@ struct MarkedSpan<'a> {
 impl<'a> Highlighted<'a> {
     /// `outcomes` has one for each span, or none if there is no gold to judge by.
     pub fn new(text: &'a str, spans: &[Entity<'a>], outcomes: &[Outcome], model: &Model) -> Self {
-        let mut marks = Vec::new();
-        let mut done = 0;
-        for (i, span) in spans.iter().enumerate() {
-            let kind = model.types().iter().position(|kind| kind.eq_ignore_ascii_case(span.label));
-            let start = span.range.start.max(done);
-            let end = span.range.end.max(start);
-            let mark = MarkedSpan {
-                text: plain(&text[start..end]),
-                label: (model.task() != Task::Segmentation).then(|| plain(span.label)),
-                // Steps of the golden angle keep any number of hues apart.
-                hue: (130 + 137 * kind.unwrap_or(model.types().len())) % 360,
-                score: span.score,
-                mistake: outcomes.get(i).copied().filter(|outcome| outcome.is_mistake()),
-            };
-            marks.push((plain(&text[done..start]), mark));
-            done = end;
-        }
-        Self { marks, rest: plain(&text[done..]) }
+        let element = |piece| match piece {
+            Piece::Text(text) => Element::Text(plain(text)),
+            Piece::Close(_) => Element::End,
+            Piece::Open(part) => {
+                let Entity { label, score, .. } = spans[part.span];
+                let kind = model.types().iter().position(|kind| kind.eq_ignore_ascii_case(label));
+                Element::Start(Mark {
+                    label: (model.task() != Task::Segmentation).then(|| part.label(&plain(label))),
+                    // Steps of the golden angle keep any number of hues apart.
+                    hue: (130 + 137 * kind.unwrap_or(model.types().len())) % 360,
+                    score,
+                    mistake: outcomes.get(part.span).copied().filter(|own| own.is_mistake()),
+                })
+            }
+        };
+        Self { elements: marks::pieces(text, spans).into_iter().map(element).collect() }
     }
 }
 

@@ -3,6 +3,7 @@
 mod charts;
 mod grid;
 pub mod highlight;
+pub mod marks;
 mod plot;
 
 use std::path::Path;

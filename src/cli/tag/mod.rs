@@ -116,7 +116,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         keep_fields: arguments.keep_fields.is_some(),
         ..Default::default()
     };
-    let (name, items) = arguments.input_format(style)?.open(&arguments.input, &reading, &model)?;
+    let (name, items) =
+        arguments.input_format(style)?.open(&arguments.input, &reading, Some(&model))?;
     let documents = source::documents(items, tagger.reads_documents() || style == Style::Masked);
 
     // Only this style has colours, which are taken out again for a pipe or under NO_COLOR.

@@ -1,8 +1,11 @@
 //! A tagged item in each of the output's styles.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io::Write;
+use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::styling::AnsiColor::{Blue, Cyan, Green, Magenta, Red, Yellow};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
@@ -10,18 +13,19 @@ use super::kept_fields::KeptFields;
 use super::source::{Content, Item};
 use crate::cli::json::{self, Found, Spans};
 use crate::cli::report::highlight;
+use crate::cli::report::marks::{self, Piece};
 use crate::cli::terminal::plain;
 use crate::formats::Rows;
 use crate::model::Model;
-use crate::tagger::{Tagged, Token};
-use crate::tags::Task;
+use crate::tagger::{Entity, Tagged, Token};
+use crate::tags::{Span, Tag, Task, outer_to_inner, outermost_and_others};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Style {
     /// A JSON object for each line of the input
     #[value(alias = "json")]
     Jsonl,
-    /// A token a line, with its tag last
+    /// A token a line, with its tag last, or a tag for each level of a nested model
     Conll,
     /// One page, with the entities highlighted
     Html,
@@ -30,6 +34,9 @@ pub enum Style {
     /// The text, with a type such as [PER] in place of all that may be an entity
     Masked,
 }
+
+/// A model has one level of tags.
+const LEVELS: usize = 1;
 
 pub struct Renderer {
     pub style: Style,
@@ -48,8 +55,10 @@ impl Renderer {
             matches!(&item.content, Content::Tokens(sentence, _) if sentence.is_empty());
         match self.style {
             Style::Conll => match &item.content {
-                Content::Tokens(_, Some(rows)) => self.write_plain(&with_tags(rows, tagged), out),
-                _ => self.write_plain(&as_columns(tagged), out),
+                Content::Tokens(_, Some(rows)) => {
+                    self.write_plain(&self.with_tags(rows, tagged)?, out)
+                }
+                _ => self.write_plain(&self.as_columns(tagged)?, out),
             },
             _ if is_filler => {}
             Style::Jsonl => json::write_line(out, &Line { renderer: self, item, tagged })?,
@@ -95,62 +104,127 @@ impl Renderer {
     }
 
     fn text(&self, tagged: &Tagged, out: &mut Vec<u8>) -> Result<()> {
-        let mut done = 0;
-        for entity in &tagged.entities {
-            let before = plain(&tagged.text[done..entity.range.start]);
-            let space = if before.is_empty() && done > 0 { " " } else { "" };
-            let text = plain(entity.text);
-            let label = plain(entity.label);
-            let kind = self.model.types().iter().position(|kind| kind == entity.label).unwrap_or(0);
-            let colour = [Green, Blue, Magenta, Yellow, Cyan, Red][kind % 6].on_default();
-            match self.model.task() {
-                Task::Segmentation => write!(out, "{before}{space}{text}")?,
-                Task::Labels => write!(out, "{before}{space}{text}{colour}/{label}{colour:#}")?,
-                _ => write!(out, "{before}{colour}[{text} {label}]{colour:#}")?,
+        let colour = |span: usize| {
+            let label = tagged.entities[span].label;
+            let kind = self.model.types().iter().position(|kind| kind == label).unwrap_or(0);
+            [Green, Blue, Magenta, Yellow, Cyan, Red][kind % 6].on_default()
+        };
+        let task = self.model.task();
+        let mut open = Vec::new();
+        let mut follows_word = false;
+        for piece in marks::pieces(tagged.text, &tagged.entities) {
+            match piece {
+                Piece::Text(text) => write!(out, "{}", plain(text))?,
+                Piece::Open(part) if task == Task::Spans => {
+                    open.push(part.span);
+                    write!(out, "{}[", colour(part.span))?;
+                }
+                Piece::Open(_) => out.extend(follows_word.then_some(b' ')),
+                Piece::Close(_) if task == Task::Segmentation => {}
+                Piece::Close(part) => {
+                    let label = part.label(&plain(tagged.entities[part.span].label));
+                    let own = colour(part.span);
+                    match task {
+                        Task::Spans => write!(out, " {label}]{own:#}")?,
+                        _ => write!(out, "{own}/{label}{own:#}")?,
+                    }
+                    open.pop();
+                    if let Some(&outer) = open.last() {
+                        write!(out, "{}", colour(outer))?;
+                    }
+                }
             }
-            done = entity.range.end;
+            follows_word = matches!(piece, Piece::Close(_));
         }
-        Ok(writeln!(out, "{}", plain(&tagged.text[done..]))?)
+        Ok(writeln!(out)?)
     }
-}
 
-/// The rows of a column file as they were written, each with its tag as one more field.
-fn with_tags(rows: &Rows, tagged: &Tagged) -> String {
-    let separator = |row: &str| if row.contains(' ') && !row.contains('\t') { " " } else { "\t" };
-    let mut text = String::new();
-    for skipped in rows.skipped() {
-        text += skipped;
-        // This marker is a row to other programs, which expect as many fields in each.
-        if skipped.trim_start().starts_with("-DOCSTART-") {
-            text.extend([separator(skipped), "O"]);
-        }
-        text.push('\n');
-    }
-    for (i, token) in tagged.tokens.iter().enumerate() {
-        text.extend([rows.row(i), separator(rows.row(i)), &token.tag, "\n"]);
-    }
-    if !rows.is_empty() {
-        text.push('\n');
-    }
-    text
-}
-
-/// A token a line, with an empty line after each sentence.
-fn as_columns(tagged: &Tagged) -> String {
-    let mut text = String::new();
-    for sentence in tagged.tokens.chunk_by(|a, b| a.sentence == b.sentence) {
-        for token in sentence {
-            // A pinned word may hold any white space, which would end its field or its row.
-            if token.text.trim().is_empty() {
-                text.push(' ');
-            } else {
-                text.extend(token.text.chars().map(|c| if c.is_control() { ' ' } else { c }));
+    /// The rows of a column file as they were written, each with its tags as further fields.
+    fn with_tags(&self, rows: &Rows, tagged: &Tagged) -> Result<String> {
+        let separator =
+            |row: &str| if row.contains(' ') && !row.contains('\t') { " " } else { "\t" };
+        let mut text = String::new();
+        for skipped in rows.skipped() {
+            text += skipped;
+            // This marker is a row to other programs, which expect as many fields in each.
+            if skipped.trim_start().starts_with("-DOCSTART-") {
+                (0..LEVELS).for_each(|_| text.extend([separator(skipped), "O"]));
             }
-            text.extend(["\t", &token.tag, "\n"]);
+            text.push('\n');
         }
-        text.push('\n');
+        let levels = self.levels(tagged, 0..tagged.tokens.len())?;
+        for i in 0..tagged.tokens.len() {
+            text += rows.row(i);
+            levels.iter().for_each(|tags| text.extend([separator(rows.row(i)), &tags[i]]));
+            text.push('\n');
+        }
+        if !rows.is_empty() {
+            text.push('\n');
+        }
+        Ok(text)
     }
-    text
+
+    /// A token a line, with an empty line after each sentence.
+    fn as_columns(&self, tagged: &Tagged) -> Result<String> {
+        let mut text = String::new();
+        let mut first = 0;
+        for sentence in tagged.tokens.chunk_by(|a, b| a.sentence == b.sentence) {
+            let levels = self.levels(tagged, first..first + sentence.len())?;
+            first += sentence.len();
+            for (i, token) in sentence.iter().enumerate() {
+                // A pinned word may hold any white space, which would end its field or its row.
+                if token.text.trim().is_empty() {
+                    text.push(' ');
+                } else {
+                    text.extend(token.text.chars().map(|c| if c.is_control() { ' ' } else { c }));
+                }
+                levels.iter().for_each(|tags| text.extend(["\t", &tags[i]]));
+                text.push('\n');
+            }
+            text.push('\n');
+        }
+        Ok(text)
+    }
+
+    /// The tags of the tokens of one sentence, for each level of the model, the outermost first.
+    fn levels<'a>(
+        &self,
+        tagged: &'a Tagged,
+        tokens: Range<usize>,
+    ) -> Result<Vec<Vec<Cow<'a, str>>>> {
+        let count = LEVELS;
+        if count == 1 {
+            return Ok(vec![
+                tagged.tokens[tokens].iter().map(|token| Cow::from(&token.tag)).collect(),
+            ]);
+        }
+        let before = |token| tagged.entities.partition_point(|own| own.tokens.start < token);
+        let entities = &tagged.entities[before(tokens.start)..before(tokens.end)];
+        let types = Vec::from_iter(BTreeSet::from_iter(entities.iter().map(|own| own.label)));
+        let span = |entity: &Entity| Span {
+            start: entity.tokens.start - tokens.start,
+            end: entity.tokens.end.min(tokens.end) - tokens.start,
+            label: types.partition_point(|&kind| kind < entity.label),
+        };
+        let mut spans = Vec::from_iter(entities.iter().map(span));
+        let (outer, others) = outermost_and_others(spans.clone());
+        let mut levels = Vec::from_iter([outer].into_iter().chain(outer_to_inner(&others)));
+        if levels.len() > count {
+            // Where spans cross, the longest may not all fit the first column.
+            spans.sort_by_key(Span::order);
+            spans.dedup();
+            levels = outer_to_inner(&spans);
+        }
+        ensure!(
+            levels.len() <= count,
+            "more entities overlap than {count} columns hold; give --to jsonl"
+        );
+        levels.resize(count, Vec::new());
+        let spelling = self.model.tag_set().stored.data;
+        let name = |tag: Tag| spelling.write(tag.role, types.get(tag.label).unwrap_or(&"")).into();
+        let tags = |spans: &Vec<Span>| spelling.scheme.encode(spans, tokens.len()).into_iter();
+        Ok(levels.iter().map(|spans| tags(spans).map(name).collect()).collect())
+    }
 }
 
 /// The JSON of an item that cannot be tagged: its own fields, and the cause.

@@ -17,6 +17,7 @@ use crate::formats::{ColumnReader, Format, ReadOptions, Rows, TextRecord};
 use crate::io::text::Lines;
 use crate::model::Model;
 use crate::tagger::{Input, TagOptions, Tagged, Tagger};
+use crate::tags::Task;
 
 /// A longer document is read in parts of this size, so that memory stays bounded.
 const MAX_DOCUMENT_BYTES: usize = 64 << 20;
@@ -76,14 +77,15 @@ impl InputFormat {
         self,
         path: &Path,
         options: &ReadOptions,
-        model: &Model,
+        model: Option<&Model>,
     ) -> Result<(String, Items)> {
         let lines = || Lines::open(path, options.encoding.as_deref());
         let items = match self {
             Self::Text => by_line(lines()?, Content::Text),
             Self::TextOrRecords | Self::Labelled(Format::Jsonl | Format::Doccano) => {
                 let asked = options.token_column.clone();
-                let mut results = ResultsField::new(Found::name(model.task()));
+                let mut results =
+                    ResultsField::new(Found::name(model.map_or(Task::Spans, Model::task)));
                 by_line(lines()?, move |line| match self {
                     Self::TextOrRecords if TextRecord::parse(&line).is_err() => Content::Text(line),
                     _ => json_content(&line, asked.as_deref(), &mut results),
@@ -91,12 +93,14 @@ impl InputFormat {
             }
             Self::Paragraphs => paragraphs(lines()?),
             Self::Labelled(Format::Conll) => {
-                columns(ColumnReader::open(path, options)?, model.columns())
+                columns(ColumnReader::open(path, options)?, model.map_or(0, Model::columns))
             }
             Self::Labelled(format) => {
-                let options = model.test_options(
-                    ReadOptions { keep_untouched: true, ..options.clone() }.format(format),
-                );
+                let mut options =
+                    ReadOptions { keep_untouched: true, ..options.clone() }.format(format);
+                if let Some(model) = model {
+                    options = model.test_options(options);
+                }
                 let sentences = read_corpus(path, &options)?.sentences().to_vec();
                 Box::new(sentences.into_iter().map(|sentence| {
                     let document = Some(sentence.document());

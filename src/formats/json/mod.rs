@@ -58,12 +58,12 @@ pub(super) fn read(
                 words::push_words(words.iter(), line, builder)?;
                 builder.keep_fields(fields().map(|(all, _)| all));
             }
-            Ok(Some(RecordContent::Tags(mut sentence, tags))) => {
+            Ok(Some(RecordContent::Tags(mut sentence, levels))) => {
                 sentence.source = fields().map(|(fields, _)| {
                     Arc::new(SourceRecord { fields, ..SourceRecord::default() })
                 });
                 builder.enter_document(part_of);
-                builder.push(sentence.at_line(line), tags.iter())?;
+                builder.push_levels(sentence.at_line(line), &levels)?;
             }
         }
     }

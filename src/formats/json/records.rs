@@ -23,7 +23,7 @@ pub(in crate::formats) struct RecordLayout {
     pub labels: Vec<LabelField>,
     /// Records in a row with one value in this field are one document.
     pub document_id: Option<String>,
-    /// Whether the spans of all those fields are read together.
+    /// Whether the spans of all those fields are read together, and lists of tags as levels.
     pub joins_labels: bool,
     /// A record that has one of these, and no labels, is left out.
     pub guesses: Vec<String>,
@@ -57,7 +57,8 @@ pub(in crate::formats) enum LabelShape {
 
 pub(in crate::formats) enum RecordContent {
     Document(Document),
-    Tags(Sentence, Strings),
+    /// With the tags of each level.
+    Tags(Sentence, Vec<Strings>),
     Words(Strings),
 }
 
@@ -128,7 +129,16 @@ impl RecordLayout {
             (None, Some(text)) => sentence_for(&text, tags.len()),
             (None, None) => return Err(missing()),
         };
-        Ok(RecordContent::Tags(sentence, tags))
+        let mut levels = vec![tags];
+        let is_further = |field: &&LabelField| {
+            self.joins_labels && labels.is_some_and(|(first, _)| first.name != field.name)
+        };
+        for field in self.labels.iter().filter(is_further) {
+            if let Some(list) = record.labels(&field.name).filter(|list| list.has_parts()) {
+                levels.push(strings(list, tag_text, "a tag")?);
+            }
+        }
+        Ok(RecordContent::Tags(sentence, levels))
     }
 
     /// None if there is neither a text nor tokens.

@@ -180,8 +180,8 @@ impl<'a> Labels<'a> {
             RecordContent::Document(text) => {
                 Some(text.annotations.into_iter().map(|s| (s.label, s.start..s.end)).collect())
             }
-            RecordContent::Tags(_, tags) => {
-                let tags = tags.iter().map(TagParts::parse);
+            RecordContent::Tags(_, levels) => {
+                let tags = levels[0].iter().map(TagParts::parse);
                 let types = Vec::from_iter(BTreeSet::from_iter(tags.clone().map(|tag| tag.kind)));
                 let spans = spans_of(tags.map(|tag| Tag {
                     role: tag.role,

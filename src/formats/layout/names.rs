@@ -12,7 +12,10 @@ pub(super) enum Heading {
     /// The token, unless another column is.
     Text,
     Tag,
+    /// The tags of one level of nested entities.
+    Level,
     PartOfSpeech,
+    Chunk,
     Guess,
     Unknown,
 }
@@ -34,6 +37,8 @@ impl Heading {
             | "bio" | "iob" | "gold" | "标签" => Self::Tag,
             "pos" | "postag" | "upos" | "词性" => Self::PartOfSpeech,
             "pred" | "predicted" | "prediction" => Self::Guess,
+            "chunk" | "chunks" | "chunktag" | "chunktags" => Self::Chunk,
+            name if is_level(name) => Self::Level,
             _ => Self::Unknown,
         }
     }
@@ -43,12 +48,26 @@ impl Heading {
     }
 
     pub fn is_tag(self) -> bool {
-        matches!(self, Self::Tag | Self::PartOfSpeech | Self::Guess)
+        matches!(self, Self::Tag | Self::Level | Self::PartOfSpeech | Self::Guess)
+    }
+
+    /// Whether it names no part that a layout looks for.
+    pub fn is_other(self) -> bool {
+        matches!(self, Self::Chunk | Self::Unknown)
     }
 
     pub fn parts_sentences(self) -> bool {
         matches!(self, Self::Sentence | Self::Document)
     }
+}
+
+/// As `level2`, `inner` and `nested_ner_tags` are, when [`plain`].
+fn is_level(name: &str) -> bool {
+    let numbered = ["level", "layer"].into_iter().find_map(|word| name.strip_prefix(word));
+    let rest = ["outer", "inner", "nested"].into_iter().find_map(|word| name.strip_prefix(word));
+    numbered.is_some_and(|number| number.parse::<usize>().is_ok())
+        || rest
+            .is_some_and(|rest| matches!(rest, "" | "tag" | "tags" | "ner" | "nertags" | "label"))
 }
 
 /// The fields of a JSON record that hold its text, the likeliest first.

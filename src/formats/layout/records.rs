@@ -61,6 +61,7 @@ pub(in crate::formats) fn records(
     });
 
     let different = |a: &Labels, b: &Labels| match (a.is_asked, b.is_asked) {
+        (false, false) if are_levels(a, b) => false,
         (false, false) => a.is_guess != b.is_guess || a.differs_from(b, records, &layout),
         both => both != (true, true) || a.own_text != b.own_text,
     };
@@ -72,7 +73,8 @@ pub(in crate::formats) fn records(
     let (rivals, same): (Vec<_>, Vec<_>) = others.partition(|other| {
         other.holds == Holds::StrayMentions || chosen.is_some_and(|chosen| different(chosen, other))
     });
-    layout.joins_labels = same.iter().any(|labels| labels.is_asked);
+    let is_level = |labels: &Labels| chosen.is_some_and(|chosen| are_levels(chosen, labels));
+    layout.joins_labels = same.iter().any(|labels| labels.is_asked || is_level(labels));
     layout.labels = chosen.into_iter().chain(same).map(|labels| labels.field.clone()).collect();
     if let (Some(text), None) = (chosen.and_then(|chosen| chosen.own_text), asked_text) {
         layout.texts = vec![text.to_owned()];
@@ -83,6 +85,17 @@ pub(in crate::formats) fn records(
     verdict.refuse_if_unread(builder)?;
     verdict.describe(builder);
     Ok(verdict.complete(builder))
+}
+
+/// As `ner_tags` and `nested_ner_tags` are.
+fn are_levels(a: &Labels, b: &Labels) -> bool {
+    let heading = |labels: &Labels| {
+        (labels.field.shape == LabelShape::Tags).then(|| Heading::of(&labels.field.name))
+    };
+    matches!(
+        heading(a).zip(heading(b)),
+        Some((Heading::Tag | Heading::Level, Heading::Level) | (Heading::Level, Heading::Tag))
+    )
 }
 
 /// A project may have several sets of labels for one text.

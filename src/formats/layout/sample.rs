@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::names::{self, Heading, find_column};
+use super::names::{Heading, find_column};
 use crate::corpus::inventory::UNKNOWN;
 use crate::formats::options::ReadOptions;
 use crate::formats::table::cells::{Quoting, Row, Syntax};
@@ -78,7 +78,9 @@ impl<'a> Sample<'a> {
     fn find_header(&mut self, rows: &[&Row<'a>], options: &ReadOptions) {
         let is_delimited = self.syntax.delimiter.is_some();
         let is_asked = |row: &Row, asked: &Option<String>| {
-            names::asked(asked).is_some_and(|name| find_column(name, row.cells.iter(), 0).is_some())
+            let is_there = |name: &str| find_column(name, row.cells.iter(), 0).is_some();
+            let is_name = |name: &str| name.trim().parse::<usize>().is_err() && is_there(name);
+            asked.as_deref().is_some_and(|all| is_name(all) || all.split(',').all(is_name))
         };
         let has =
             |row: &Row, test: fn(Heading) -> bool| row.cells.iter().map(Heading::of).any(test);
@@ -166,6 +168,17 @@ impl<'a> Sample<'a> {
             let fault = format!("it has {columns}, numbered from 1, and none is the {name:?} of ");
             message![fault, Advice::Option(flag)]
         })
+    }
+
+    /// The columns that the user has named for the tags, in order: none, one, or one for each level.
+    pub fn asked_tags(&self, options: &ReadOptions) -> Result<Vec<usize>, Message> {
+        let find = |name: &str| self.asked(&Some(name.to_owned()), "tag-column");
+        let Some(all) = &options.tag_column else { return Ok(Vec::new()) };
+        let columns: Result<BTreeSet<_>, _> = match find(all) {
+            Ok(column) => Ok([column].into()),
+            Err(_) => all.split(',').map(find).collect(),
+        };
+        Ok(columns?.into_iter().flatten().collect())
     }
 
     /// The values of a column, but for empty ones.

@@ -4,6 +4,8 @@ use super::choice::{Candidate, Holds, choose};
 use super::foreign::{self, tags_in};
 use super::names::Heading;
 use super::sample::Sample;
+use super::{levels, predicted};
+use crate::corpus::ColumnOrigin;
 use crate::error::Result;
 use crate::formats::affix::Affix;
 use crate::formats::builder::Builder;
@@ -11,7 +13,7 @@ use crate::formats::faults::{Location, Remedy};
 use crate::formats::options::{Format, Purpose, ReadOptions};
 use crate::formats::table::cells::{Quoting, Row, Syntax};
 use crate::formats::table::sentence_rows::{self, SentenceRows};
-use crate::formats::table::token_rows::TokenRows;
+use crate::formats::table::token_rows::{FurtherTags, TokenRows};
 use crate::message::{Advice, Message, message};
 use crate::tags::{TagParts, Task};
 use crate::wording::counted;
@@ -58,7 +60,12 @@ fn choose_tags(
     };
     let candidates = Vec::from_iter(columns.iter().map(candidate));
     let different = |a: &TagColumn, b: &TagColumn| sample.differ(a.column, b.column);
-    let chosen = choose("its tags could be those of", &candidates, different, builder)?;
+    let chosen = choose("its tags could be those of", &candidates, different, builder);
+    let chosen = chosen.inspect_err(|_| {
+        let is_level = |c: &usize| headings[*c] != Heading::Guess && sample.holds_entities(*c);
+        let entities = Vec::from_iter(columns.iter().copied().filter(is_level));
+        builder.remedies.extend((entities.len() > 1).then(|| levels::remedy(&entities)));
+    })?;
     Ok(chosen.map(|chosen| chosen.column))
 }
 
@@ -72,7 +79,8 @@ pub(in crate::formats) fn sentence_rows(
     for delimiter in DELIMITERS {
         let syntax = Syntax { delimiter: Some(delimiter), quoting: Quoting::Verbatim };
         let mut sample = Sample::new(text, syntax, options);
-        let is_name = |cell: &str| !matches!(Heading::of(cell), Heading::Unknown | Heading::Id);
+        let is_name =
+            |cell: &str| !(Heading::of(cell).is_other() || Heading::of(cell) == Heading::Id);
         let is_header = |Row { cells, .. }: &Row| {
             cells.iter().all(|cell| tags_in(cell).is_none())
                 && (cells.iter().any(is_name)
@@ -85,13 +93,12 @@ pub(in crate::formats) fn sentence_rows(
         let are_most = |test: &dyn Fn(&Row) -> bool| {
             2 * sample.rows.iter().filter(|row| test(row)).count() > sample.rows.len()
         };
-        let allowed = |asked: &Option<String>, c: usize| {
-            sample.asked(asked, "").is_ok_and(|asked| asked.is_none_or(|asked| asked == c))
-        };
+        let Ok(asked_token) = sample.asked(&options.token_column, "") else { continue };
+        let Ok(asked_tags) = sample.asked_tags(options) else { continue };
         let has_tags = |&c: &usize| are_most(&|row| tags_in(row.cell(c)).is_some_and(|n| n > 1));
         let all_tags = Vec::from_iter((0..sample.width).filter(has_tags));
         let mut tags = all_tags.clone();
-        tags.retain(|&c| allowed(&options.tag_column, c));
+        tags.retain(|c| asked_tags.is_empty() || asked_tags.contains(c));
         let Some(&first) = tags.first() else { continue };
 
         let has_tokens = |&c: &usize| {
@@ -103,13 +110,16 @@ pub(in crate::formats) fn sentence_rows(
         };
         let headings = sample.headings();
         let by_name = [Heading::Token, Heading::Text, Heading::Sentence];
-        let tokens = (0..sample.width).filter(|&c| allowed(&options.token_column, c));
+        let tokens = (0..sample.width).filter(|&c| asked_token.is_none_or(|asked| asked == c));
         let tokens = tokens.filter(|c| headings[*c].is_token() || has_tokens(c)).min_by_key(|c| {
             (!has_tokens(c), by_name.iter().take_while(|&&known| known != headings[*c]).count())
         });
         let Some(tokens) = tokens else { continue };
-        let tags = choose_tags(&sample, &tags, |_| Holds::Entities, builder)?.unwrap_or(first);
-        let (texts, labels) = (sample.name(tokens), sample.name(tags));
+        let tags = match asked_tags.len() {
+            0 => vec![choose_tags(&sample, &tags, |_| Holds::Entities, builder)?.unwrap_or(first)],
+            _ => asked_tags,
+        };
+        let (texts, labels) = (sample.name(tokens), names_of(&sample, &tags));
         builder.describe(format!("a sentence a row, in {texts}, with its tags in {labels}"));
         let is_field =
             |c: &usize| *c != tokens && !all_tags.contains(c) && !headings[*c].is_token();
@@ -141,54 +151,73 @@ pub(in crate::formats) fn token_rows(
     }
     let refusal = |fault: Message| builder.error(sample.example_line, fault);
     let mut layout = arrange(&sample, options).map_err(refusal)?;
-    let asked = sample.asked(&options.tag_column, "tag-column").map_err(refusal)?;
-    // A tagger writes the rows of the gold file again, each with its guess as one more cell.
-    if let Purpose::Predictions(gold) = &options.purpose
-        && let Some((width, token)) = gold.columns.filter(|_| sample.syntax.delimiter.is_none())
-        && width + 1 == sample.width
-    {
-        (layout.token, layout.tag) = (token, width);
-    } else {
-        layout.tag = match asked {
-            Some(tag) => tag,
-            None => find_tags(&sample, &layout, builder)?,
-        };
+    let asked = sample.asked_tags(options).map_err(refusal)?;
+    let predicted = match &options.purpose {
+        Purpose::Predictions(gold) => {
+            predicted::in_own_file(text, &sample, layout.token, gold, builder)
+        }
+        _ => None,
+    };
+    let follows_gold = predicted.as_ref().is_some_and(|predicted| predicted.follows_gold);
+    let is_asked = !asked.is_empty();
+    let tags = match predicted {
+        Some(predicted) => {
+            layout.token = predicted.token;
+            predicted.tags
+        }
+        None if is_asked => asked,
+        None => find_tags(text, &sample, &layout, builder)?,
+    };
+    (layout.tag, layout.levels) = (tags[0], tags[1..].to_vec());
+    if follows_gold {
+        layout.further_tags = FurtherTags::Faulty;
+    } else if !is_asked && tags.last() == Some(&(sample.width - 1)) {
+        layout.further_tags = FurtherTags::Levels;
     }
     foreign::refuse(text, &sample, &layout, builder)?;
-    if layout.tag == layout.token {
-        let fault = format!("{} cannot hold both the token and the tag", sample.name(layout.tag));
+    if tags.contains(&layout.token) {
+        let fault = format!("{} cannot hold both the token and the tag", sample.name(layout.token));
         return Err(builder.error(sample.example_line, fault));
     }
     complete(&sample, &mut layout);
     doubt_token(&sample, &layout, builder);
     if sample.syntax.delimiter.is_none() {
-        builder.origin.columns = Some((sample.width, layout.token));
+        let TokenRows { width, token, tag, .. } = layout;
+        let is_gold = matches!(options.purpose, Purpose::Gold);
+        let checksum = is_gold.then(|| levels::checksum(text, &sample, tag));
+        builder.origin.columns = Some(ColumnOrigin { width, token, tag, checksum });
     }
-    let (token, tag) = (sample.name(layout.token), sample.name(layout.tag));
+    let (token, tag) = (sample.name(layout.token), names_of(&sample, &tags));
     builder.describe(format!("a token a row, in {token}, with its tag in {tag}"));
     Ok(layout)
 }
 
-/// The layout of columns whose last holds predictions, as the one extra column. The gold tags are in
-/// the column that was asked for, or else in the last but one.
+fn names_of(sample: &Sample, columns: &[usize]) -> String {
+    let names = Vec::from_iter(columns.iter().map(|&c| sample.name(c))).join(" and ");
+    if columns.len() > 1 { names + ", as levels" } else { names }
+}
+
+/// The layout of columns whose last hold predictions, as the extra columns. The gold tags are in the
+/// columns that were asked for, or else just before.
 pub(in crate::formats) fn predictions(text: &str, builder: &mut Builder) -> Result<TokenRows> {
     let options = builder.options;
     let sample = Sample::new(text, syntax_of(text, None), options);
     let Some(last) = sample.width.checked_sub(1) else { return Err(builder.no_sentences()) };
     let refusal = |fault: Message| builder.error(sample.example_line, fault);
     let mut layout = arrange(&sample, options).map_err(refusal)?;
-    let asked = sample.asked(&options.tag_column, "tag-column").map_err(refusal)?;
-    if asked == Some(last) {
+    let asked = sample.asked_tags(options).map_err(refusal)?;
+    if asked.contains(&last) {
         return Err(refusal("the last column holds the predictions, not the gold".into()));
     }
     layout.tag = last;
     foreign::refuse(text, &sample, &layout, builder)?;
-    layout.tag = asked.unwrap_or(last - 1);
-    if asked.is_none() {
+    let (gold, predicted) = predicted::beside_gold(text, &sample, layout.token, asked, builder)?;
+    (layout.tag, layout.levels) = (gold[0], gold[1..].to_vec());
+    if options.tag_column.is_none() {
         warn_of_others(&sample, layout.tag, layout.token + 1..layout.tag, builder);
     }
     complete(&sample, &mut layout);
-    Ok(TokenRows { extra: vec![last], ..layout })
+    Ok(TokenRows { extra: predicted, further_tags: FurtherTags::Faulty, ..layout })
 }
 
 /// The layout of columns that need have no tags, where all after the token are extra, and what each
@@ -237,8 +266,7 @@ fn sample_of<'a>(text: &'a str, format: Format, options: &ReadOptions) -> Sample
     let tabbed = cut_at(Some(b'\t'));
     let headings = tabbed.headings();
     let last = |wanted: fn(&Heading) -> bool| headings.iter().rposition(wanted);
-    let tag =
-        last(|&h| h == Heading::Tag).or(last(|h| h.is_tag())).or(last(|&h| h == Heading::Unknown));
+    let tag = last(|&h| h == Heading::Tag).or(last(|h| h.is_tag())).or(last(|h| h.is_other()));
     let is_plain = tag == Some(tabbed.width.saturating_sub(1))
         && arrange(&tabbed, options).is_ok_and(|layout| layout.token == 0);
     let header_line = tabbed.header.as_ref().map_or(1, |header| header.line);
@@ -264,8 +292,8 @@ fn arrange(sample: &Sample, options: &ReadOptions) -> std::result::Result<TokenR
     let looks_like_tags = sample.rows.len() > 1
         && (sample.holds_tags(ids) || sample.share(ids, |value| value == "O") > 0.5)
         && !(ids + 1..width).any(|c| sample.holds_tags(c));
-    let is_tag_first = match sample.asked(&options.tag_column, "") {
-        Ok(Some(tag)) => tag == ids,
+    let is_tag_first = match sample.asked_tags(options).as_deref() {
+        Ok([tag, ..]) => *tag == ids,
         _ => named(Heading::Tag).map_or(looks_like_tags && asked != Some(ids), |tag| tag == ids),
     };
     let mut by_position = ids + usize::from(is_tag_first);
@@ -288,8 +316,13 @@ fn arrange(sample: &Sample, options: &ReadOptions) -> std::result::Result<TokenR
     })
 }
 
-/// Lists the columns that could hold the tags, and chooses.
-fn find_tags(sample: &Sample, layout: &TokenRows, builder: &mut Builder) -> Result<usize> {
+/// Lists the columns that could hold the tags, and chooses one unless they are levels.
+fn find_tags(
+    text: &str,
+    sample: &Sample,
+    layout: &TokenRows,
+    builder: &mut Builder,
+) -> Result<Vec<usize>> {
     let (options, headings) = (builder.options, sample.headings());
     let those = |test: &dyn Fn(usize) -> bool| {
         Vec::from_iter(
@@ -297,6 +330,13 @@ fn find_tags(sample: &Sample, layout: &TokenRows, builder: &mut Builder) -> Resu
         )
     };
     let wants_entities = options.task.is_none_or(|task| task == Task::Spans);
+    let takes_guesses = options.purpose.wants_guesses() && headings.contains(&Heading::Guess);
+    if wants_entities
+        && !takes_guesses
+        && let Some(levels) = levels::of_labels(text, sample, layout.token)
+    {
+        return Ok(levels);
+    }
     let entities = those(&|c| wants_entities && sample.holds_entities(c));
     let named = those(&|c| headings[c].is_tag());
     let holds = |c: usize| if entities.contains(&c) { Holds::Entities } else { Holds::Labels };
@@ -304,12 +344,6 @@ fn find_tags(sample: &Sample, layout: &TokenRows, builder: &mut Builder) -> Resu
         those(&|c| named.contains(&c) || wants_entities && sample.holds_spans(c))
     } else if layout.tag < layout.token {
         vec![layout.tag]
-    } else if let [outer, inner @ ..] = &entities[..]
-        && !layout.sentence_ids.is_empty()
-        && inner.iter().all(|&c| is_nested(sample, c, *outer))
-    {
-        // As in GermEval.
-        vec![*outer]
     } else if !entities.is_empty() && (sample.header.is_some() || !layout.sentence_ids.is_empty()) {
         entities.clone()
     } else if !layout.sentence_ids.is_empty() && sample.syntax.delimiter.is_none() {
@@ -333,13 +367,7 @@ fn find_tags(sample: &Sample, layout: &TokenRows, builder: &mut Builder) -> Resu
     if !options.purpose.wants_guesses() {
         warn_of_others(sample, tag, others, builder);
     }
-    Ok(tag)
-}
-
-/// Whether nearly all entities of one column lie within those of another.
-fn is_nested(sample: &Sample, inner: usize, outer: usize) -> bool {
-    let within = sample.rows.iter().filter(|row| TagParts::parse(row.cell(inner)).is_typed());
-    10 * within.clone().filter(|row| row.cell(outer) == "O").count() <= within.count()
+    Ok(vec![tag])
 }
 
 fn warn_of_others(
@@ -380,7 +408,9 @@ fn complete_spreadsheet(sample: &Sample, layout: &mut TokenRows) {
     if !sample.has_known_header {
         headings[..before_both].fill(Heading::Id);
     }
-    let others = (0..sample.width).filter(|&c| c != layout.token && c != layout.tag);
+    let is_other =
+        |c: &usize| ![layout.token, layout.tag].contains(c) && !layout.levels.contains(c);
+    let others = (0..sample.width).filter(is_other);
     let mut ids = Vec::from_iter(others.clone().filter(|&c| headings[c].parts_sentences()));
     layout.ignores_blank_rows = ids.iter().any(|&c| headings[c] == Heading::Sentence);
     if ids.is_empty() {
@@ -388,11 +418,11 @@ fn complete_spreadsheet(sample: &Sample, layout: &mut TokenRows) {
         let is_numbered =
             |c: usize| c < before_both && !sample.has_gaps() && sample.holds_digits(c);
         let named = others.clone().filter(|&c| headings[c] == Heading::Id);
-        let unnamed = others.clone().filter(|&c| headings[c] == Heading::Unknown && is_numbered(c));
+        let unnamed = others.clone().filter(|&c| headings[c].is_other() && is_numbered(c));
         ids.extend(named.chain(unnamed).find(|&c| sample.stays(c)));
         layout.ignores_blank_rows = !ids.is_empty();
     }
-    let is_input = |&c: &usize| headings[c].is_tag() || headings[c] == Heading::Unknown;
+    let is_input = |&c: &usize| headings[c].is_tag() || headings[c].is_other();
     layout.extra = others.filter(is_input).filter(|c| !ids.contains(c)).collect();
     layout.row_number = layout.row_number.filter(|_| ids.is_empty() && !sample.has_gaps());
     layout.sentence_ids = ids;

@@ -17,18 +17,18 @@ const NO_BREAKS: &str = "nothing tells the sentences apart; add an empty line af
 
 pub(super) fn read(text: &str, layout: &TokenRows, builder: &mut Builder) -> Result<()> {
     for_each_sentence(text, layout, builder, |rows, builder| {
-        builder.push(rows.sentence(usize::MAX), rows.tags.iter())
+        builder.push_levels(rows.sentence(usize::MAX), &rows.levels)
     })
 }
 
-/// Adds each sentence with its gold tags, and with the predicted ones of its one extra column.
+/// Adds each sentence with its gold tags, and with the predicted ones of its extra columns.
 pub(super) fn read_predictions(
     text: &str,
     layout: &TokenRows,
     builder: &mut Builder,
 ) -> Result<()> {
     for_each_sentence(text, layout, builder, |rows, builder| {
-        builder.push_pair(rows.sentence(0), rows.tags.iter(), rows.extra.iter())
+        builder.push_pair(rows.sentence(0), &rows.levels, &rows.extra_columns())
     })
 }
 
@@ -47,7 +47,7 @@ fn for_each_sentence(
             builder.note(line, "row", note, String::new);
         }
         if rows.faults.is_empty() {
-            return add(&rows, builder);
+            return if rows.is_empty() { Ok(()) } else { add(&rows, builder) };
         }
         let faults = rows.faults.into_iter();
         builder.faults.add_all(faults.map(|(line, fault)| (FaultKind::Record, line.into(), fault)));

@@ -17,7 +17,8 @@ pub(in crate::formats) struct SentenceRows {
     /// Its line, and its names.
     pub header: Option<(usize, Strings)>,
     pub tokens: usize,
-    pub tags: usize,
+    /// One, or one for each level of nested entities.
+    pub tags: Vec<usize>,
     /// The columns, such as an id, that a sentence keeps as its fields.
     pub fields: Vec<usize>,
 }
@@ -32,18 +33,19 @@ pub(in crate::formats) fn read(
         if row.is_blank() || layout.header.as_ref().is_some_and(is_heading) {
             return Ok(());
         }
-        if layout.tokens.max(layout.tags) >= row.cells.len() {
+        if layout.tags.iter().chain([&layout.tokens]).any(|&c| c >= row.cells.len()) {
             builder.faults.add(row.line, "expected a sentence and its tags");
             return Ok(());
         }
-        let tags = items(row.cell(layout.tags));
-        let mut sentence = sentence(row.cell(layout.tokens), tags.len()).at_line(row.line);
+        let tags = |&c: &usize| Strings::from_iter(items(row.cell(c)));
+        let levels = Vec::from_iter(layout.tags.iter().map(tags));
+        let mut sentence = sentence(row.cell(layout.tokens), levels[0].len()).at_line(row.line);
         if let Some((_, header)) = layout.header.as_ref().filter(|_| builder.options.keep_fields) {
             let field = |&c: &usize| (header.get(c).to_owned(), as_json(row, c));
             let fields = layout.fields.iter().map(field).collect();
             sentence.source = Some(Arc::new(SourceRecord { fields, ..SourceRecord::default() }));
         }
-        builder.push(sentence, tags)
+        builder.push_levels(sentence, &levels)
     })
 }
 

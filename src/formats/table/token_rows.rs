@@ -1,6 +1,7 @@
 //! A table with a token a row, gathered into sentences.
 
 use std::collections::BTreeSet;
+use std::iter::repeat_n;
 
 use rustc_hash::FxHashSet;
 
@@ -10,7 +11,7 @@ use crate::corpus::inventory::UNKNOWN;
 use crate::corpus::sentence::Strings;
 use crate::formats::affix::Affix;
 use crate::io::text::MAX_LINE_BYTES;
-use crate::tags::{TagParts, TagShape, is_span_tag};
+use crate::tags::{MAX_DEPTH, TagParts, TagShape, is_span_tag};
 use crate::wording::counted;
 
 /// What Label Studio writes in the second column of every row.
@@ -29,6 +30,9 @@ pub(in crate::formats) struct TokenRows {
     pub example_line: usize,
     pub token: usize,
     pub tag: usize,
+    /// The columns of the further levels of nested entities.
+    pub levels: Vec<usize>,
+    pub further_tags: FurtherTags,
     pub extra: Vec<usize>,
     /// A sentence ends where one of these changes, or where the row's number starts again.
     pub sentence_ids: Vec<usize>,
@@ -42,12 +46,23 @@ pub(in crate::formats) struct TokenRows {
     pub one_word_types: BTreeSet<String>,
 }
 
+/// What becomes of the tags that only some rows have after their last, as in `Oslo I-ORG B-LOC`.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(in crate::formats) enum FurtherTags {
+    Levels,
+    #[default]
+    LeftOut,
+    /// They could not be told from the predictions after them.
+    Faulty,
+}
+
 /// The rows of one sentence.
 #[derive(Clone, Default)]
 pub(crate) struct Rows {
     pub(super) lines: Vec<usize>,
     pub(super) tokens: Strings,
-    pub(super) tags: Strings,
+    /// The tags of each level.
+    pub(super) levels: Vec<Strings>,
     pub(super) extra: Strings,
     written: Strings,
     skipped: Vec<String>,
@@ -77,6 +92,12 @@ impl Rows {
     pub fn starts_document(&self) -> bool {
         let is_mark = |line: &str| line.starts_with(DOCUMENT_START) || line.starts_with("# newdoc");
         self.skipped.iter().any(|line| is_mark(line.trim_start()))
+    }
+
+    /// The values of each extra column.
+    pub(super) fn extra_columns(&self) -> Vec<Strings> {
+        let count = self.extra.len() / self.tokens.len().max(1);
+        (0..count).map(|c| self.extra.iter().skip(c).step_by(count).collect()).collect()
     }
 
     /// The tokens, with up to so many of their extra columns.
@@ -179,10 +200,15 @@ impl Gatherer {
     fn add(&mut self, row: &Row, layout: &TokenRows) -> Result<(), String> {
         let rows = &mut self.rows;
         let spaced_tag = layout.spaced_tag(row).filter(|_| !row.is_tabbed());
+        let mut further = 0..0;
         if spaced_tag.is_some() && row.cell(1) != PLACEHOLDER {
             rows.notes.push((row.line, "the words after the tag are read as part of its type"));
         } else if layout.has_nested_tags(row) {
-            rows.notes.push((row.line, "the further tags, of nested entities, are left out"));
+            if layout.further_tags == FurtherTags::Levels {
+                further = layout.width..row.cells.len();
+            } else {
+                rows.notes.push((row.line, "the further tags, of nested entities, are left out"));
+            }
         } else if spaced_tag.is_none() && !layout.fits(row) {
             let (expected, found) = (counted(layout.width, "column"), row.cells.len());
             let line = layout.example_line;
@@ -194,7 +220,14 @@ impl Gatherer {
         }
         rows.lines.push(row.line);
         rows.tokens.push(token);
-        rows.tags.push(spaced_tag.as_deref().unwrap_or(row.cell(layout.tag)));
+        let first = spaced_tag.as_deref().unwrap_or(row.cell(layout.tag));
+        let others = layout.levels.iter().copied().chain(further).map(|c| row.cell(c));
+        // One level past the limit is enough to have the sentence refused.
+        let mut tags = [first].into_iter().chain(others.take(MAX_DEPTH));
+        rows.levels.iter_mut().for_each(|level| level.push(tags.next().unwrap_or("O")));
+        for tag in tags {
+            rows.levels.push(repeat_n("O", rows.lines.len() - 1).chain([tag]).collect());
+        }
         layout.extra.iter().for_each(|&c| rows.extra.push(row.cell(c)));
         Ok(())
     }
@@ -225,7 +258,9 @@ impl TokenRows {
 
     /// As in `Oslo I-ORG B-LOC`, where other rows have one tag.
     fn has_nested_tags(&self, row: &Row) -> bool {
-        self.is_wide_entity(row) && row.cells.iter().skip(self.tag).all(is_span_tag)
+        self.further_tags != FurtherTags::Faulty
+            && self.is_wide_entity(row)
+            && row.cells.iter().skip(self.tag).all(is_span_tag)
     }
 
     /// The tag of a row that is too wide because its type has several words.

@@ -9,7 +9,10 @@ use crate::tags::Task;
 
 pub(super) fn lines(output: &mut FileWriter) -> Result<()> {
     let with_spans = output.corpus.task() == Task::Spans && !output.corpus.is_partial();
-    // They would be at odds with spans that overlap, and have no score to mark them as guesses.
+    if !with_spans {
+        output.require_flat(" beside partial labels")?;
+    }
+    // Tags would be at odds with spans that overlap, and have no score to mark them as guesses.
     let corpus = output.corpus;
     let has_tags = !with_spans || corpus.first_overlap().is_none() && !corpus.origin.are_guesses;
     for sentence in output.corpus.sentences() {

@@ -41,7 +41,7 @@ impl Corpus {
             Format::Jsonl => json::lines(&mut output),
             Format::Doccano => json::doccano(&mut output, are_guesses),
             Format::LabelStudio => json::label_studio(&mut output, are_guesses),
-            Format::Brat | Format::Parallel => {
+            Format::NestedWordPos | Format::Brat | Format::Parallel => {
                 Err(Error::input(format!("the {format} format is only read, not written")))
             }
         }?;

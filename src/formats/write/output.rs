@@ -7,8 +7,10 @@ use serde_json::Number;
 use crate::corpus::inventory::UNKNOWN;
 use crate::corpus::{Corpus, Sentence, partial};
 use crate::error::{Error, Result};
-use crate::formats::options::Format;
-use crate::tags::{Scheme, Span, Spelling, Tag, TagShape, Task};
+use crate::formats::layout::SpanColumns;
+use crate::formats::options::{Format, Overlaps};
+use crate::message::{Advice, message};
+use crate::tags::{Scheme, Span, Spelling, Tag, TagShape, Task, depth, outer_to_inner};
 use crate::wording::excerpt;
 
 pub(super) struct FileWriter<'a> {
@@ -34,12 +36,6 @@ impl<'a> FileWriter<'a> {
         scheme: Option<Scheme>,
         writer: &'a mut dyn Write,
     ) -> Result<Self> {
-        if let Some(sentence) =
-            corpus.first_overlap().filter(|_| !format.is_json() || corpus.is_partial())
-        {
-            let message = format!("the {format} format cannot hold these spans, which overlap");
-            return Err(Error::data(corpus.name(), sentence.line(), message));
-        }
         let own = corpus.spelling();
         let spelling = match (corpus.task(), scheme) {
             (Task::Labels, None) => own,
@@ -68,6 +64,40 @@ impl<'a> FileWriter<'a> {
             .iter()
             .map(|tags| cell(tags))
             .collect()
+    }
+
+    /// How many columns of tags the corpus needs.
+    pub fn level_count(&self) -> usize {
+        let depths = self.corpus.sentences().iter().map(|s| depth(s.overlapping_spans()));
+        1 + depths.max().unwrap_or(0)
+    }
+
+    /// The cells of each of so many levels, the outermost first.
+    pub fn levels(&self, sentence: &Sentence, count: usize) -> Vec<Vec<String>> {
+        let mut levels = vec![self.tags(sentence)];
+        for spans in outer_to_inner(sentence.overlapping_spans()) {
+            let tags = self.spelling.scheme.encode(&spans, sentence.len()).into_iter();
+            let name = |tag: Tag| self.spelling.write(tag.role, &self.corpus.types()[tag.label]);
+            levels.push(tags.map(name).collect());
+        }
+        levels.resize_with(count, || vec!["O".to_owned(); sentence.len()]);
+        levels
+    }
+
+    /// Whether so many levels would be read as such with no header to name them.
+    pub fn are_plainly_levels(&self, count: usize) -> bool {
+        let mut columns = SpanColumns { spans: vec![Vec::new(); count], tokens: 0 };
+        for sentence in self.corpus.sentences() {
+            let first = columns.tokens;
+            let placed = |s: Span| Span { start: first + s.start, end: first + s.end, ..s };
+            let others = outer_to_inner(sentence.overlapping_spans());
+            let levels = [self.corpus.spans(sentence)].into_iter().chain(others);
+            for (column, spans) in columns.spans.iter_mut().zip(levels) {
+                column.extend(spans.into_iter().map(placed));
+            }
+            columns.tokens += sentence.len();
+        }
+        !self.corpus.is_partial() && columns.are_plainly_levels(self.corpus.types())
     }
 
     /// The spans of a sentence, with offsets into [`text_of`] it, as `length` counts them.
@@ -109,6 +139,17 @@ impl<'a> FileWriter<'a> {
         let message =
             format!("the {} format cannot hold {task}; conll, csv and jsonl can", self.format);
         Err(Error::data(self.corpus.name(), None, message))
+    }
+
+    /// Refuses a corpus with spans that overlap, which the format cannot hold in this `case`.
+    pub fn require_flat(&self, case: &str) -> Result<()> {
+        let Some(sentence) = self.corpus.first_overlap() else { return Ok(()) };
+        let fault = format!(
+            "the {} format cannot hold spans that overlap{case}; conll and csv can, or give ",
+            self.format
+        );
+        let message = message![fault, Advice::value("overlaps", Overlaps::Longest)];
+        Err(Error::data(self.corpus.name(), sentence.line(), message))
     }
 
     /// Refuses a corpus with partial labels.

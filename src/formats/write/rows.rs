@@ -17,11 +17,16 @@ const UNIVERSAL_TAGS: [&str; 17] = [
 ];
 
 pub(super) fn columns(output: &mut FileWriter) -> Result<()> {
+    let count = output.level_count();
+    let width = output.corpus.sentences().first().map_or(0, Sentence::columns);
+    if count > 1 && (width > 0 || !output.are_plainly_levels(count)) {
+        output.line(&header(width, count).join("\t"))?;
+    }
     for sentence in output.corpus.sentences() {
         let mut text = String::new();
-        for (i, tag) in output.tags(sentence).iter().enumerate() {
-            let columns = (0..sentence.columns()).map(|c| sentence.column_as_written(c, i));
-            for field in [sentence.token(i)].into_iter().chain(columns).chain([&**tag]) {
+        let levels = output.levels(sentence, count);
+        for i in 0..sentence.len() {
+            for field in fields(sentence, i, sentence.columns(), &levels) {
                 if field.contains(['\t', '\r', '\n', '\0']) {
                     return Err(output.cannot_hold(sentence, i, field));
                 }
@@ -36,6 +41,24 @@ pub(super) fn columns(output: &mut FileWriter) -> Result<()> {
         output.line(&text)?;
     }
     Ok(())
+}
+
+/// The names of the token, so many extra columns, and so many levels of tags.
+fn header(width: usize, levels: usize) -> Vec<String> {
+    let extra = (0..width).map(|c| format!("column{}", c + 2));
+    let tags = (1..=levels).map(|n| if levels == 1 { "tag".into() } else { format!("level{n}") });
+    ["token".to_owned()].into_iter().chain(extra).chain(tags).collect()
+}
+
+/// What those columns hold for token `i`.
+fn fields<'a>(
+    sentence: &'a Sentence,
+    i: usize,
+    width: usize,
+    levels: &'a [Vec<String>],
+) -> impl Iterator<Item = &'a str> {
+    let extra = (0..width).map(move |c| sentence.column_as_written(c, i));
+    [sentence.token(i)].into_iter().chain(extra).chain(levels.iter().map(move |tags| &*tags[i]))
 }
 
 fn column_cell(field: &str) -> Cow<'_, str> {
@@ -54,13 +77,13 @@ fn quoted(field: &str) -> String {
 pub(super) fn csv(output: &mut FileWriter) -> Result<()> {
     let sentences = output.corpus.sentences();
     let width = sentences.first().map_or(0, Sentence::columns);
-    let extra: String = (0..width).map(|c| format!("column{},", c + 2)).collect();
-    output.line(&format!("sentence,token,{extra}tag"))?;
+    let count = output.level_count();
+    output.line(&format!("sentence,{}", header(width, count).join(",")))?;
     for (sentence, number) in sentences.iter().zip(1..) {
-        for (i, tag) in output.tags(sentence).iter().enumerate() {
+        let levels = output.levels(sentence, count);
+        for i in 0..sentence.len() {
             let mut row = format!("{number}");
-            let columns = (0..width).map(|c| sentence.column_as_written(c, i));
-            for field in [sentence.token(i)].into_iter().chain(columns).chain([&**tag]) {
+            for field in fields(sentence, i, width, &levels) {
                 let padded = field != " " && field.trim_matches(' ') != field;
                 if padded || field.contains(['\r', '\n', '\0']) {
                     return Err(output.cannot_hold(sentence, i, field));
@@ -83,6 +106,7 @@ fn csv_cell(field: &str) -> Cow<'_, str> {
 
 /// Universal tags go in their own column, and any others in that of a language's own.
 pub(super) fn conllu(output: &mut FileWriter) -> Result<()> {
+    output.require_flat("")?;
     let corpus = output.corpus;
     let universal = corpus.task() == Task::Labels
         && corpus.types().iter().all(|label| UNIVERSAL_TAGS.contains(&label.as_str()));

@@ -29,19 +29,17 @@ fn two_columns_or_fields_that_give_different_labels_are_refused() {
             ["tags", "ner"],
         ),
     ] {
-        assert_eq!(
-            default_hints(name, &file),
-            choices.map(|c| format!("--tag-column {c}")),
-            "{file}"
-        );
+        let as_levels = (name != "a.jsonl").then_some("2,3");
+        let flags = choices.into_iter().chain(as_levels).map(|c| format!("--tag-column {c}"));
+        assert_eq!(default_hints(name, &file), Vec::from_iter(flags), "{file}");
         let outlines = choices.map(|choice| outline(&read_with(name, &file, &tag_column(choice))));
         assert_eq!(outlines, ["to [Kiel ORG]", "to [Kiel LOC]"], "{file}");
     }
     // Two that agree leave nothing open, and a known name beats an unknown one.
     assert!(read("a", &rows.replace("ORG", "LOC")).warnings().is_empty());
-    let named = read("a", &format!("word ner nested\n{rows}"));
+    let named = read("a", &format!("word ner fine\n{rows}"));
     assert_eq!(outline(&named), "to [Kiel ORG]");
-    assert_has(&named.warnings()[0], &["\"nested\"", "--tag-column 3"]);
+    assert_has(&named.warnings()[0], &["\"fine\"", "--tag-column 3"]);
 }
 
 #[test]
@@ -171,12 +169,9 @@ fn mentions_are_found_as_whole_tokens_the_longest_first() {
 }
 
 #[test]
-fn columns_may_have_quotes_nested_tags_or_one_sentence() {
+fn columns_may_have_quotes_or_one_sentence() {
     let quotes = "Ines\tB-PER\n\"Ina\"\tI-PER\n\"\tO\n";
     assert_eq!(outline(&read("a.tsv", quotes)), "[Ines \"Ina\" PER] \"");
-    let nested = read("a", "The O\nFC B-ORG\nKiel I-ORG B-LOC\nwon O\n");
-    assert_eq!(outline(&nested), "The [FC Kiel ORG] won");
-    assert_has(&nested.warnings()[0], &["a:3:", "nested entities"]);
     for end in ["", "\n"] {
         let one = format!("id\ttoken\ttag\n1\tto\tO\n2\tKiel\tB-LOC\n{end}");
         assert_eq!(outline(&read("a.tsv", &one)), "to [Kiel LOC]");

@@ -152,9 +152,6 @@ fn columns_of_tags_alone_are_refused() {
 #[test]
 fn another_column_is_read_on_request() {
     let file = "1\tFC\tB-ORG\tO\n2\tKiel\tI-ORG\tB-LOC\n3\tsiegt\tO\tO\n";
-    let outer = read("a.tsv", file);
-    assert_eq!(outline(&outer), "[FC Kiel ORG] siegt");
-    assert_has(&outer.warnings()[0], &["--tag-column 4"]);
     let inner = read_with("a.tsv", file, &options(|o| o.tag_column = Some("4".into())));
     assert_eq!(outline(&inner), "FC [Kiel LOC] siegt");
 

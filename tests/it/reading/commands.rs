@@ -212,11 +212,11 @@ fn score_never_takes_the_gold_for_the_predictions() {
     folder.write("gold.tsv", "1\tFC\tB-ORG\tO\n2\tKiel\tI-ORG\tB-LOC\n3\twins\tO\tO\n");
     folder
         .write("both.tsv", "1\tFC\tB-ORG\tO\tO\n2\tKiel\tI-ORG\tB-LOC\tB-LOC\n3\twins\tO\tO\tO\n");
-    assert_eq!(counts("gold.tsv both.tsv"), [1, 1, 0]);
+    assert_eq!(counts("gold.tsv both.tsv"), [2, 1, 1]);
     assert_eq!(counts("gold.tsv both.tsv --tag-column 3"), [1, 1, 0]);
     assert_eq!(counts("gold.tsv both.tsv --tag-column 4"), [1, 1, 1]);
     assert_eq!(counts("both.tsv --tag-column 3"), [1, 1, 0]);
-    assert_has(&folder.run("score both.tsv", "", 0)[1], &["--tag-column 3"]);
+    assert_eq!(counts("both.tsv"), [2, 1, 1]);
     folder.refuses("score both.tsv --tag-column 5", "", "holds the predictions");
 
     folder.write("both.csv", "sentence,token,tag,pred\n1,FC,O,B-ORG\n1,Kiel,B-LOC,B-LOC\n");
@@ -324,4 +324,26 @@ fn a_short_first_sentence_does_not_settle_the_columns_of_a_stream() {
     assert_has(&answer("1 王 B-PER\n2 明 I-PER\n3 和 O\n\n"), &["\"王明和\""]);
     drop(input);
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_random_sample_is_seeded_and_needs_no_model() {
+    let folder = Folder::new();
+    let text: String = (0..200).map(|i| format!("王明去了苏州{i}\n\n")).collect();
+    folder.write("raw.txt", text);
+    let draw = |arguments: &str| folder.json(&format!("rank {arguments} --by random"), "");
+    let lines = |rows: &[serde_json::Value]| {
+        Vec::from_iter(rows.iter().map(|row| row["line"].as_u64().unwrap()))
+    };
+    let mut all = lines(&draw("raw.txt"));
+    let (plain, guessed) = (draw("raw.txt --top 20"), draw("model raw.txt --top 20"));
+    assert_eq!((&*lines(&plain), &*lines(&guessed)), (&all[..20], &all[..20]));
+    assert_ne!(lines(&draw("raw.txt --top 20 --seed 2")), all[..20]);
+    assert!(plain[0].get("entities").is_none() && guessed[0]["entities"][0]["text"] == "王明");
+    assert!((5..=15).contains(&all[..20].iter().filter(|&&line| line > 200).count()));
+    all.sort_unstable();
+    assert!(all.into_iter().eq((1..400).step_by(2)));
+    folder.refuses("rank raw.txt --by entropy", "", "give a model");
+    let tasks = folder.output("convert - --to label-studio", &format!("{}\n", plain[0]));
+    assert_has(&tasks, &["\"predictions\""]);
 }
