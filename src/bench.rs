@@ -50,7 +50,8 @@ fn plain() -> Architecture {
         dense: 0,
         layers: vec![first, Layer::Recurrent(bilstm()), second, linear],
         sparse: None,
-        head: Head { tags: TAGS, frozen: false, can_follow, can_start, can_end },
+        head: Head { tags: TAGS, levels: 1, frozen: false, can_follow, can_start, can_end },
+        members: 1,
     }
 }
 

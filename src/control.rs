@@ -27,6 +27,18 @@ impl Control<'_> {
         self.report(Event::Warning(warning.into()))
     }
 
+    /// Runs `train` so that its progress shows as other work, and its epochs and notes do not show.
+    pub fn as_work<T>(&mut self, description: &str, train: impl FnOnce(&mut Control) -> T) -> T {
+        train(&mut Control(&mut |event| match event {
+            Event::Progress(Progress { fraction, .. }) => (self.0)(&Event::Work(Work {
+                description: description.into(),
+                fraction: *fraction,
+            })),
+            Event::Work(_) => (self.0)(event),
+            _ => ControlFlow::Continue(()),
+        }))
+    }
+
     /// Reports that `done` of `total` units are done. A `total` of 0 is not known yet.
     pub fn work(&mut self, description: &str, done: u64, total: u64) -> Result<()> {
         let fraction = done as f64 / total.max(done).max(1) as f64;
@@ -50,12 +62,18 @@ pub enum Event {
     Epoch(Epoch),
     /// Some other long work has gone on, such as a download or a teacher's labelling.
     Work(Work),
+    /// About this share of a run of several long stages is done. The event that has moved it follows.
+    Overall(f64),
 }
 
 /// A part of a training run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
+    /// A model is trained on a part of a dictionary, to see how much the whole one lacks.
+    DictionaryTrial,
+    /// The run of a teacher begins, which has stages of its own.
+    Teacher,
     /// A teacher, or the model to start from, labels the text that the next stages train on.
     Labelling,
     /// The one model is trained.

@@ -108,6 +108,7 @@ impl OldCheckpoint {
             predecessor: setup.predecessor().map(Model::weights_checksum),
             labels_key: setup.teacher.as_ref().map(checksum_in_version_2).unwrap_or_default(),
             screens_raw_text: false,
+            opens_unmarked_types: false,
             tokenizer_reading: TokenizerReading::Literal,
         };
 

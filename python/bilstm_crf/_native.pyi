@@ -23,6 +23,7 @@ class _Outcome(TypedDict):
     nbest: list[tuple[float, list[_Span]]]
     tokens: list[tuple[int, int, str, list[float]]]
     entropy: float | None
+    fallback_share: float
 
 @final
 class Source:
@@ -38,6 +39,7 @@ class Tagger:
     task: str
     types: list[str]
     tags: list[str]
+    levels: int
     config: str
     outline: str
     @staticmethod
@@ -49,6 +51,7 @@ class Tagger:
     def crf_scores(self) -> tuple[_Singles, _Singles, _Singles]: ...
     def quantize(self, device: str, threads: int) -> Tagger: ...
     def with_dictionary(self, dictionary: _Dictionary) -> Tagger: ...
+    def with_fallback(self, slow: Tagger, share: float) -> Tagger: ...
     def with_rules(
         self,
         dictionary: _Dictionary | None,

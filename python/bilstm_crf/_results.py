@@ -73,6 +73,8 @@ class Tagged(_Result):
     entropy: float | None = None
     _hidden: list[tuple[int, int, str]] = field(default_factory=list, repr=False, compare=False)
     _leak_warning: str | None = field(default=None, repr=False, compare=False)
+    fallback_share: float | None = None
+    """The share of its tokens that went to the tagger's fallback, if that has one."""
 
     def __iter__(self) -> Iterator[Entity]:
         return iter(self.entities)
@@ -249,6 +251,8 @@ class Scores(MatchScores):
     """These scores less those of the model given as `against`."""
     redaction: Leaks | None = None
     """What masking leaks, if that was asked for."""
+    fallback_share: float | None = None
+    """The share of the tokens that went to the tagger's fallback, if that has one."""
 
 
 @dataclass

@@ -58,7 +58,9 @@ class Tagger:
     types: list[str]
     """The entity types, with those that only its rules give; or the labels."""
     tags: list[str]
-    """The model's own tags."""
+    """The model's own tags. A nested model has them for each level, as `1:B-PER` and `2:B-PER`."""
+    levels: int
+    """How many entities it can find on one token; 1 unless it is nested."""
     config: str
     """The settings that it was trained with, in TOML. `train` takes them as `config`."""
     threads: int | None
@@ -70,6 +72,7 @@ class Tagger:
         threads: int | None = None,
         device: str = "cpu",
         _dictionary: "_native._Dictionary | None" = None,
+        _fallback: "tuple[Tagger, float] | None" = None,
     ) -> None:
         """The same as `load`."""
         thread_count(threads)
@@ -78,12 +81,16 @@ class Tagger:
             model = _native.Tagger.load(path, checked("device", device, str))
         self._without_dictionary = model
         self._native = model if _dictionary is None else model.with_dictionary(_dictionary)
+        if _fallback is not None:
+            self._native = self._native.with_fallback(_fallback[0]._native, _fallback[1])
         self.threads = threads
         self._device = device
         self._dictionary = _dictionary
+        self._fallback = _fallback
         self.task = model.task
         self.types = model.types
         self.tags = model.tags
+        self.levels = model.levels
         self.config = model.config
 
     @classmethod
@@ -104,7 +111,7 @@ class Tagger:
     def quantize(self) -> "Tagger":
         """A smaller and faster tagger, with 8-bit weights."""
         smaller = self._without_dictionary.quantize(self._device, thread_count(self.threads))
-        return Tagger(smaller, self.threads, self._device, self._dictionary)
+        return self._like(smaller, self._dictionary)
 
     def with_dictionary(self, entries: Entries, *, encoding: str | None = None) -> "Tagger":
         """A new tagger that forces these phrases, or favours those that have a weight.
@@ -112,8 +119,17 @@ class Tagger:
         They replace any dictionary that this method gave it, and the model's rules stay.
         Give a file, a mapping from phrase to label, or `(phrase, label[, weight])` tuples.
         """
-        dictionary = _dictionary(entries, encoding)
-        return Tagger(self._without_dictionary, self.threads, self._device, dictionary)
+        return self._like(self._without_dictionary, _dictionary(entries, encoding))
+
+    def with_fallback(self, slow: "Tagger | Path", share: float = 0.1) -> "Tagger":
+        """A new tagger that gives the sentences it is least sure of to a slower, better model.
+
+        About that `share` of the tokens go there, and more of unfamiliar text. `save` writes only
+        this tagger's own model.
+        """
+        fallback = as_tagger("slow", slow, self._device), float(checked("share", share, Real))
+        model = self._without_dictionary
+        return Tagger(model, self.threads, self._device, self._dictionary, fallback)
 
     def with_rules(
         self,
@@ -136,7 +152,7 @@ class Tagger:
             [_pattern(pair) for pair in pairs],
             bool(ignore_case),
         )
-        return Tagger(native, self.threads, self._device)
+        return self._like(native, None)
 
     @overload
     def tag(  # type: ignore[overload-overlap]
@@ -218,6 +234,8 @@ class Tagger:
 
     def crf(self) -> Crf:
         """The model's CRF, which takes its `emissions`."""
+        if self.levels > 1:
+            raise ValueError(f"a nested model has no one CRF: this has {self.levels} levels")
         return Crf(*self._native.crf_scores(), threads=self.threads)
 
     def evaluate(
@@ -266,6 +284,9 @@ class Tagger:
                 fields[name] = _entities(fields["text"], fields[name])
         return [Review(**fields) for fields in reviews]
 
+    def _like(self, model: _native.Tagger, dictionary: "_native._Dictionary | None") -> "Tagger":
+        return Tagger(model, self.threads, self._device, dictionary, self._fallback)
+
     def _tag_one(self, text: Text, pinned: Any, options: Mapping[str, Any]) -> Tagged:
         pins = [] if pinned is None else [_inputs.pins(pinned)]
         settings = self._settings(options, [text])
@@ -296,11 +317,12 @@ class Tagger:
             for start, end, tag, marginals in outcome["tokens"]
         ]
         entities, hidden = _entities(text, outcome["spans"]), outcome["hidden"]
-        return Tagged(text, entities, nbest, tokens, outcome["entropy"], hidden, leak_warning)
+        sent = None if self._fallback is None else outcome["fallback_share"]
+        return Tagged(text, entities, nbest, tokens, outcome["entropy"], hidden, leak_warning, sent)
 
     def __reduce__(self) -> tuple[Any, ...]:
         model = self._without_dictionary.to_bytes()
-        return _unpickle, (model, self.threads, self._device, self._dictionary)
+        return _unpickle, (model, self.threads, self._device, self._dictionary, self._fallback)
 
     def __repr__(self) -> str:
         return f"<bilstm_crf.Tagger\n{self._native.outline}>"
@@ -314,10 +336,8 @@ def as_tagger(name: str, model: Tagger | Path, device: str = "cpu") -> Tagger:
     return Tagger.load(model, device=device)
 
 
-def _unpickle(
-    model: bytes, threads: int | None, device: str, dictionary: "_native._Dictionary | None"
-) -> Tagger:
-    return Tagger(_native.Tagger.from_bytes(model, device), threads, device, dictionary)
+def _unpickle(model: bytes, threads: int | None, device: str, *extras: Any) -> Tagger:
+    return Tagger(_native.Tagger.from_bytes(model, device), threads, device, *extras)
 
 
 def _decoding(options: Mapping[str, Any]) -> dict[str, Any]:

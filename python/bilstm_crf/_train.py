@@ -1,5 +1,6 @@
 """Training and cross-validation."""
 
+import codecs
 import json
 import os
 import sys
@@ -31,6 +32,8 @@ from ._tagger import Tagger, as_tagger
 # The keywords that are short for a setting.
 _SHORTHANDS = dict(_native.shorthands())
 _SECONDS_BETWEEN_PROGRESS_LINES = 10
+# A byte-order mark overrides any `encoding`, which is for the caller's own files.
+_MARKED_UTF_8 = "utf-8-sig"
 
 
 class TrainOptions(ReadOptions, total=False):
@@ -54,7 +57,7 @@ class TrainOptions(ReadOptions, total=False):
 
 
 def train(
-    data: Data,
+    data: Data | None = None,
     dev: Data | None = None,
     *,
     preset: str | None = None,
@@ -71,6 +74,9 @@ def train(
     teacher: Tagger | Path | None = None,
     unlabelled: Path | Iterable[Path] | None = None,
     unlabelled_texts: Iterable[str] | None = None,
+    dictionary: Path | Iterable[Path] | Mapping[str, str] | None = None,
+    save_teacher: Path | None = None,
+    quantize: bool = False,
     checkpoint: Path | None = None,
     resume: bool = False,
     force: bool = False,
@@ -85,22 +91,27 @@ def train(
     Args:
         data: A labelled file, or a list of them; a Hugging Face `Dataset` or a DataFrame; or
             examples, each `(tokens, tags)`, `(text, spans)` with spans `(start, end, label)`, or a
-            dict like a record of JSON lines.
+            dict like a record of JSON lines. A teacher or a dictionary, with raw text, needs none.
         dev: What the epochs are scored on. By default a part of `data` is held out.
         preset: The settings of a paper, by name. By default they are picked to suit the data.
         config: In place of a preset, a TOML file of settings; or such text, as `Tagger.config` is.
         settings: Changes to those, as in `{"encoder.hidden": 256}`.
         vectors: A file of pretrained vectors, or a Hugging Face model whose embeddings serve.
-        transformer: A Hugging Face model, by name or folder, whose encoder becomes an input.
+        transformer: A Hugging Face model, by name or folder, whose encoder becomes an input; `auto`
+            picks one for the language. With raw text, that model teaches a fast one, which is given.
         task: `spans`, `labels` or `segmentation`. By default it is told from the data.
         tokenizer: `char` or `word`: how raw text is cut. By default it is told from the data.
         init: A model to start from, whose vocabularies and labels grow.
-        unmarked: A type of `init` that `data` never marks is `unknown` there, and is kept; or it is
-            `outside`, and is unlearnt.
-        teacher: A model to distil, such as one with a transformer.
-        unlabelled: A file or folder of raw text for the teacher to label, or for `init` to rehearse
-            on; or a list of them.
+        unmarked: What a type is in a file that never marks it, though another file or a model has
+            it: `unknown`, or `outside`. By default it is told from the data.
+        teacher: A model to distil: one of ours, or a Hugging Face token classifier.
+        unlabelled: A file or folder of raw text for a teacher or a dictionary to label, or for
+            `init` to rehearse on; or a list of them.
         unlabelled_texts: The same in memory, as a list or a column of strings.
+        dictionary: Names to learn from: a file with a name and its label on each line, a list of
+            such files, or a mapping from name to label.
+        save_teacher: Where the teacher is saved, for `Tagger.with_fallback`.
+        quantize: Whether the model gets 8-bit weights in the end.
         checkpoint: Where the run is saved between epochs and on Ctrl-C.
         resume: Whether to go on from that file, if it exists.
         force: Whether the checkpoint may replace a file of another kind, though never an input.
@@ -118,10 +129,12 @@ def train(
     keywords = _keywords(data, options)
     reporter = _Reporter(options)
     with ExitStack() as stack:
-        if unlabelled_texts is not None:
+        if unlabelled_texts is not None or isinstance(dictionary, Mapping):
             folder = stack.enter_context(tempfile.TemporaryDirectory())
+        if unlabelled_texts is not None:
             keywords["unlabelled"] = [_write_texts(unlabelled_texts, folder)]
-            keywords["unlabelled_encoding"] = None
+        if isinstance(dictionary, Mapping):
+            keywords["dictionaries"] = [_write_names(dictionary, folder)]
         native = _native.train(keywords, reporter)
     return Tagger(native, threads, device)
 
@@ -169,11 +182,12 @@ class _Reporter:
             self._on_epoch(epoch)
 
 
-def _keywords(data: Data, options: Mapping[str, Any]) -> dict[str, Any]:
+def _keywords(data: Data | None, options: Mapping[str, Any]) -> dict[str, Any]:
     """What the native half makes its request from."""
     preset = options.get("preset")
     config = options.get("config")
     dev, checkpoint = options.get("dev"), options.get("checkpoint")
+    names, teacher_file = options.get("dictionary"), options.get("save_teacher")
     if preset is not None and config is not None:
         raise ValueError("give a preset or a config, not both")
     is_text = isinstance(config, str) and "\n" in config
@@ -186,7 +200,7 @@ def _keywords(data: Data, options: Mapping[str, Any]) -> dict[str, Any]:
         # As text, any other value would be taken for the name of a model to download.
         settings[key] = checked_path(keyword, value) if key.endswith(".path") else str(value)
     return {
-        "data": source(data, options),
+        "data": None if data is None else source(data, options),
         "dev": None if dev is None else source(dev, options),
         "preset": None if preset is None else checked("preset", preset, str),
         "config_file": None if config is None or is_text else checked_path("config", config),
@@ -195,7 +209,12 @@ def _keywords(data: Data, options: Mapping[str, Any]) -> dict[str, Any]:
         "init": _model("init", options.get("init")),
         "teacher": _model("teacher", options.get("teacher")),
         "unlabelled": _unlabelled_files(options.get("unlabelled")),
+        "dictionaries": [] if isinstance(names, Mapping) else _paths("dictionary", names),
         "unlabelled_encoding": options.get("encoding"),
+        "save_teacher": None
+        if teacher_file is None
+        else checked_path("save_teacher", teacher_file),
+        "quantize": bool(options.get("quantize")),
         "checkpoint": None if checkpoint is None else checked_path("checkpoint", checkpoint),
         "resume": bool(options.get("resume")),
         "force": bool(options.get("force")),
@@ -223,11 +242,15 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield key, str(value)
 
 
-def _unlabelled_files(given: Any) -> list[str]:
+def _paths(name: str, given: Any) -> list[str]:
     if given is None:
         return []
     listed = given if isinstance(given, Iterable) and not is_path(given) else [given]
-    files = [checked_path("unlabelled", path) for path in listed]
+    return [checked_path(name, path) for path in listed]
+
+
+def _unlabelled_files(given: Any) -> list[str]:
+    files = _paths("unlabelled", given)
     for file in files:
         if not os.path.exists(file):
             raise FileNotFoundError(
@@ -248,10 +271,21 @@ def _write_texts(texts: Iterable[str], folder: str) -> str:
     if column is not None:
         texts = [text for text in column if text is not None]
     path = os.path.join(folder, "unlabelled_texts.jsonl")
-    with open(path, "w", encoding="utf-8") as file:
+    with open(path, "w", encoding=_MARKED_UTF_8) as file:
         for text in texts:
             valid = without_surrogates(checked("each of unlabelled_texts", text, str))
             print(json.dumps({"text": valid}, ensure_ascii=False), file=file)
-    if os.path.getsize(path) == 0:
+    if os.path.getsize(path) <= len(codecs.BOM_UTF8):
         raise ValueError("unlabelled_texts is empty")
+    return path
+
+
+def _write_names(names: Mapping[str, str], folder: str) -> str:
+    path = os.path.join(folder, "dictionary.tsv")
+    with open(path, "w", encoding=_MARKED_UTF_8) as file:
+        print("phrase\tlabel", file=file)
+        for name, label in names.items():
+            fields = checked("a name", name, str), checked("a label", label, str)
+            cells = (" ".join(without_surrogates(field).split()) for field in fields)
+            print("\t".join('"' + cell.replace('"', '""') + '"' for cell in cells), file=file)
     return path

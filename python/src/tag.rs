@@ -70,6 +70,7 @@ struct Outcome<'a> {
     nbest: Vec<(f64, Vec<Span<'a>>)>,
     tokens: Vec<Token>,
     entropy: Option<f64>,
+    fallback_share: f64,
 }
 
 pub fn tag<'py>(
@@ -181,5 +182,6 @@ fn outcome<'a>(tagged: Tagged<'a>, text: &Text) -> Outcome<'a> {
         nbest: nbest.map(|reading| (reading.probability, spans(reading.entities))).collect(),
         tokens: tokens.map(|t| (t.chars.start, t.chars.end, t.tag, t.marginals)).collect(),
         entropy: tagged.entropy,
+        fallback_share: tagged.fallback_tokens as f64 / tagged.token_count.max(1) as f64,
     }
 }

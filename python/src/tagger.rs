@@ -86,6 +86,11 @@ impl Tagger {
     }
 
     #[getter]
+    fn levels(&self) -> usize {
+        self.model().levels()
+    }
+
+    #[getter]
     fn config(&self) -> String {
         self.model().config().to_toml()
     }
@@ -118,6 +123,12 @@ impl Tagger {
             Dictionary::Entries(listed) => tagger.with_dictionary(entries(listed)),
         };
         py.detach(with_dictionary).map(Self).map_err(raise)
+    }
+
+    fn with_fallback(&self, py: Python, slow: &Self, share: f64) -> PyResult<Self> {
+        py.detach(|| self.0.clone().with_fallback(slow.model().clone(), share))
+            .map(Self)
+            .map_err(raise)
     }
 
     /// Each pattern comes after its label.

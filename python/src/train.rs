@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use bilstm_crf::workflow::{BaseSettings, ModelSource, SHORTHANDS, TrainJob, TrainRequest};
+use bilstm_crf::workflow::{BaseSettings, Data, ModelSource, SHORTHANDS, TrainJob, TrainRequest};
 use bilstm_crf::{Ending, Event, Stage};
 use pyo3::prelude::*;
 
@@ -15,7 +15,7 @@ use crate::tagger::Tagger;
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Keywords<'py> {
-    data: PyRef<'py, Source>,
+    data: Option<PyRef<'py, Source>>,
     dev: Option<PyRef<'py, Source>>,
     preset: Option<String>,
     config_file: Option<PathBuf>,
@@ -24,7 +24,10 @@ pub struct Keywords<'py> {
     init: Option<ModelArgument<'py>>,
     teacher: Option<ModelArgument<'py>>,
     unlabelled: Vec<PathBuf>,
+    dictionaries: Vec<PathBuf>,
     unlabelled_encoding: Option<String>,
+    save_teacher: Option<PathBuf>,
+    quantize: bool,
     checkpoint: Option<PathBuf>,
     resume: bool,
     force: bool,
@@ -48,8 +51,8 @@ pub fn shorthands() -> Vec<(&'static str, &'static str)> {
 #[pyfunction]
 pub fn train(py: Python, keywords: Keywords, reporter: Py<PyAny>) -> PyResult<Tagger> {
     let device = parse(&keywords.device)?;
-    let job = keywords.open(py)?;
     let mut observer = Observer { reporter, exception: None };
+    let job = keywords.open(py, &mut observer)?;
     let report = py.detach(|| job.train(|event| observer.see(event)));
     let report = observer.unless_stopped(report)?;
 
@@ -69,19 +72,21 @@ pub fn cross_validate(
     folds: usize,
     reporter: Py<PyAny>,
 ) -> PyResult<Py<PyAny>> {
-    let job = keywords.open(py)?;
     let mut observer = Observer { reporter, exception: None };
+    let job = keywords.open(py, &mut observer)?;
     let found = py.detach(|| job.cross_validate(folds, |event| observer.see(event)));
     Ok(crate::plain(py, &observer.unless_stopped(found)?)?.unbind())
 }
 
 impl Keywords<'_> {
-    fn open(self, py: Python) -> PyResult<TrainJob> {
+    fn open(self, py: Python, observer: &mut Observer) -> PyResult<TrainJob> {
         let source = |model| match model {
             ModelArgument::Loaded(tagger) => ModelSource::Loaded(tagger.model().clone()),
             ModelArgument::File(path) => ModelSource::File(path),
         };
-        let mut request = TrainRequest::new((**self.data).clone());
+        let no_files = || Data::of_files(Vec::<PathBuf>::new(), Default::default());
+        let mut request =
+            TrainRequest::new(self.data.map_or_else(no_files, |data| (**data).clone()));
         request.dev = self.dev.map(|dev| (**dev).clone());
         request.base = match (self.preset, self.config_file, self.config_text) {
             (Some(name), ..) => BaseSettings::Preset(name),
@@ -94,10 +99,13 @@ impl Keywords<'_> {
         request.teacher = self.teacher.map(source);
         request.unlabelled = self.unlabelled;
         request.unlabelled_encoding = self.unlabelled_encoding;
+        request.dictionaries = self.dictionaries;
+        (request.save_teacher, request.quantize) = (self.save_teacher, self.quantize);
         request.checkpoint = self.checkpoint;
         (request.resume, request.force, request.assess) = (self.resume, self.force, self.verbose);
         (request.threads, request.device) = (Some(self.threads), parse(&self.device)?);
-        py.detach(|| TrainJob::open(request)).map_err(raise)
+        let job = py.detach(|| TrainJob::open_with(request, |event| observer.see(event)));
+        observer.unless_stopped(job)
     }
 }
 

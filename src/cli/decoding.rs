@@ -24,6 +24,14 @@ pub struct Decoding {
     #[arg(long, value_name = "FILE")]
     pub dictionary: Option<PathBuf>,
 
+    /// A slower, better model, such as the teacher, for the sentences that MODEL is least sure of
+    #[arg(long, value_name = "SLOW")]
+    pub fallback: Option<PathBuf>,
+
+    /// The share of the text that goes there, if it is like MODEL's own; unfamiliar text sends more
+    #[arg(long, value_name = "R", value_parser = parse_share, default_value = "0.1", requires = "fallback")]
+    pub fallback_share: f64,
+
     /// In masked text, the share of entities that may be not wholly hidden, on text like the model's
     /// dev set [default: 0.02]
     #[arg(long, value_name = "R", value_parser = parse_share)]
@@ -40,6 +48,9 @@ impl Decoding {
         if let Some(leak_rate) = self.leak_rate {
             tagger = tagger.with_leak_rate(leak_rate)?;
         }
+        if let Some(slow) = &self.fallback {
+            tagger = tagger.with_fallback(Model::load(slow)?, self.fallback_share)?;
+        }
         if let Some(path) = &self.dictionary {
             let (file, name) = text::open(path)?;
             tagger = tagger.with_dictionary_file(file, &name, encoding)?;
@@ -51,12 +62,18 @@ impl Decoding {
     pub fn description(&self) -> String {
         let given = [
             self.dictionary.as_ref().map(|_| "a dictionary"),
+            self.fallback.as_ref().map(|_| "a fallback"),
             self.recall.as_ref().map(|_| "a recall bonus"),
             (self.min_score > 0.0).then_some("a minimum score"),
         ];
         let given = Vec::from_iter(given.into_iter().flatten());
         if given.is_empty() { String::new() } else { format!(" with {}", given.join(" and ")) }
     }
+}
+
+/// What is said of the `share` of the tokens that a fallback took.
+pub fn fallback_line(share: f64) -> String {
+    format!("{:.1}% of the tokens went to the fallback model", 100.0 * share)
 }
 
 /// From `0.02` or `2%`.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::decoding::Decoding;
+use super::decoding::{Decoding, fallback_line};
 use super::files::{OutputKind, Overwriting};
 use super::options::{Computing, ReadFlags};
 use super::{json, report, terminal};
@@ -65,7 +65,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let data = Data::of_files([&arguments.data], arguments.reading.options());
     if let Some(report) = &arguments.report {
         let files = data.files();
-        let inputs = files.iter().chain([model]).chain(against).chain(&decoding.dictionary);
+        let inputs = files
+            .iter()
+            .chain([model])
+            .chain(against)
+            .chain(&decoding.dictionary)
+            .chain(&decoding.fallback);
         arguments.overwriting.check(OutputKind::Report, report, inputs)?;
     }
     computing.start_threads()?;
@@ -115,6 +120,7 @@ fn text_lines(model: &Path, report: &EvalReport) -> Vec<String> {
     if scores.task == Task::Spans {
         lines.push(format!("mistakes: {errors}"));
     }
+    lines.extend(report.fallback_share.map(fallback_line));
     lines.push(intervals.summary(scores));
     if let (Some(f1), Some(interval)) = (report.raw_text_f1, report.raw_text_f1_interval) {
         let f1 = 100.0 * f1;

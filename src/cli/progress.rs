@@ -44,6 +44,8 @@ pub struct Display {
     /// What the dev score is called.
     metric: &'static str,
     activity: Option<Activity>,
+    /// If the run reports how far it has come as a whole, the bar shows that.
+    whole: Option<WholeRun>,
     /// How many epochs are planned, once training has begun.
     epochs: Option<usize>,
     has_shown_an_epoch: bool,
@@ -58,17 +60,48 @@ struct Activity {
     last_logged: Option<Instant>,
 }
 
+/// The share of a run that is done, and the pace so far.
+struct WholeRun {
+    fraction: f64,
+    last_moved: Instant,
+    /// The share that was worked through and not skipped, and the time that it took.
+    worked: f64,
+    time: Duration,
+}
+
+impl WholeRun {
+    /// A larger step than this is over work that a stopped run had done.
+    const LARGEST_STEP: f64 = 0.03;
+
+    fn new(fraction: f64) -> Self {
+        Self { fraction, last_moved: Instant::now(), worked: 0.0, time: Duration::ZERO }
+    }
+
+    fn advance(&mut self, fraction: f64) {
+        if fraction - self.fraction <= Self::LARGEST_STEP {
+            self.worked += fraction - self.fraction;
+            self.time += self.last_moved.elapsed();
+        }
+        (self.fraction, self.last_moved) = (fraction, Instant::now());
+    }
+
+    fn seconds_left(&self) -> f64 {
+        self.time.as_secs_f64() * (1.0 - self.fraction) / self.worked
+    }
+}
+
 impl Display {
     pub fn new(task: Task) -> Self {
         let metric = if task == Task::Labels { "accuracy" } else { "F1" };
         let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
         let bar = ProgressBar::new(PARTS).with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, metric, activity: None, epochs: None, has_shown_an_epoch: false }
+        Self { bar, metric, activity: None, whole: None, epochs: None, has_shown_an_epoch: false }
     }
 
     pub fn show(&mut self, event: &Event) {
         match event {
             Event::Stage(_) => {}
+            &Event::Overall(done) => self.whole.get_or_insert(WholeRun::new(done)).advance(done),
             Event::Note(note) => self.note(note),
             Event::Warning(warning) => self.bar.suspend(|| terminal::warning(warning)),
             Event::Progress(progress) => self.show_progress(progress),
@@ -127,9 +160,13 @@ impl Display {
             last_logged: None,
         });
         activity.last_fraction = fraction;
-        self.bar.set_position((fraction * PARTS as f64) as u64);
         let left_over_done = (1.0 - fraction) / (fraction - activity.first_fraction);
-        match Duration::try_from_secs_f64(activity.start.elapsed().as_secs_f64() * left_over_done) {
+        let (shown, seconds) = match &self.whole {
+            Some(whole) if whole.fraction < 1.0 => (whole.fraction, whole.seconds_left()),
+            _ => (fraction, activity.start.elapsed().as_secs_f64() * left_over_done),
+        };
+        self.bar.set_position((shown * PARTS as f64) as u64);
+        match Duration::try_from_secs_f64(seconds) {
             Ok(left) => format!("{} left", HumanDuration(left)),
             Err(_) => String::new(),
         }

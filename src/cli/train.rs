@@ -1,5 +1,6 @@
 //! `train`: from labelled sentences to a model file.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -12,15 +13,16 @@ use crate::corpus::Corpus;
 use crate::error::Error;
 use crate::io::output::with_suffix;
 use crate::tagger::Tagger;
+use crate::tags::Task;
 use crate::train::{Ending, Training};
 use crate::workflow::{Data, ModelSource, TrainJob, TrainRequest};
 
-/// Train a model on labelled sentences.
+/// Train a model on labelled sentences, or on raw text with a teacher or a dictionary.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// The labelled files to learn from
-    #[arg(required = true)]
+    #[arg(required_unless_present_any = ["teacher", "dictionary", "unlabelled"])]
     train: Vec<PathBuf>,
 
     /// A labelled file that scores each epoch, and picks the best [default: a tenth of TRAIN is held
@@ -36,14 +38,26 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
 
-    /// Learn from this model too (distillation): a fast model gets near a slow one's accuracy
-    #[arg(long, value_name = "MODEL")]
+    /// Learn from this model (distillation): one of ours, or a Hugging Face token classifier
+    #[arg(long, value_name = "MODEL|NAME|FOLDER")]
     teacher: Option<PathBuf>,
 
-    /// Raw text for the teacher to label, or the --init model to rehearse on: a file, gzipped or not,
-    /// or a folder of them
+    /// Raw text for a teacher or a dictionary to label, or the --init model to rehearse on: a file,
+    /// gzipped or not, or a folder of them
     #[arg(long, value_name = "TEXT")]
     unlabelled: Vec<PathBuf>,
+
+    /// Learn from these names in the raw text: on each line a name, a tab and its label; may be repeated
+    #[arg(long, value_name = "FILE")]
+    dictionary: Vec<PathBuf>,
+
+    /// Save the teacher too, for tag --fallback
+    #[arg(long, value_name = "FILE")]
+    save_teacher: Option<PathBuf>,
+
+    /// Save the model with weights of 8 bits, which is smaller and faster
+    #[arg(long)]
+    quantize: bool,
 
     /// Go on from MODEL.checkpoint, which a stopped run leaves
     #[arg(long)]
@@ -59,17 +73,24 @@ const EXAMPLES: &str = "\
 Examples:
   bilstm-crf train train.conll --dev dev.conll -o news.model
   bilstm-crf train doccano.jsonl -o notes.model --report notes.html
+  bilstm-crf train few.jsonl --unlabelled texts/ --transformer auto -o fast.model
+  bilstm-crf train --unlabelled texts/ --teacher dslim/bert-base-NER -o fast.model
+  bilstm-crf train --unlabelled texts/ --dictionary names.tsv --transformer auto -o fast.model
   bilstm-crf train few.jsonl --transformer bert-base-chinese -o slow.model
-  bilstm-crf train few.jsonl --teacher slow.model --unlabelled texts/ -o fast.model
   bilstm-crf train eng.train --vectors glove.6B.100d.txt -o english.model
   bilstm-crf train more.conll --init news.model -o wider.model";
 
 pub fn run(arguments: Arguments) -> Result<()> {
     arguments.recipe.computing.start_threads()?;
-    let job = TrainJob::open(arguments.request()?)?;
+    let mut display = Display::new(Task::Spans);
+    let job = TrainJob::open_with(arguments.request()?, |event| {
+        display.show(event);
+        ControlFlow::Continue(())
+    })?;
+    drop(display);
     let output = arguments.output.display();
     progress::catch_interrupts()?;
-    let mut display = Display::new(job.train.task());
+    let mut display = Display::new(job.task());
     let outcome = job.train(|event| {
         display.show(event);
         progress::go_on()
@@ -114,6 +135,9 @@ impl Arguments {
         request.dev = self.dev.as_ref().map(|path| Data::of_files([path], options));
         request.teacher = self.teacher.clone().map(ModelSource::File);
         request.unlabelled.clone_from(&self.unlabelled);
+        request.dictionaries.clone_from(&self.dictionary);
+        request.save_teacher.clone_from(&self.save_teacher);
+        request.quantize = self.quantize;
         request.output = Some(self.output.clone());
         request.page.clone_from(&self.report);
         // No file belongs beside a device.
@@ -136,6 +160,13 @@ impl Arguments {
             (Some(unseen), _) => (&unseen.model, &unseen.corpus, "the dev set"),
             (_, Some(text)) => {
                 (saved, text, "another model's tags, not gold, for text held out beside")
+            }
+            _ if train.sentences().is_empty() => {
+                let page = path.display();
+                terminal::warning(format_args!(
+                    "{page} is not written, as no sentences gave a score"
+                ));
+                return Ok(());
             }
             _ => (saved, train, "its own training set"),
         };

@@ -24,13 +24,18 @@ pub(super) const PICKED_AFRESH: [&str; 9] = [
 /// Up to this size, sparse context features and fully random batches are worth their time.
 const SMALL_TOKENS: usize = 400_000;
 /// With fewer sentences, a held-out tenth is both missed in training and too small to pick an epoch.
-const FEW_SENTENCES: usize = 5000;
+pub(crate) const FEW_SENTENCES: usize = 5000;
 /// The sparse table has a weight for each feature and tag, so it suits only so many tags.
 const SPARSE_TAGS: usize = 64;
 /// With so much raw text, a student needs no copies with swapped entities.
 const AMPLE_RAW_TOKENS: usize = 1_000_000;
 /// Those copies fill a student's text up to about this many tokens.
 const STUDENT_TOKENS: usize = 200_000;
+/// An ensemble over a transformer has up to so many members, as long as they train on no more tokens than this together.
+const MEMBERS: usize = 4;
+const ENSEMBLE_TOKENS: usize = 600_000;
+/// A transformer takes about twenty minutes for so many tokens on two cores.
+const SLOW_TEACHER_TOKENS: usize = 3_000_000;
 /// The shares of lower, sentence, upper and title case.
 const RECASING: [f64; 4] = [0.13, 0.03, 0.04, 0.04];
 /// A transformer reads each sentence in just one other case, so lower case needs more of them.
@@ -52,8 +57,11 @@ pub(crate) struct DataProfile {
     pub has_documents: bool,
     /// Whether it has both capitals and small letters, in most of its text.
     pub has_case: bool,
+    pub is_nested: bool,
     pub has_dev: bool,
     pub has_teacher: bool,
+    /// Whether the matches of a dictionary are among its labels.
+    pub has_matches: bool,
     /// Whether a model is trained further, and is to keep types that the data never marks.
     pub rehearses: bool,
 }
@@ -73,10 +81,22 @@ impl DataProfile {
                 .windows(2)
                 .any(|s| s[0].document() == s[1].document()),
             has_case: corpus.has_case(),
+            is_nested: false,
             has_dev,
             has_teacher: false,
+            has_matches: corpus.has_penalties(),
             rehearses: false,
         }
+    }
+
+    /// The same, with so much more to train on.
+    pub fn with_text(self, sentences: usize, tokens: usize) -> Self {
+        Self { sentences: self.sentences + sentences, tokens: self.tokens + tokens, ..self }
+    }
+
+    /// The same, with so much that a teacher has labelled.
+    pub fn with_teacher(self, sentences: usize, tokens: usize) -> Self {
+        Self { has_teacher: true, ..self.with_text(sentences, tokens) }
     }
 
     fn suits_sparse_features(&self) -> bool {
@@ -95,6 +115,9 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
     });
     if settings.has_transformer() {
         picks.extend(over_transformer(data));
+    }
+    if data.has_matches || data.is_nested && settings.has_transformer() {
+        picks.extend(flatten(without_memory_for_names(&settings)));
     }
     if data.has_teacher {
         picks.extend(flatten(student(data)));
@@ -128,12 +151,25 @@ pub(super) fn for_rehearsal(data: &DataProfile, settings: &Settings) -> Table {
     picks
 }
 
-/// How many copies of its text, with entities swapped, a student gets. Each takes the teacher's time.
-pub(super) fn swapped_copies(labelled_tokens: usize, raw_tokens: usize) -> usize {
-    if raw_tokens >= AMPLE_RAW_TOKENS {
-        return 0;
-    }
-    (STUDENT_TOKENS / (labelled_tokens + raw_tokens).max(1)).clamp(1, 10)
+/// What a teacher is about to label.
+pub(crate) struct TextToLabel {
+    pub task: Task,
+    pub labelled_tokens: usize,
+    pub raw_tokens: usize,
+    /// Whether the teacher has a transformer.
+    pub is_slow: bool,
+}
+
+/// How much raw text a teacher labels, and how many copies with entities swapped.
+pub(super) fn labelling(text: &TextToLabel) -> Table {
+    let copies = match text.task {
+        Task::Spans if text.raw_tokens < AMPLE_RAW_TOKENS => {
+            (STUDENT_TOKENS / (text.labelled_tokens + text.raw_tokens).max(1)).clamp(1, 10)
+        }
+        _ => 0,
+    };
+    let tokens = if text.is_slow { SLOW_TEACHER_TOKENS } else { 0 };
+    flatten(toml! { distillation = { swaps = (copies as i64), tokens = (tokens as i64) } })
 }
 
 fn few_characters(data: &DataProfile) -> Table {
@@ -191,11 +227,12 @@ fn over_transformer(data: &DataProfile) -> Table {
     // A context that training never had gained a point in English, and lost one in Chinese.
     let context = data.has_documents || data.tokenizer == Tokenizer::Word;
     let is_few = data.sentences < FEW_SENTENCES;
-    let hidden = if is_few { 64 } else { 128 };
+    let hidden = if is_few || data.has_matches { 64 } else { 128 };
+    let members = (ENSEMBLE_TOKENS / data.tokens.max(1)).clamp(1, MEMBERS) as i64;
     let rate = if is_few { 0.005 } else { 0.003 };
     let mut picks = flatten(toml! {
         transformer = { context = context }
-        encoder = { hidden = hidden, input_dropout = 0.5, dropout = 0.3 }
+        encoder = { hidden = hidden, ensemble = members, input_dropout = 0.5, dropout = 0.3 }
         training = { learning_rate = rate }
     });
     // A word's first piece hides the rest of its spelling. A character is a whole piece.
@@ -210,6 +247,19 @@ fn over_transformer(data: &DataProfile) -> Table {
             sparse = { context = false, spelling = false }
         }
     }));
+    picks
+}
+
+/// A model that can learn a dictionary's names by heart will find no others. Over a transformer these
+/// inputs also cost a nested model some of its inner entities, and take a weight for each level.
+fn without_memory_for_names(settings: &Settings) -> Table {
+    let mut picks = toml! {
+        bigrams = { size = 0 }
+        sparse = { context = false, spelling = false }
+    };
+    if settings.has_transformer() {
+        picks.extend(toml! { tokens = { size = 0 } });
+    }
     picks
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use toml::{Table, Value};
 
-use crate::tags::Task;
+use crate::tags::{MAX_LEVELS, Task};
 use crate::text::Tokenizer;
 
 /// Every dotted key with its base value, whose type is the key's.
@@ -18,7 +18,8 @@ pub(super) static BASE: LazyLock<Table> = LazyLock::new(|| {
 const RANGES: &[(RangeInclusive<f64>, &[&str])] = &[
     (1.0..=4096.0, &["encoder.hidden", "characters.hidden", "characters.size", "gazetteers.size"]),
     (0.0..=4096.0, &["tokens.size", "vectors.size", "bigrams.size", "capitals.size", "columns.sizes", "head.hidden"]),
-    (1.0..=32.0, &["encoder.layers"]),
+    (1.0..=32.0, &["encoder.layers", "encoder.ensemble"]),
+    (0.0..=MAX_LEVELS as f64, &["head.levels"]),
     (1.0..=31.0, WIDTHS),
     (1.0..=100_000.0, &["training.epochs", "training.batch_size", "training.batch_tokens"]),
     (1.0..=100_000.0, &["tokens.min_count", "bigrams.min_count", "sparse.min_count"]),
@@ -26,7 +27,7 @@ const RANGES: &[(RangeInclusive<f64>, &[&str])] = &[
     (0.0..=0.99, &["characters.dropout", "encoder.input_dropout", "encoder.dropout"]),
     (0.0..=0.99, &["training.hold_out", "training.momentum"]),
     (0.0..=1.0, &["tokens.word_dropout", "tokens.rare_word_dropout", "bigrams.word_dropout", "sparse.word_dropout"]),
-    (0.0..=1.0, &["recasing.lower", "recasing.sentence", "recasing.upper", "recasing.title"]),
+    (0.0..=1.0, &["recasing.lower", "recasing.sentence", "recasing.upper", "recasing.title", "dictionary.recall"]),
     (0.0..=100.0, &["distillation.temperature", "distillation.swaps", "distillation.rehearsal"]),
 ];
 /// A convolution is centred on its token, so these are odd.
@@ -43,7 +44,7 @@ pub(super) fn may_change(key: &str) -> bool {
         "dropout" | "input_dropout" | "word_dropout" | "rare_word_dropout" | "word_dropout_count"
     );
     is_regularisation
-        || matches!(section, "training" | "recasing" | "distillation")
+        || matches!(section, "training" | "recasing" | "distillation" | "dictionary")
         || matches!(name, "automatic" | "min_count" | "frozen")
 }
 
@@ -51,7 +52,9 @@ pub(super) fn may_change(key: &str) -> bool {
 pub(super) fn is_automatic(key: &str, value: &Value) -> bool {
     match key {
         "task" | "text.tokenizer" => value.as_str() == Some("auto"),
-        "transformer.first_layer" | "transformer.last_layer" => value.as_integer() == Some(0),
+        "transformer.first_layer" | "transformer.last_layer" | "head.levels" => {
+            value.as_integer() == Some(0)
+        }
         _ => false,
     }
 }

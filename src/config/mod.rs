@@ -12,7 +12,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-pub(crate) use automatic::DataProfile;
+pub(crate) use automatic::{DataProfile, FEW_SENTENCES, TextToLabel};
 pub(crate) use settings::Settings;
 
 use crate::error::{Error, Result};

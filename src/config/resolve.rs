@@ -2,9 +2,8 @@
 
 use toml::{Table, Value};
 
-use super::{Config, DataProfile, automatic, keys};
+use super::{Config, DataProfile, TextToLabel, automatic, keys};
 use crate::error::{Error, Result};
-use crate::tags::Task;
 
 impl Config {
     /// A value for every key, for training a new model.
@@ -71,18 +70,15 @@ impl Config {
         preset.given.keys().all(|key| self.given.contains_key(key)).then(|| values.or(&self.given))
     }
 
-    /// These settings with a value for `distillation.swaps`, which is needed before the others.
-    pub(crate) fn with_swaps_for(
-        &self,
-        task: Task,
-        labelled_tokens: usize,
-        raw_tokens: usize,
-    ) -> Self {
+    /// These settings with values for how much a teacher labels, which are needed before the others.
+    pub(crate) fn for_labelling(&self, text: &TextToLabel) -> Self {
+        if self.settings().automatic { self.or(&automatic::labelling(text)) } else { self.clone() }
+    }
+
+    /// Of the settings of a run that trains a teacher first, those of its student.
+    pub(crate) fn without_transformer(&self) -> Self {
         let mut config = self.clone();
-        if self.settings().automatic && task == Task::Spans {
-            let copies = automatic::swapped_copies(labelled_tokens, raw_tokens) as i64;
-            config.given.entry("distillation.swaps").or_insert(copies.into());
-        }
+        config.given.retain(|key, _| !key.starts_with("transformer.") && key != "encoder.ensemble");
         config
     }
 

@@ -20,6 +20,7 @@ pub(crate) struct Settings {
     pub training: Training,
     pub recasing: Recasing,
     pub distillation: Distillation,
+    pub dictionary: Dictionary,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -110,6 +111,7 @@ pub(crate) struct Encoder {
     pub dropout: f64,
     pub layer_norm: bool,
     pub residual: bool,
+    pub ensemble: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -118,6 +120,7 @@ pub(crate) struct Head {
     pub hidden: usize,
     pub scheme: InnerScheme,
     pub constrained: bool,
+    pub levels: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -158,6 +161,12 @@ pub(crate) struct Distillation {
     pub temperature: f64,
     pub swaps: usize,
     pub rehearsal: usize,
+    pub tokens: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Dictionary {
+    pub recall: f64,
 }
 
 macro_rules! choices {

@@ -89,7 +89,10 @@ fn a_value_is_given_back_as_it_can_be_set_and_under_either_name() {
 
 #[test]
 fn a_student_gets_fewer_swapped_copies_the_more_raw_text_there_is() {
-    let copies = [0, 50_000, 500_000, 1_000_000].map(|raw| automatic::swapped_copies(10_000, raw));
-    assert_eq!(copies, [10, 3, 1, 0]);
-    assert_eq!(automatic::swapped_copies(1_500_000, 0), 1);
+    let copies = |labelled_tokens, raw_tokens| {
+        let text = TextToLabel { task: Task::Spans, labelled_tokens, raw_tokens, is_slow: true };
+        Config::default().for_labelling(&text).settings().distillation.swaps
+    };
+    assert_eq!([0, 50_000, 500_000, 1_000_000].map(|raw| copies(10_000, raw)), [10, 3, 1, 0]);
+    assert_eq!(copies(1_500_000, 0), 1);
 }

@@ -36,6 +36,8 @@ pub struct Corpus {
     pub(crate) unreachable: Vec<UnreachableSpan>,
     pub(crate) warnings: Vec<Message>,
     pub(crate) type_filter: TypeFilter,
+    /// Empty, unless it was joined or leaves a type open.
+    pub(crate) parts: Arc<Vec<Part>>,
 }
 
 /// A span of a file that the tokens and sentences of its corpus cannot express.
@@ -44,6 +46,22 @@ pub(crate) struct UnreachableSpan {
     pub kind: String,
     /// Whether it lies within a longer one.
     pub is_inner: bool,
+}
+
+/// The documents of one file: from the first, up to those of the next part.
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub name: String,
+    pub first_document: usize,
+    pub open: Vec<OpenType>,
+}
+
+/// A type that a token may have, though it is marked `O`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct OpenType {
+    pub name: String,
+    /// What each such span costs a path: 0 if the labels say nothing of the type.
+    pub penalty: f32,
 }
 
 /// What the reader of a corpus has understood of its file.
@@ -182,6 +200,7 @@ impl Corpus {
             unreachable: Vec::new(),
             warnings: Vec::new(),
             type_filter: self.type_filter.clone(),
+            parts: Arc::clone(&self.parts),
         }
     }
 

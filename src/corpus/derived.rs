@@ -1,8 +1,10 @@
 //! Corpora that are made from others: joined, cut anew, or labelled anew.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use super::corpus::{Corpus, NAME_JOINER};
+use super::corpus::{Corpus, NAME_JOINER, Part};
 use super::inventory::{TagCell, TagInventory, UNKNOWN};
 use super::partial;
 use super::sentence::Sentence;
@@ -83,6 +85,8 @@ impl DerivedCorpus {
         let labels: Vec<usize> = part.types().iter().map(position).collect();
         let documents = self.corpus.sentences.iter().map(|sentence| sentence.document() + 1);
         let first_document = documents.max().unwrap_or(0);
+        let moved = |own: Part| Part { first_document: first_document + own.first_document, ..own };
+        Arc::make_mut(&mut self.corpus.parts).extend(part.parts().into_iter().map(moved));
         for sentence in part.sentences() {
             let mut tags = partial::tags_in_scheme(part, sentence, self.inventory.spelling.scheme);
             for tag in tags.iter_mut().flatten().filter(|tag| **tag != Tag::OUTSIDE) {
@@ -106,7 +110,7 @@ impl Corpus {
         sentences: impl Iterator<Item = (Sentence, Vec<Span>)>,
     ) -> Self {
         let mut derived = DerivedCorpus::like(self);
-        derived.corpus.type_filter = Default::default();
+        (derived.corpus.type_filter, derived.corpus.parts) = Default::default();
         derived.inventory.types = types.to_vec();
         derived.inventory.types.sort_unstable();
         let sorted = Vec::from_iter(
@@ -169,6 +173,7 @@ impl Corpus {
         if parts.iter().any(|part| part.rules != first.rules) {
             joined.corpus.rules = None;
         }
+        joined.corpus.parts = Arc::default();
         for part in parts {
             joined.append(&part);
         }

@@ -2,15 +2,21 @@
 
 use std::slice;
 
-use super::corpus::Corpus;
+use super::corpus::{Corpus, OpenType};
 use super::partial;
 use super::sentence::Sentence;
-use crate::tags::{Gold, Role, Scheme, Tag, TagSet};
+use crate::tags::{Gold, Role, Scheme, Span, Tag, TagSet};
 
 impl TagSet {
     /// What gives the gold tags of the sentences of `corpus`.
     pub fn encoder<'a>(&'a self, corpus: &'a Corpus) -> GoldEncoder<'a> {
         GoldEncoder::new(self, corpus)
+    }
+
+    /// Whether the labels of `corpus` allow some token more than one of its tags.
+    pub fn is_left_open_by(&self, corpus: &Corpus) -> bool {
+        let lacks_levels = !self.nesting().is_flat() && corpus.first_overlap().is_none();
+        corpus.is_partial() || corpus.has_open_types() || lacks_levels
     }
 }
 
@@ -21,6 +27,8 @@ pub(crate) struct GoldEncoder<'a> {
     /// For each type of the corpus, the same type in the set.
     labels: Vec<Option<usize>>,
     every_id: Vec<u32>,
+    /// A corpus with no overlap at all says nothing of what lies within its spans.
+    marks_inner_spans: bool,
 }
 
 impl<'a> GoldEncoder<'a> {
@@ -30,11 +38,50 @@ impl<'a> GoldEncoder<'a> {
             corpus,
             labels: set.labels_of(corpus),
             every_id: (0..set.len() as u32).collect(),
+            marks_inner_spans: corpus.first_overlap().is_some(),
         }
     }
 
+    /// The tags of the outermost spans.
     pub fn gold(&self, sentence: &Sentence) -> Gold {
-        if self.corpus.is_exact(sentence) { self.exact(sentence) } else { self.partial(sentence) }
+        match self.corpus.is_exact(sentence) {
+            true => self.exact(&self.corpus.spans(sentence), sentence.len()),
+            false => self.partial(sentence),
+        }
+    }
+
+    /// The tags of each level of the set.
+    pub fn levels(&self, sentence: &Sentence) -> Vec<Gold> {
+        let nesting = self.set.nesting();
+        if !nesting.is_flat() && self.marks_inner_spans && self.corpus.is_exact(sentence) {
+            let dealt = nesting.deal(&self.corpus.all_spans(sentence));
+            return dealt.iter().map(|spans| self.exact(spans, sentence.len())).collect();
+        }
+        let within_outermost = |t: usize| match self.corpus.tag(sentence, t) {
+            Some(Tag::OUTSIDE) => &self.every_id[..1],
+            _ => &self.every_id[..],
+        };
+        let inner =
+            (1..nesting.levels).map(|_| Gold::from_sets((0..sentence.len()).map(within_outermost)));
+        inner.chain([self.gold(sentence)]).collect()
+    }
+
+    /// For each id, what it costs where the gold of this sentence says `O`: `None` unless its type is
+    /// open there. It is empty if no type is.
+    pub fn open_tags(&self, sentence: &Sentence) -> Vec<Option<f32>> {
+        let open = self.corpus.open_types(sentence);
+        let cost = |tag: &Tag| {
+            let is_own = |own: &&OpenType| self.set.find_type(&own.name) == Some(tag.label);
+            let own = open.iter().find(is_own).filter(|_| *tag != Tag::OUTSIDE)?;
+            // The tags at the edges of a span share its penalty, so that its length does not matter.
+            let share = match (self.set.scheme(), tag.role) {
+                (Scheme::Bio, Role::Begin) | (Scheme::Iob1, _) | (_, Role::Single) => 1.0,
+                (_, Role::Begin | Role::End) => 0.5,
+                _ => 0.0,
+            };
+            Some(share * own.penalty)
+        };
+        self.set.tags().iter().filter(|_| !open.is_empty()).map(cost).collect()
     }
 
     fn id(&self, tag: Tag) -> Option<u32> {
@@ -42,11 +89,10 @@ impl<'a> GoldEncoder<'a> {
         self.set.id(Tag { label, ..tag })
     }
 
-    fn exact(&self, sentence: &Sentence) -> Gold {
-        let spans = self.corpus.spans(sentence);
-        let tags = self.set.scheme().encode(&spans, sentence.len());
+    fn exact(&self, spans: &[Span], length: usize) -> Gold {
+        let tags = self.set.scheme().encode(spans, length);
         let mut ids: Vec<_> = tags.into_iter().map(|tag| self.id(tag)).collect();
-        for span in &spans {
+        for span in spans {
             // The rest of a span could leave no legal tag for a gap in it.
             let ids = &mut ids[span.start..span.end];
             if ids.contains(&None) {

@@ -8,6 +8,7 @@ mod derived;
 mod gold;
 pub(crate) mod inventory;
 pub(crate) mod partial;
+mod parts;
 mod reachability;
 mod repeats;
 pub(crate) mod sentence;
@@ -16,9 +17,11 @@ mod tag_set;
 #[cfg(test)]
 mod tests;
 mod text_rules;
+mod unlabelled;
 
 pub use corpus::Corpus;
-pub(crate) use corpus::{ColumnOrigin, Origin, UnreachableSpan};
+pub(crate) use corpus::{ColumnOrigin, OpenType, Origin, Part, UnreachableSpan};
+pub(crate) use gold::GoldEncoder;
 pub use reachability::Reachability;
 pub(crate) use repeats::KnownText;
 pub use sentence::Sentence;

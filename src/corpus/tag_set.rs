@@ -2,15 +2,18 @@
 
 use super::corpus::Corpus;
 use crate::error::{Error, Result};
-use crate::tags::{Role, Scheme, Spelling, StoredTagSet, Tag, TagSet, TagShape, Task, find_type};
+use crate::tags::{
+    Nesting, Role, Scheme, Spelling, StoredTagSet, Tag, TagSet, TagShape, Task, find_type,
+};
 
 impl TagSet {
     /// The tags for training on `corpus`: its own, or all those of the scheme `inner`.
     pub fn fit(corpus: &Corpus, inner: Option<Scheme>) -> Result<Self> {
         let task = corpus.given_task();
         let tags = if task == Task::Spans { vec![Tag::OUTSIDE] } else { Vec::new() };
+        let nesting = Nesting::default();
         let mut stored =
-            StoredTagSet { task, types: Vec::new(), tags, data: corpus.spelling(), inner };
+            StoredTagSet { task, types: Vec::new(), tags, data: corpus.spelling(), inner, nesting };
         if corpus.labels_words() {
             stored.data = Spelling::new(Scheme::Bioes, TagShape::TypeOnly);
             stored.inner = Some(inner.unwrap_or(Scheme::Bioes));
@@ -90,8 +93,11 @@ impl StoredTagSet {
     /// For each type of `corpus`, which of `Role::IN_SPAN` it needs a tag for.
     fn roles_needed(&self, corpus: &Corpus) -> Vec<[bool; 4]> {
         let scheme = self.scheme();
-        let is_partial_spans = self.task == Task::Spans && corpus.is_partial();
-        if self.inner.is_some() || self.task == Task::Segmentation || is_partial_spans {
+        let tags_show_all = || {
+            !(corpus.is_partial() || corpus.has_open_types() || corpus.first_overlap().is_some())
+        };
+        let may_need_any = self.task == Task::Spans && !tags_show_all();
+        if self.inner.is_some() || self.task == Task::Segmentation || may_need_any {
             let all = Role::IN_SPAN.map(|role| scheme.roles().contains(&role));
             return vec![all; corpus.types().len()];
         }

@@ -58,10 +58,6 @@ impl<F: Float> CrfParams<F> {
         self.start.len()
     }
 
-    pub(crate) fn transitions(&self) -> ArrayView2<'_, F> {
-        self.transitions.view()
-    }
-
     /// score(y) = start[y₀] + Σₜ E[t, yₜ] + Σₜ A[yₜ₋₁, yₜ] + end[y_last]
     pub(crate) fn path_score(&self, emissions: Emissions<'_, F>, path: &[u32]) -> f64 {
         let (Some(&first), Some(&last)) = (path.first(), path.last()) else {

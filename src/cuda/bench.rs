@@ -40,7 +40,8 @@ pub fn bilstm_job(lengths: &[usize], hidden: usize, backward: bool) -> Result<Gp
         dense: hidden,
         layers: vec![Layer::Recurrent(lstm)],
         sparse: None,
-        head: Head { tags: 1, frozen: true, can_follow, can_start, can_end },
+        head: Head { tags: 1, levels: 1, frozen: true, can_follow, can_start, can_end },
+        members: 1,
     };
     let card = Card::of(Device::Cuda)?;
     let layout = Layout::new(&architecture);

@@ -16,10 +16,12 @@ pub(crate) struct Batch {
     pub words: Option<Words>,
     /// A vector for each row, such as a transformer's. Empty if the architecture takes none.
     pub dense: Array2<f32>,
-    /// `[row, tag]`: whether the gold labels allow the tag. Empty when tagging.
+    /// `[row, output]`: whether the gold labels allow the tag. Empty when tagging.
     pub allowed: Array2<bool>,
-    /// If present, it is the target of training in place of `allowed`.
-    pub teacher: Option<ExpectedCounts>,
+    /// `[row, output]`: what an allowed tag costs, where the labels make it less likely.
+    pub penalties: Option<Array2<f32>>,
+    /// One for each level, or none. They are the target of training in place of `allowed`.
+    pub teacher: Vec<ExpectedCounts>,
 }
 
 /// The distinct words of a batch, each a sequence of characters.

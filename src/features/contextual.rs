@@ -14,6 +14,9 @@ use crate::error::Result;
 use crate::threads::Threads;
 use crate::transformer::{LayerRunner, Transformer};
 
+/// What its progress is called.
+pub(crate) const ENCODING: &str = "running the transformer";
+
 impl Features {
     /// Takes the transformer that the settings name, and records in `config` the layers that were picked.
     pub fn share_transformer(
@@ -57,7 +60,7 @@ impl Features {
         let keep = |rows: Array2<f32>| {
             store.append(&rows)?;
             tokens += rows.nrows();
-            control.work("running the transformer", tokens as u64, total as u64)
+            control.work(ENCODING, tokens as u64, total as u64)
         };
         transformer.encode(&sentences, documents, runner, threads, keep)?;
         Ok(TokenVectors::new(store, lengths))

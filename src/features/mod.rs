@@ -21,6 +21,7 @@ pub(crate) mod vectors;
 mod vocabulary;
 
 pub(crate) use batch::{Batch, Words};
+pub(crate) use contextual::ENCODING;
 pub(crate) use fit::{FitSources, Fitted};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use inputs::Features;

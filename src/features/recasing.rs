@@ -8,6 +8,8 @@ use crate::text::capitalised;
 
 /// Recased copies of so many sentences of a document have one case, and are each other's context.
 const PASSAGE_SENTENCES: usize = 8;
+/// The copies have about so many tokens at most, as each takes the transformer's time.
+const COPIED_TOKENS: usize = 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Case {
@@ -54,16 +56,20 @@ impl Recasing {
         found.map_or(Case::Lower, |(case, _)| case)
     }
 
-    /// One recased copy of each sentence, with its case. A transformer is too slow to run as
-    /// sentences are drawn, so it reads these beforehand.
-    pub(crate) fn copies(&self, sentences: &[&Sentence]) -> (Vec<Case>, Vec<Sentence>) {
-        let documents = sentences.chunk_by(|a, b| a.document() == b.document());
+    /// A recased copy of each sentence, or in a large corpus of an even sample: its number and its case,
+    /// and the copy. A transformer is too slow to run as sentences are drawn, so it reads these beforehand.
+    pub(crate) fn copies(&self, sentences: &[&Sentence]) -> (Vec<(usize, Case)>, Vec<Sentence>) {
+        let tokens: usize = sentences.iter().map(|sentence| sentence.len()).sum();
+        let numbered = Vec::from_iter(sentences.iter().enumerate());
+        let documents = numbered.chunk_by(|a, b| a.1.document() == b.1.document());
         let passages = documents.flat_map(|document| document.chunks(PASSAGE_SENTENCES));
+        let passages = passages.step_by(tokens.div_ceil(COPIED_TOKENS).max(1));
         let next_document = sentences.last().map_or(0, |last| last.document() + 1);
         let copies = passages.enumerate().flat_map(|(i, passage)| {
             // Multiples of the golden ratio are spread evenly, so each case gets just its share.
             let case = self.case((i as f64 * 0.618_033_988_75).fract());
-            passage.iter().map(move |own| (case, case.apply(own).in_document(next_document + i)))
+            let copy = move |own| case.apply(own).in_document(next_document + i);
+            passage.iter().map(move |&(number, own)| ((number, case), copy(own)))
         });
         copies.unzip()
     }

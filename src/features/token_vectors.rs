@@ -25,9 +25,8 @@ pub(crate) struct TokenVectors {
     store: Option<Arc<VectorStore>>,
     /// For each sentence, its rows in the store.
     sentences: Arc<[Range<usize>]>,
-    /// For each sentence, the case of its recased copy and that copy's first row. It is empty if
-    /// there are no copies.
-    copies: Arc<[(Case, usize)]>,
+    /// For each sentence, the case of its recased copy and that copy's first row, if it has one.
+    copies: Arc<[Option<(Case, usize)>]>,
 }
 
 impl TokenVectors {
@@ -42,16 +41,27 @@ impl TokenVectors {
         Self { store: Some(Arc::new(store)), sentences: sentences.into(), copies: Arc::default() }
     }
 
-    /// Takes the last of the sentences for copies of the first, in these `cases`.
-    pub fn with_copies(self, cases: Vec<Case>) -> Self {
-        let (sentences, copies) = self.sentences.split_at(self.sentences.len() - cases.len());
-        let copies = cases.into_iter().zip(copies.iter().map(|rows| rows.start)).collect();
-        Self { sentences: sentences.into(), copies, store: self.store }
+    /// Takes the last of the sentences for copies of those with these numbers, in these cases.
+    pub fn with_copies(self, cases: Vec<(usize, Case)>) -> Self {
+        let (sentences, last) = self.sentences.split_at(self.sentences.len() - cases.len());
+        let mut copies = vec![None; sentences.len()];
+        for ((number, case), rows) in cases.into_iter().zip(last) {
+            copies[number] = Some((case, rows.start));
+        }
+        Self { sentences: sentences.into(), copies: copies.into(), store: self.store }
     }
 
-    /// The case of the copy of a sentence, if it has one.
-    pub fn case_of_copy(&self, sentence: usize) -> Option<Case> {
-        self.copies.get(sentence).map(|&(case, _)| case)
+    /// The case in which a sentence can be recased: that of its copy, or with no vectors `any`.
+    pub fn other_case(&self, sentence: usize, any: impl FnOnce() -> Case) -> Option<Case> {
+        if self.store.is_none() {
+            Some(any())
+        } else {
+            self.copy_of(sentence).map(|(case, _)| case)
+        }
+    }
+
+    fn copy_of(&self, sentence: usize) -> Option<(Case, usize)> {
+        self.copies.get(sentence).copied().flatten()
     }
 
     /// Those of the chosen sentences, which are numbered anew. Nothing is copied.
@@ -60,16 +70,16 @@ impl TokenVectors {
             return Self::default();
         }
         let sentences = chosen.iter().map(|&i| self.sentences[i].clone()).collect();
-        let copies = chosen.iter().filter_map(|&i| self.copies.get(i).copied()).collect();
+        let copies = chosen.iter().map(|&i| self.copy_of(i)).collect();
         Self { store: self.store.clone(), sentences, copies }
     }
 
     /// Sets `batch.dense`, for a batch that was made of the `chosen` sentences in this order. At the
     /// places that are `recased`, it has their copies.
     pub fn fill(&self, batch: &mut Batch, chosen: &[usize], recased: &[bool]) -> Result<()> {
-        self.fill_from(batch, |place| match recased[place] {
-            true => self.copies[chosen[place]].1,
-            false => self.sentences[chosen[place]].start,
+        self.fill_from(batch, |place| match self.copy_of(chosen[place]) {
+            Some((_, first_row)) if recased[place] => first_row,
+            _ => self.sentences[chosen[place]].start,
         })
     }
 
@@ -190,8 +200,8 @@ mod tests {
         let mut store = VectorStore::new(4, 1, MAX_BYTES_IN_MEMORY).unwrap();
         store.append(&array![[0.0], [1.0], [2.0], [3.0]]).unwrap();
         let vectors = TokenVectors::new(store, [1; 4].into_iter());
-        let vectors = vectors.with_copies(vec![Case::Lower, Case::Upper]).select(&[1, 0]);
-        assert_eq!(vectors.case_of_copy(0), Some(Case::Upper));
+        let vectors = vectors.with_copies(vec![(0, Case::Lower), (1, Case::Upper)]).select(&[1, 0]);
+        assert_eq!(vectors.other_case(0, || Case::Title), Some(Case::Upper));
         let mut batch = Batch { packing: Packing::new([1, 1]), ..Batch::default() };
         vectors.fill(&mut batch, &[0, 1], &[true, false]).unwrap();
         assert_eq!(batch.dense.column(0), array![3.0, 0.0]);

@@ -401,6 +401,7 @@ impl<'a> Builder<'a> {
             unreachable: take(&mut self.unreachable),
             warnings: take(&mut self.warnings),
             type_filter: self.options.type_filter(),
+            parts: Arc::default(),
         };
         corpus.set_inventory(inventory);
         Ok(corpus)

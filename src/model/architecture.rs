@@ -1,5 +1,6 @@
 //! The shape of a network, as plain data. Each device builds its own layers from it.
 
+use super::ensemble::name_in_member;
 pub(crate) use super::head::Head;
 pub(crate) use super::layer::Layer;
 pub(crate) use crate::nn::{CellKind as Cell, Pooling, RecurrentSpec as Recurrent, Table};
@@ -21,12 +22,14 @@ pub(crate) struct Architecture {
     pub characters: Option<CharacterEncoder>,
     /// The width of [`Batch::dense`](crate::features::Batch::dense), which is joined last.
     pub dense: usize,
-    /// The last is linear, with an output for each tag. With no layers, nothing is joined either,
+    /// The last is linear, with an output for each tag of each level. With no layers, nothing is joined either,
     /// and the emissions are the sparse features' alone.
     pub layers: Vec<Layer>,
-    /// Rows of one value a tag, summed over the slots and added to the emissions.
+    /// Rows of one value an output, summed over the slots and added to the emissions.
     pub sparse: Option<Table>,
     pub head: Head,
+    /// How many such networks there are, each with its own weights. A device runs one at a time.
+    pub members: usize,
 }
 
 /// A vector for each word from its characters: a small network whose sentences are words.
@@ -59,6 +62,21 @@ impl Architecture {
 
     /// Every tensor, in the order in which their initial values are drawn.
     pub(crate) fn tensors(&self) -> Vec<TensorSpec> {
+        let of_member = |member| {
+            self.tensors_of_one().into_iter().map(move |tensor| TensorSpec {
+                name: name_in_member(member, &tensor.name),
+                ..tensor
+            })
+        };
+        (0..self.members).flat_map(of_member).collect()
+    }
+
+    /// That of one member.
+    pub(crate) fn member(&self) -> Self {
+        Self { members: 1, ..self.clone() }
+    }
+
+    fn tensors_of_one(&self) -> Vec<TensorSpec> {
         let mut tensors: Vec<_> = self.tables.iter().map(Table::tensor).collect();
         if let Some(encoder) = &self.characters {
             tensors.push(encoder.table.tensor());
@@ -70,7 +88,7 @@ impl Architecture {
             tensors.extend(encoder.layers.iter().flat_map(Layer::tensors));
         }
         tensors.extend(self.layers.iter().flat_map(Layer::tensors));
-        tensors.extend(self.head.tensors());
+        tensors.extend((0..self.head.levels).flat_map(|level| self.head.tensors(level)));
         tensors
     }
 

@@ -19,12 +19,19 @@ impl ModelSpec {
             InnerScheme::Bio => Some(Scheme::Bio),
             InnerScheme::Data => None,
         };
-        let mut crf_scores = Head::TENSOR_NAMES.iter().flat_map(|name| weights.get(name));
+        let of_head = weights.0.iter().filter(|(name, _)| name.contains(Head::PREFIX));
+        let mut crf_scores = of_head.flat_map(|(_, scores)| scores);
 
         // The key, whether it agrees, and with what.
         let checks = [
             ("task", self.config.task().is_none_or(|task| task == self.tags.task()), "tag_set"),
             ("head.scheme", scheme.is_none_or(|scheme| scheme == self.tags.scheme()), "tag_set"),
+            (
+                "head.levels",
+                self.tags.task() != Task::Spans
+                    || [0, self.tags.nesting().levels].contains(&settings.head.levels),
+                "tag_set",
+            ),
             (
                 "text.tokenizer",
                 self.config.tokenizer().is_none_or(|stated| stated == tokenizer),

@@ -37,6 +37,13 @@ impl CpuEngine {
         }
     }
 
+    /// The best tag for each row of the batch.
+    #[cfg(test)]
+    pub(crate) fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>> {
+        let emissions = self.network.forward(batch, None, &mut self.workspace);
+        Ok(self.network.chain().decode(&batch.packing, emissions.view()))
+    }
+
     /// Changes the weights by their gradients.
     fn update(&mut self, step: Step) {
         let mut moments: BTreeMap<&str, Vec<&mut Array2<f32>>> = BTreeMap::new();
@@ -78,12 +85,6 @@ impl Engine for CpuEngine {
     fn loss(&mut self, batch: &Batch) -> Result<f64> {
         let emissions = self.network.forward(batch, None, &mut self.workspace);
         Ok(self.network.head.loss(batch, emissions.view()))
-    }
-
-    #[cfg(test)]
-    fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>> {
-        let emissions = self.network.forward(batch, None, &mut self.workspace);
-        Ok(self.network.chain().decode(&batch.packing, emissions.view()))
     }
 
     fn weights(&mut self) -> Result<Weights> {

@@ -16,10 +16,6 @@ pub(crate) trait Engine: Send {
     /// The summed loss of a batch, with no dropout and no update.
     fn loss(&mut self, batch: &Batch) -> Result<f64>;
 
-    /// The best tag for each row of the batch.
-    #[cfg(test)]
-    fn decode(&mut self, batch: &Batch) -> Result<Vec<u32>>;
-
     fn weights(&mut self) -> Result<Weights>;
 
     /// The optimizer state, as in [`State::moments`].

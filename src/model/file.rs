@@ -115,7 +115,7 @@ impl Model {
         let ModelSpec { config, features, tags, .. } = &*self.spec;
         let mut archive = Archive::new(KIND);
         archive.metadata.insert("config".into(), config.to_toml());
-        archive.put("labels", &tags.names());
+        archive.put("labels", &tags.outputs());
         archive.put("tag_set", tags);
         archive.put("tokens", &features.readable_tokens());
         archive.put("text_rules", &features.rules.without_spellings());
@@ -124,6 +124,9 @@ impl Model {
         archive.put("temperature", &self.temperature);
         if let Some(scores) = &self.leak_scores {
             archive.put("leak_scores", &**scores);
+        }
+        if let Some(entropies) = &self.entropies {
+            archive.put("entropies", &**entropies);
         }
         archive
     }
@@ -166,7 +169,7 @@ impl Model {
         let config = Config::from_toml(archive.metadata.get("config").ok_or("it has no config")?)
             .map_err(|error| format!("its config is not valid: {error}"))?;
         let tags: TagSet = archive.get("tag_set")?;
-        if archive.get::<Vec<String>>("labels")? != tags.names() {
+        if archive.get::<Vec<String>>("labels")? != tags.outputs() {
             return Err("its labels contradict its tag_set".into());
         }
         let temperature: f32 = archive.get("temperature")?;
@@ -194,6 +197,9 @@ impl Model {
         let has_leak_scores = archive.metadata.contains_key("leak_scores");
         let leak_scores =
             has_leak_scores.then(|| archive.get("leak_scores").map(Arc::new)).transpose()?;
+        let has_entropies = archive.metadata.contains_key("entropies");
+        let entropies =
+            has_entropies.then(|| archive.get("entropies").map(Arc::new)).transpose()?;
         archive.check_all_taken()?;
         if !weights.is_finite() {
             return Err("it holds values that no training gives".into());
@@ -201,7 +207,13 @@ impl Model {
 
         let spec = ModelSpec { config, features, tags, architecture, quantized };
         spec.check_config(&weights)?;
-        Ok(Self { temperature, leak_scores, rules, ..Self::new(Arc::new(spec), weights) })
+        Ok(Self {
+            temperature,
+            leak_scores,
+            entropies,
+            rules,
+            ..Self::new(Arc::new(spec), weights)
+        })
     }
 }
 

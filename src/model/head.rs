@@ -1,8 +1,10 @@
-//! The CRF on top of the emissions: its tensors, and the loss.
+//! The CRFs on top of the emissions, one for each level: their tensors, and the loss.
 
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
+use std::ops::Range;
 
-use crate::crf::CrfParams;
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+
+use crate::crf::{CrfGradients, CrfParams, ExpectedCounts};
 use crate::features::Batch;
 use crate::math::Float;
 use crate::nn::{Initial, Parameter, StoredWeights, TensorSpec};
@@ -10,10 +12,13 @@ use crate::nn::{Initial, Parameter, StoredWeights, TensorSpec};
 /// Gradients below this become 0. A confident model has some whose products would be subnormal.
 const NEGLIGIBLE: f64 = 1e-15;
 
-/// The description of the CRF. A softmax is the same with its scores frozen at 0.
+/// The description of the CRFs. A softmax is the same with its scores frozen at 0.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Head {
+    /// Those of one level.
     pub tags: usize,
+    /// Each has its own scores, and its own columns of the emissions.
+    pub levels: usize,
     pub frozen: bool,
     /// `[from * tags + to]`. What is not allowed scores minus infinity, whatever its weight.
     pub can_follow: Vec<bool>,
@@ -22,16 +27,41 @@ pub(crate) struct Head {
 }
 
 impl Head {
-    pub(crate) const TENSOR_NAMES: [&str; 3] =
-        ["crf.transitions", "crf.start_transitions", "crf.end_transitions"];
+    /// What the name of each of its tensors starts with.
+    pub(crate) const PREFIX: &str = "crf.";
 
-    pub(crate) fn tensors(&self) -> [TensorSpec; 3] {
+    /// Those of the transition, start and end scores of a level, counted from 0.
+    pub(crate) fn tensor_names(level: usize) -> [String; 3] {
+        let number = if level == 0 { String::new() } else { format!("{}.", level + 1) };
+        ["transitions", "start_transitions", "end_transitions"]
+            .map(|name| format!("{}{number}{name}", Self::PREFIX))
+    }
+
+    /// The width of the emissions.
+    pub(crate) fn outputs(&self) -> usize {
+        self.levels * self.tags
+    }
+
+    pub(crate) fn columns(&self, level: usize) -> Range<usize> {
+        level * self.tags..(level + 1) * self.tags
+    }
+
+    /// One level's part of values that have a column for each output.
+    pub(crate) fn of_level<'a, T>(
+        &self,
+        values: ArrayView2<'a, T>,
+        level: usize,
+    ) -> ArrayView2<'a, T> {
+        values.slice_move(s![.., self.columns(level)])
+    }
+
+    pub(crate) fn tensors(&self, level: usize) -> [TensorSpec; 3] {
         let initial = if self.frozen { Initial::Constant(0.0) } else { Initial::Uniform(0.1) };
         let tensor = |name, shape: &[usize]| TensorSpec {
             frozen: self.frozen,
             ..TensorSpec::new(name, shape, initial)
         };
-        let [transitions, start, end] = Self::TENSOR_NAMES;
+        let [transitions, start, end] = Self::tensor_names(level);
         [
             tensor(transitions, &[self.tags, self.tags]),
             tensor(start, &[self.tags]),
@@ -57,33 +87,61 @@ impl Head {
         let end = scores(end, &self.can_end);
         CrfParams::new(transitions.view(), start.row(0), end.row(0))
     }
+
+    /// The target of a batch with penalties: the level's own distribution over the allowed paths,
+    /// once those are taken from its `emissions`. Held fixed, it gives the gradient of
+    ///
+    /// ```text
+    /// log Z(E) - log Z'(E - penalties)
+    /// ```
+    ///
+    /// `None` if the batch has none, or the scores have blown up, which the plain loss then shows.
+    pub(crate) fn penalised_target<F: Float>(
+        &self,
+        batch: &Batch,
+        level: usize,
+        crf: &CrfParams<F>,
+        emissions: ArrayView2<F>,
+    ) -> Option<ExpectedCounts<F>> {
+        let penalties = self.of_level(batch.penalties.as_ref()?.view(), level);
+        let scores = &emissions - &penalties.mapv(|penalty| F::of(penalty.into()));
+        let allowed = self.of_level(batch.allowed.view(), level);
+        crf.expected_counts(&batch.packing, scores.view(), Some(allowed), 1.0).ok()
+    }
 }
 
 /// A [`Head`] with its weights. Its target is a batch's teacher, or else the allowed tags.
 pub(crate) struct CrfHead<F> {
     pub spec: Head,
-    /// Transition, start and end scores.
-    pub scores: [Parameter<F>; 3],
+    /// For each level, the transition, start and end scores.
+    pub scores: Vec<[Parameter<F>; 3]>,
 }
 
 impl<F: Float> CrfHead<F> {
     pub(super) fn new(spec: &Head, stored: StoredWeights<F>) -> Self {
-        Self { spec: spec.clone(), scores: spec.tensors().map(|tensor| stored.parameter(tensor)) }
+        let of_level = |level| spec.tensors(level).map(|tensor| stored.parameter(tensor));
+        Self { spec: spec.clone(), scores: (0..spec.levels).map(of_level).collect() }
     }
 
-    pub(crate) fn chain(&self) -> CrfParams<F> {
-        self.spec.chain(self.scores.each_ref().map(|scores| &scores.value), 1.0)
+    pub(crate) fn chain(&self, level: usize) -> CrfParams<F> {
+        self.spec.chain(self.scores[level].each_ref().map(|scores| &scores.value), 1.0)
     }
 
-    /// The batch's summed loss.
+    /// The batch's loss, summed over its sentences and the levels.
     pub(crate) fn loss(&self, batch: &Batch, emissions: ArrayView2<F>) -> f64 {
-        match &batch.teacher {
-            Some(teacher) => self.chain().distillation_loss(&batch.packing, emissions, teacher),
-            None => self.chain().loss(&batch.packing, emissions, batch.allowed.view()),
-        }
+        let of_level = |level| {
+            let (crf, own) = (self.chain(level), self.spec.of_level(emissions, level));
+            let packing = &batch.packing;
+            match (batch.teacher.get(level), self.spec.penalised_target(batch, level, &crf, own)) {
+                (Some(teacher), _) => crf.distillation_loss(packing, own, teacher),
+                (_, Some(target)) => crf.distillation_loss(packing, own, &target),
+                _ => crf.loss(packing, own, self.spec.of_level(batch.allowed.view(), level)),
+            }
+        };
+        (0..self.spec.levels).map(of_level).sum()
     }
 
-    /// The batch's summed loss. The emissions and the scores get the gradient of `scale` times that.
+    /// The same. The emissions and the scores get the gradient of `scale` times that.
     pub(super) fn loss_and_gradients(
         &mut self,
         batch: &Batch,
@@ -91,21 +149,38 @@ impl<F: Float> CrfHead<F> {
         scale: F,
         mut d_emissions: ArrayViewMut2<F>,
     ) -> f64 {
-        let crf = self.chain();
-        let packing = &batch.packing;
-        let out = d_emissions.view_mut();
-        let (loss, d) = match &batch.teacher {
-            Some(teacher) => {
-                crf.distillation_loss_and_gradients(packing, emissions, teacher, scale, out)
-            }
-            None => crf.loss_and_gradients(packing, emissions, batch.allowed.view(), scale, out),
-        };
+        let mut total = 0.0;
+        for level in 0..self.spec.levels {
+            let out = d_emissions.slice_mut(s![.., self.spec.columns(level)]);
+            let own = self.spec.of_level(emissions, level);
+            let (loss, d) = self.level_gradients(batch, level, own, scale, out);
+            let scores = self.scores[level].each_mut();
+            let [transitions, start, end] = scores.map(|own| own.new_gradient().view_mut());
+            d.transitions.assign_to(transitions);
+            d.start.insert_axis(Axis(0)).assign_to(start);
+            d.end.insert_axis(Axis(0)).assign_to(end);
+            total += loss;
+        }
         d_emissions.mapv_inplace(|d| if d.abs() < F::of(NEGLIGIBLE) { F::zero() } else { d });
+        total
+    }
 
-        let [transitions, start, end] = self.scores.each_mut().map(|p| p.new_gradient().view_mut());
-        d.transitions.assign_to(transitions);
-        d.start.insert_axis(Axis(0)).assign_to(start);
-        d.end.insert_axis(Axis(0)).assign_to(end);
-        loss
+    fn level_gradients(
+        &self,
+        batch: &Batch,
+        level: usize,
+        emissions: ArrayView2<F>,
+        scale: F,
+        out: ArrayViewMut2<F>,
+    ) -> (f64, CrfGradients<F>) {
+        let (crf, packing) = (self.chain(level), &batch.packing);
+        if let Some(teacher) = batch.teacher.get(level) {
+            return crf.distillation_loss_and_gradients(packing, emissions, teacher, scale, out);
+        }
+        if let Some(target) = self.spec.penalised_target(batch, level, &crf, emissions) {
+            return crf.distillation_loss_and_gradients(packing, emissions, &target, scale, out);
+        }
+        let allowed = self.spec.of_level(batch.allowed.view(), level);
+        crf.loss_and_gradients(packing, emissions, allowed, scale, out)
     }
 }

@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use ndarray::s;
-
+use super::ensemble::name_in_member;
 use super::{Architecture, Model, ModelSpec, Weights};
 use crate::config::settings::InnerScheme;
 use crate::config::{Config, Settings};
@@ -12,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::features::{Features, FitSources, Fitted, Gazetteer, TeacherTable, VectorCache};
 use crate::message::{Advice, message};
 use crate::nn::QuantizedWeights;
-use crate::tags::{Scheme, TagSet};
+use crate::tags::{Nesting, Scheme, TagSet};
 use crate::text::TextRules;
 use crate::transformer::Transformer;
 
@@ -35,6 +34,7 @@ impl Model {
     pub(crate) fn untrained(
         config: Config,
         rules: TextRules,
+        nesting: Nesting,
         corpus: &Corpus,
         opened: Opened,
     ) -> Result<(Self, Fitted)> {
@@ -43,7 +43,7 @@ impl Model {
             InnerScheme::Bio => Some(Scheme::Bio),
             InnerScheme::Data => None,
         };
-        let tags = TagSet::fit(corpus, scheme)?;
+        let tags = TagSet::fit(corpus, scheme)?.with_nesting(nesting).map_err(Error::config)?;
         let sources =
             FitSources { read_vectors: true, cache: opened.vectors, ..FitSources::default() };
         Self::from_sources(config, rules, tags, corpus, opened.transformer, sources)
@@ -92,26 +92,6 @@ impl Model {
         )
     }
 
-    /// This model with random rows added for the new tokens, features and tags of `corpus`.
-    pub(crate) fn grow(
-        &self,
-        config: Config,
-        rules: TextRules,
-        corpus: &Corpus,
-    ) -> Result<(Self, Fitted)> {
-        let tags = self.spec.tags.grow(corpus)?;
-        let mut features =
-            Features { settings: config.settings(), rules, ..self.spec.features.clone() };
-        let fitted = features.fit(corpus, FitSources::default())?;
-        let token_size = self.spec.architecture.token_size();
-        let mut model = Self::random(config, features, tags, token_size, corpus)?;
-        let weights = Arc::make_mut(&mut model.weights);
-        for (name, old) in &self.float_weights().0 {
-            weights.get_mut(name).slice_mut(s![..old.nrows(), ..old.ncols()]).assign(old);
-        }
-        Ok((model, fitted))
-    }
-
     fn from_sources(
         mut config: Config,
         rules: TextRules,
@@ -140,17 +120,20 @@ impl Model {
         };
         let mut model = Self::random(config, features, tags, token_size, corpus)?;
         if let Some(vectors) = &mut fitted.vectors {
-            let table = Arc::make_mut(&mut model.weights).get_mut(TOKEN_TABLE);
             let values = std::mem::take(&mut vectors.values);
-            for &(to, from) in &vectors.rows {
-                table.row_mut(to).assign(&values.row(from));
+            for member in 0..model.spec.architecture.members {
+                let name = name_in_member(member, TOKEN_TABLE);
+                let table = Arc::make_mut(&mut model.weights).get_mut(&name);
+                for &(to, from) in &vectors.rows {
+                    table.row_mut(to).assign(&values.row(from));
+                }
             }
         }
         Ok((model, fitted))
     }
 
     /// It refuses, before any training, a model that could not be trained on `corpus`.
-    fn random(
+    pub(super) fn random(
         config: Config,
         features: Features,
         tags: TagSet,

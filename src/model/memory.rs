@@ -18,7 +18,8 @@ impl Architecture {
         let moments = if optimizer == OptimizerKind::Adam { 2 } else { 1 };
         // The weights and their moments, a copy of these for the checkpoint, and the best weights.
         let copies = 2 * (1 + moments) + 1;
-        let mut values = batch_tokens * values_per_token(&self.layers, self.inputs());
+        let mut values =
+            self.members * batch_tokens * values_per_token(&self.layers, self.inputs());
         for tensor in self.tensors() {
             // A layer's weights also have a gradient, and are packed for each of the two passes.
             values += tensor.len() * if tensor.table { copies } else { copies + 3 };

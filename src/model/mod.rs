@@ -5,9 +5,11 @@
 //! | `architecture`, `layer`, `head`, `wiring` | The network as plain data, made from the settings |
 //! | `network`, `inputs` | Its forward and backward passes on the CPU |
 //! | `engine`, `cpu_engine`, `optimizer` | A training step |
-//! | `initial`, `memory` | The model that training starts from |
+//! | `ensemble` | Several such networks as one |
+//! | `initial`, `growth`, `memory` | The model that training starts from |
 //! | `archive`, `file`, `consistency`, `transformer_file` | The model file |
 //! | `quantize` | A model in int8 |
+//! | `uncertainty` | How unsure it is on new text |
 //! | `rule` | The dictionaries and patterns that it holds |
 
 pub(crate) mod architecture;
@@ -15,7 +17,9 @@ pub(crate) mod archive;
 mod consistency;
 pub(crate) mod cpu_engine;
 pub(crate) mod engine;
+pub(crate) mod ensemble;
 mod file;
+mod growth;
 mod head;
 mod initial;
 mod inputs;
@@ -31,18 +35,20 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod transformer_file;
+mod uncertainty;
 mod wiring;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, s};
 
 pub(crate) use architecture::Architecture;
 pub(crate) use initial::{Opened, Student};
 pub(crate) use network::{Network, Workspace};
 pub(crate) use rule::Matches;
 pub use rule::{Entry, Rule};
+pub(crate) use uncertainty::EntropyQuantiles;
 
 use crate::config::Config;
 use crate::corpus::{Corpus, Sentence};
@@ -58,6 +64,7 @@ use crate::tags::{TagSet, Task};
 use crate::text::TextRules;
 use crate::wording::counted;
 use architecture::Head;
+use ensemble::name_in_member;
 
 /// A trained tagger, as its file holds it: settings, vocabularies, labels and weights.
 ///
@@ -85,6 +92,8 @@ pub struct Model {
     pub(crate) temperature: f32,
     /// What sets the thresholds of redaction, if a dev set gave it.
     pub(crate) leak_scores: Option<Arc<LeakScores>>,
+    /// What sets the threshold of a fallback, if held-out text gave it.
+    pub(crate) entropies: Option<Arc<EntropyQuantiles>>,
     pub(crate) rules: Arc<[Rule]>,
 }
 
@@ -106,6 +115,7 @@ impl Model {
             weights: Arc::new(weights),
             temperature: 1.0,
             leak_scores: None,
+            entropies: None,
             rules: [].into(),
         }
     }
@@ -120,9 +130,16 @@ impl Model {
         self.spec.tags.task()
     }
 
-    /// Its own tags, such as `B-PER`, in the order of its outputs.
+    /// Its own tags, such as `B-PER`, in the order of its outputs. A nested model has them once for
+    /// each of its [`levels`](Self::levels), as `1:B-PER` and `2:B-PER`.
     pub fn labels(&self) -> &[String] {
-        self.spec.tags.names()
+        self.spec.tags.outputs()
+    }
+
+    /// How many entities it can find on one token. It has a CRF for each level: the first finds the
+    /// innermost entities, and the last the outermost. A flat model has 1.
+    pub fn levels(&self) -> usize {
+        self.spec.tags.nesting().levels
     }
 
     /// Its entity types, or for a model that labels tokens its labels.
@@ -146,19 +163,24 @@ impl Model {
     }
 
     /// The score of each step from one of [`labels`](Self::labels) to another, as `[from, to]`.
-    /// A forbidden step has minus infinity.
+    /// A forbidden step has minus infinity, as has one from a level to another.
     pub fn transitions(&self) -> Array2<f32> {
-        self.crf(1.0).transitions().to_owned()
+        let head = &self.spec.architecture.head;
+        let mut scores = Array2::from_elem((head.outputs(), head.outputs()), f32::NEG_INFINITY);
+        for (level, crf) in self.crfs(1.0).iter().enumerate() {
+            scores.slice_mut(s![head.columns(level), head.columns(level)]).assign(&crf.transitions);
+        }
+        scores
     }
 
     /// The score of each of [`labels`](Self::labels) at the start of a sentence, or minus infinity.
     pub fn start_scores(&self) -> Array1<f32> {
-        self.crf(1.0).start
+        self.crfs(1.0).into_iter().flat_map(|crf| crf.start).collect()
     }
 
     /// The score of each of [`labels`](Self::labels) at the end of a sentence, or minus infinity.
     pub fn end_scores(&self) -> Array1<f32> {
-        self.crf(1.0).end
+        self.crfs(1.0).into_iter().flat_map(|crf| crf.end).collect()
     }
 
     /// `options`, set to read a file to test this model on. Texts are cut just as in tagging, and
@@ -184,9 +206,21 @@ impl Model {
         &self.spec.features.rules
     }
 
-    pub(crate) fn crf(&self, temperature: f32) -> CrfParams<f32> {
-        let tensors = Head::TENSOR_NAMES.map(|name| self.weights.get(name));
-        self.spec.architecture.head.chain(tensors, temperature.into())
+    pub(crate) fn head(&self) -> &Head {
+        &self.spec.architecture.head
+    }
+
+    /// The CRF of each level, with its scores divided by `temperature`.
+    pub(crate) fn crfs(&self, temperature: f32) -> Vec<CrfParams<f32>> {
+        let members = self.spec.architecture.members;
+        let mean = |name: String| {
+            let of_member = |member| self.weights.get(&name_in_member(member, &name));
+            (1..members).fold(of_member(0).clone(), |sum, i| sum + of_member(i)) / members as f32
+        };
+        let of_level = |level| {
+            self.head().chain(Head::tensor_names(level).map(mean).each_ref(), temperature.into())
+        };
+        (0..self.levels()).map(of_level).collect()
     }
 
     /// Says why it cannot tag this sentence, or raw text if there is none.

@@ -42,7 +42,7 @@ impl<F: Float> Network<F> {
         let pass = self.pass(batch, dropout_seed);
         let rows = batch.packing.rows();
         if self.layers.layers.is_empty() {
-            workspace.tokens.input(rows, self.head.spec.tags).fill(F::zero());
+            workspace.tokens.input(rows, self.head.spec.outputs()).fill(F::zero());
         } else {
             let x = workspace.tokens.input(rows, self.inputs.width);
             self.inputs.forward(pass, batch, x, &mut workspace.characters);
@@ -88,7 +88,7 @@ impl<F: Float> Network<F> {
 
     #[cfg(test)]
     pub(crate) fn chain(&self) -> crate::crf::CrfParams<F> {
-        self.head.chain()
+        self.head.chain(0)
     }
 
     pub(crate) fn new(architecture: &Architecture, weights: &Weights<F>, mode: Mode) -> Self {
@@ -141,7 +141,7 @@ impl<F: Float> Network<F> {
         tables.extend(&mut self.sparse);
         layers.extend(self.layers.parameters());
         let tables = tables.into_iter().map(|embedding| &mut embedding.table);
-        tables.chain(layers).chain(&mut self.head.scores).collect()
+        tables.chain(layers).chain(self.head.scores.iter_mut().flatten()).collect()
     }
 
     /// Makes changed parameters take effect in training.

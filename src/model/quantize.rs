@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
 use super::architecture::Head;
+use super::ensemble::{name_in_member, of_member};
 use super::{Architecture, Model, ModelSpec, Network};
 use crate::features::{Source, UNKNOWN, Vocabulary};
 use crate::nn::{Mode, QuantizedMatrix, QuantizedWeights, TensorSpec, Weights};
@@ -40,7 +41,9 @@ impl Model {
         let mut weights = Weights::clone(&self.weights);
         let sparse = features.inputs.iter_mut().find(|(source, _)| *source == Source::Sparse);
         if let (Some(table), Some((_, vocabulary))) = (&mut architecture.sparse, sparse) {
-            drop_weak_features(weights.get_mut(&table.tensor_name()), vocabulary);
+            let name = |member| name_in_member(member, &table.tensor_name());
+            let names = Vec::from_iter((0..architecture.members).map(name));
+            drop_weak_features(&mut weights, &names, architecture.head.tags, vocabulary);
             table.rows = vocabulary.keys().len();
         }
 
@@ -71,20 +74,24 @@ impl Model {
         weights
     }
 
-    /// Its network, made ready for tagging on the CPU.
-    pub(crate) fn tagging_network(&self) -> Network<f32> {
-        let ModelSpec { architecture, quantized, .. } = &*self.spec;
+    /// The network of one member, made ready for tagging on the CPU.
+    pub(crate) fn tagging_network(&self, member: usize) -> Network<f32> {
+        let architecture = &self.spec.architecture.member();
+        let weights = match self.spec.architecture.members {
+            1 => Cow::Borrowed(&*self.weights),
+            _ => Cow::Owned(self.weights.of_member(member)),
+        };
         if self.is_quantized() {
-            Network::quantized(architecture, &self.weights, quantized)
+            Network::quantized(architecture, &weights, &of_member(&self.spec.quantized, member))
         } else {
-            Network::new(architecture, &self.weights, Mode::Tagging)
+            Network::new(architecture, &weights, Mode::Tagging)
         }
     }
 }
 
 /// Whether a quantized model has this tensor in int8. Vectors and the CRF's scores are few, and stay.
 pub(super) fn is_quantizable(spec: &TensorSpec) -> bool {
-    spec.shape.len() == 2 && !Head::TENSOR_NAMES.contains(&spec.name.as_str())
+    spec.shape.len() == 2 && !spec.name.contains(Head::PREFIX)
 }
 
 pub(super) fn quantize_tensor(
@@ -105,19 +112,28 @@ pub(super) fn quantize_tensor(
 }
 
 /// A feature that is dropped becomes the unknown one, so its effect is its distance from that row.
-/// Adding the same to every tag's score changes nothing.
-fn drop_weak_features(table: &mut Array2<f32>, vocabulary: &mut Vocabulary) {
-    let unknown = table.row(UNKNOWN as usize);
-    let matters = |&row: &usize| {
-        let mut least = f32::INFINITY;
-        let mut greatest = f32::NEG_INFINITY;
-        for (score, unknown) in table.row(row).iter().zip(unknown) {
-            least = least.min(score - unknown);
-            greatest = greatest.max(score - unknown);
-        }
-        row == UNKNOWN as usize || greatest - least >= LEAST_EFFECT
+/// Adding the same to the score of each of a level's `tags` changes nothing. `names` are those of the
+/// members' tables.
+fn drop_weak_features(
+    weights: &mut Weights,
+    names: &[String],
+    tags: usize,
+    vocabulary: &mut Vocabulary,
+) {
+    let effect = |table: &Array2<f32>, row: usize| {
+        let change = &table.row(row) - &table.row(UNKNOWN as usize);
+        let spread = |level: ArrayView1<f32>| {
+            level.fold(f32::MIN, |a, &b| a.max(b)) - level.fold(f32::MAX, |a, &b| a.min(b))
+        };
+        change.exact_chunks(tags).into_iter().map(spread).fold(0.0, f32::max)
     };
-    let kept: Vec<usize> = (0..table.nrows()).filter(matters).collect();
+    let tables = Vec::from_iter(names.iter().map(|name| weights.get(name)));
+    let matters = |&row: &usize| {
+        row == UNKNOWN as usize || tables.iter().any(|table| effect(table, row) >= LEAST_EFFECT)
+    };
+    let kept = Vec::from_iter((0..vocabulary.keys().len()).filter(matters));
     *vocabulary = Vocabulary::new(kept.iter().map(|&row| vocabulary.keys()[row]).collect());
-    *table = table.select(Axis(0), &kept);
+    for name in names {
+        *weights.get_mut(name) = weights.get(name).select(Axis(0), &kept);
+    }
 }

@@ -27,6 +27,9 @@ use crate::wording::{counted, printable};
 pub struct Rule {
     pub(crate) matches: Matches,
     pub(crate) ignores_case: bool,
+    /// Whether a phrase counts only where the model finds nothing, as those that it learnt from do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) fills_gaps: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,14 +43,15 @@ impl Rule {
     /// Phrases to force or favour. `name` stands for them in messages.
     pub fn dictionary(name: impl Into<String>, entries: impl IntoIterator<Item = Entry>) -> Self {
         let entries = entries.into_iter().collect();
-        Self { matches: Matches::Dictionary { name: name.into(), entries }, ignores_case: false }
+        let matches = Matches::Dictionary { name: name.into(), entries };
+        Self { matches, ignores_case: false, fills_gaps: false }
     }
 
     /// Forces each match of a regular expression, in the syntax of the crate `regex`, to be a span
     /// with this label. A match is widened to whole tokens.
     pub fn pattern(label: impl Into<String>, regex: impl Into<String>) -> Self {
         let matches = Matches::Pattern { label: label.into(), regex: regex.into() };
-        Self { matches, ignores_case: false }
+        Self { matches, ignores_case: false, fills_gaps: false }
     }
 
     /// Whether it matches in any case.
@@ -86,7 +90,8 @@ impl fmt::Display for Rule {
                 }
             }
         }
-        f.write_str(if self.ignores_case { ", in any case" } else { "" })
+        f.write_str(if self.ignores_case { ", in any case" } else { "" })?;
+        f.write_str(if self.fills_gaps { ", where the model finds nothing" } else { "" })
     }
 }
 

@@ -4,9 +4,11 @@ use ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::crf::ExpectedCounts;
 use crate::features::{Batch, Words};
 use crate::math::Packing;
 use crate::model::Architecture;
+use crate::model::Weights;
 use crate::model::architecture::{Cell, CharacterEncoder, Head, Layer, Pooling, Recurrent, Table};
 use crate::nn::Lookup;
 
@@ -79,6 +81,7 @@ pub(crate) fn head(tags: usize) -> Head {
     let can_follow = |i: usize| i / tags == 0 || i.is_multiple_of(tags) || i % 3 != 1;
     Head {
         tags,
+        levels: 1,
         frozen: false,
         can_follow: (0..tags * tags).map(can_follow).collect(),
         can_start: (0..tags).map(|tag| tag != 2).collect(),
@@ -105,8 +108,15 @@ pub(crate) fn with_dense(
     layers: impl FnOnce(Layers) -> Layers,
 ) -> Architecture {
     let head = head(tags);
-    let mut architecture =
-        Architecture { tables, characters, dense, layers: Vec::new(), sparse: None, head };
+    let mut architecture = Architecture {
+        tables,
+        characters,
+        dense,
+        layers: Vec::new(),
+        sparse: None,
+        head,
+        members: 1,
+    };
     architecture.layers = layers(Layers::new("layer", architecture.inputs())).linear(tags).list;
     architecture
 }
@@ -136,10 +146,15 @@ pub(crate) fn batch(
     if let Some(table) = &architecture.sparse {
         lookups.push(random_lookup(tokens * table.slots, table.rows, rng));
     }
-    let allowed = random_gold(&architecture.head, &packing, partial, rng);
+    let head = &architecture.head;
+    let mut allowed = Array2::default((tokens, head.outputs()));
+    for level in 0..head.levels {
+        let gold = random_gold(head, &packing, partial, rng);
+        allowed.slice_mut(ndarray::s![.., head.columns(level)]).assign(&gold);
+    }
     let dense =
         Array2::from_shape_simple_fn((tokens, architecture.dense), || rng.random_range(-1.0..1.0));
-    Batch { packing, lookups, words, dense, allowed, teacher: None }
+    Batch { packing, lookups, words, dense, allowed, ..Batch::default() }
 }
 
 /// `count` ids of a table of so many `rows`.
@@ -175,6 +190,31 @@ pub(crate) fn tokens() -> Vec<Table> {
 
 pub(crate) fn one_layer(cell: Cell, hidden: usize, directions: usize) -> Architecture {
     architecture(tokens(), None, 5, |x| x.dropout().recurrent(cell, hidden, directions).dropout())
+}
+
+/// Three levels of four tags.
+pub(crate) fn nested() -> Architecture {
+    let wide = architecture(tokens(), None, 12, |x| x.recurrent(Cell::Lstm, 3, 2));
+    let sparse = Some(table("sparse", 7, 12, 3));
+    Architecture { head: Head { levels: 3, ..head(4) }, sparse, ..wide }
+}
+
+/// What CRFs of the same constraints, with other scores, expect of the batch.
+pub(crate) fn teacher(architecture: &Architecture, batch: &Batch) -> Vec<ExpectedCounts> {
+    let (head, weights) = (&architecture.head, Weights::random(architecture, 2));
+    let emissions = Array2::from_shape_fn(batch.allowed.dim(), |(i, j)| ((3 * i + j) as f32).sin());
+    let of_level = |level| {
+        let crf = head.chain(Head::tensor_names(level).map(|name| weights.get(&name)), 0.1);
+        crf.expected_counts(&batch.packing, head.of_level(emissions.view(), level), None, 1.0)
+    };
+    (0..head.levels).map(|level| of_level(level).unwrap()).collect()
+}
+
+/// A batch with partial labels, in which each allowed tag has a cost.
+pub(crate) fn penalised(architecture: &Architecture, lengths: &[usize]) -> Batch {
+    let batch = batch(architecture, lengths, true, 2);
+    let penalties = Array2::from_shape_fn(batch.allowed.dim(), |(i, j)| ((i + 2 * j) % 3) as f32);
+    Batch { penalties: Some(penalties), ..batch }
 }
 
 /// Every kind of input at once, and more tables than one launch takes.

@@ -45,7 +45,14 @@ impl Model {
         let architecture = &self.spec.architecture;
         let mut layers = describe_stack(&architecture.layers, architecture.inputs());
         let head = if architecture.head.frozen { "softmax" } else { "CRF" };
-        layers.push(format!("{head} over {}", counted(architecture.head.tags, "tag")));
+        let tags = counted(architecture.head.tags, "tag");
+        layers.push(match architecture.head.levels {
+            1 => format!("{head} over {tags}"),
+            levels => format!("{head} over {tags} for each of {levels} levels"),
+        });
+        if architecture.members > 1 {
+            layers.push(format!("in an ensemble of {}", architecture.members));
+        }
         layers
     }
 }

@@ -25,6 +25,7 @@ impl Architecture {
             layers: Vec::new(),
             sparse: None,
             head: head(settings, tags),
+            members: settings.encoder.ensemble,
         };
         for &(source, ref vocabulary) in &features.inputs {
             let table = |size| Table {
@@ -43,11 +44,11 @@ impl Architecture {
                 Source::Characters => {
                     wired.characters = Some(characters(settings, table(settings.characters.size)))
                 }
-                Source::Sparse => wired.sparse = Some(table(tags.len())),
+                Source::Sparse => wired.sparse = Some(table(wired.head.outputs())),
             }
         }
         if wired.inputs() > 0 {
-            wired.layers = layers(settings, wired.inputs(), tags.len());
+            wired.layers = layers(settings, wired.inputs(), wired.head.outputs());
         } else if wired.sparse.is_none() {
             let advice = "set tokens.size, characters.kind or sparse.context";
             return Err(format!("the model has no inputs: {advice}"));
@@ -127,7 +128,7 @@ fn characters(settings: &Settings, table: Table) -> CharacterEncoder {
     CharacterEncoder { table, layers: stack.layers, pooling }
 }
 
-fn layers(settings: &Settings, inputs: usize, tags: usize) -> Vec<Layer> {
+fn layers(settings: &Settings, inputs: usize, outputs: usize) -> Vec<Layer> {
     let encoder = &settings.encoder;
     let mut stack = StackBuilder::new(inputs);
     stack.dropout(encoder.input_dropout, 1);
@@ -148,7 +149,7 @@ fn layers(settings: &Settings, inputs: usize, tags: usize) -> Vec<Layer> {
         stack.linear("hidden", settings.head.hidden);
         stack.push(Layer::Tanh);
     }
-    stack.linear("linear", tags);
+    stack.linear("linear", outputs);
     stack.layers
 }
 
@@ -176,6 +177,7 @@ fn head(settings: &Settings, tags: &TagSet) -> Head {
     let free = frozen || !settings.head.constrained;
     Head {
         tags: n,
+        levels: tags.nesting().levels,
         frozen,
         can_follow: (0..n * n).map(|k| free || tags.can_follow(k / n, k % n)).collect(),
         can_start: (0..n).map(|j| free || tags.can_start(j)).collect(),

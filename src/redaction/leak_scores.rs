@@ -62,7 +62,8 @@ pub(crate) fn entity_scores(
     labels: &[Option<usize>],
     probabilities: ArrayView2<f32>,
 ) -> Vec<EntityScores> {
-    let spans = corpus.spans(sentence).into_iter().filter(|span| corpus.settles(sentence, span));
+    let spans =
+        corpus.all_spans(sentence).into_iter().filter(|span| corpus.settles(sentence, span));
     let scores = spans.filter_map(|span| {
         let label = labels[span.label]?;
         let rows = (span.start..span.end).map(|t| probabilities.row(t));

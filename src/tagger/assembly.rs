@@ -4,15 +4,16 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::constraints::Label;
-use super::decode::{Decoded, Scored};
+use super::decode::Decoded;
 use super::input::TagOptions;
+use super::level::Scored;
 use super::nbest::best_choices;
 use super::output::{Entity, Hidden, Reading, Tagged, Token};
 use super::selection::Selection;
 use super::sentences::ConstrainedSentence;
 use crate::corpus::Sentence;
 use crate::redaction::{Evidence, TypedBytes};
-use crate::tags::{Span, TagSet, Task};
+use crate::tags::{Span, TagSet, Task, outermost};
 use crate::text::Alignment;
 
 /// Puts the decoded fragments of the sentences of one input together.
@@ -45,7 +46,11 @@ impl<'b> AlignedPath<'b> {
         for scored in &mut spans {
             *scored = widened(*scored, &alignment);
         }
-        spans.dedup_by(|(span, _), (before, _)| span.start < before.end);
+        if set.nesting().is_flat() {
+            spans.dedup_by(|(span, _), (before, _)| span.start < before.end);
+        } else if !alignment.is_identity() {
+            spans = set.nesting().merge(spans, |_| true);
+        }
         Self { sentence, alignment, spans }
     }
 
@@ -80,6 +85,7 @@ impl<'a> Assembly<'a> {
             range,
             label,
         });
+        let sent = best.iter().zip(&self.decoded).filter(|(_, own)| own[0].is_from_fallback);
         Tagged {
             text: self.text,
             entities,
@@ -88,6 +94,7 @@ impl<'a> Assembly<'a> {
             tokens: if wants_tokens { self.tokens(&best, options.min_score) } else { Vec::new() },
             entropy: options.entropy.then(entropy),
             token_count: best.iter().map(AlignedPath::token_count).sum(),
+            fallback_tokens: sent.map(|(path, _)| path.token_count()).sum(),
         }
     }
 
@@ -173,9 +180,7 @@ impl<'a> Assembly<'a> {
         let mut code_points = CodePoints::new(self.text);
         let mut tokens = Vec::new();
         for (sentence, (path, fragments)) in paths.iter().zip(&self.decoded).enumerate() {
-            let marginals =
-                fragments.iter().flat_map(|fragment| fragment.marginals.chunks(self.set.len()));
-            let marginals: Vec<&[f32]> = marginals.collect();
+            let marginals = Vec::from_iter(fragments.iter().flat_map(|own| own.marginals.rows()));
             for (t, tag) in self.tags(path, fragments, min_score).into_iter().enumerate() {
                 let range = path.bytes(t..t + 1);
                 let first_part = path.alignment.to_model(t..t + 1).start;
@@ -185,7 +190,10 @@ impl<'a> Assembly<'a> {
                     chars: code_points.range(&range),
                     range,
                     sentence,
-                    marginals: marginals.get(first_part).copied().unwrap_or_default().to_vec(),
+                    marginals: marginals
+                        .get(first_part)
+                        .map(|row| row.to_vec())
+                        .unwrap_or_default(),
                 });
             }
         }
@@ -198,14 +206,13 @@ impl<'a> Assembly<'a> {
             path.spans.iter().partition(|(span, score)| {
                 *score >= min_score && self.selection.keeps(&self.set.types()[span.label])
             });
-        let are_own = kept.iter().all(|(span, _)| self.set.has_tags_for(span.label));
         // The model's own tags may break their scheme, which its spans would hide.
-        if let ([whole], [], true) =
-            (fragments, &dropped[..], are_own && path.alignment.is_identity())
+        if let ([whole], [], true) = (fragments, &dropped[..], path.alignment.is_identity())
+            && !whole.path.is_empty()
         {
             return self.set.spell(&whole.path);
         }
-        let kept: Vec<Span> = kept.into_iter().map(|(span, _)| span).collect();
+        let kept = outermost(&Vec::from_iter(kept.into_iter().map(|(span, _)| span)));
         let mut tags = self.set.spell_spans(&kept, path.token_count());
         if self.set.task() != Task::Spans {
             for (span, _) in dropped {

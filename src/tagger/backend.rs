@@ -22,7 +22,8 @@ use crate::transformer::LayerRunner;
 /// A model's network, made ready on a device.
 pub(crate) struct InferenceBackend {
     spec: Arc<ModelSpec>,
-    backend: Backend,
+    /// One for each member of the ensemble.
+    networks: Vec<Backend>,
     /// The transformer's layers, if there is one and the device is a GPU.
     gpu_encoder: Option<GpuEncoder>,
 }
@@ -34,20 +35,36 @@ enum Backend {
 
 thread_local!(static WORKSPACE: RefCell<Workspace<f32>> = RefCell::default());
 
+impl Backend {
+    fn emissions(&self, batch: &Batch) -> Result<Array2<f32>> {
+        match self {
+            Self::Cpu(network) => Ok(WORKSPACE
+                .with_borrow_mut(|workspace| network.forward(batch, None, workspace).to_owned())),
+            Self::Gpu(network) => network.emissions(batch),
+        }
+    }
+}
+
 impl InferenceBackend {
     pub(crate) fn new(model: &Model, device: Device) -> Result<Self> {
-        let architecture = &model.spec.architecture;
-        let backend = match device {
-            Device::Cpu => Backend::Cpu(model.tagging_network().into()),
-            gpu => Backend::Gpu(GpuNetwork::on(gpu, architecture, &model.float_weights())?.into()),
+        let of_member = |member| {
+            if device == Device::Cpu {
+                return Ok(Backend::Cpu(model.tagging_network(member).into()));
+            }
+            let weights = model.float_weights().of_member(member);
+            Ok(Backend::Gpu(
+                GpuNetwork::on(device, &model.spec.architecture.member(), &weights)?.into(),
+            ))
         };
+        let networks =
+            (0..model.spec.architecture.members).map(of_member).collect::<Result<_>>()?;
         let gpu_encoder = match &model.spec.features.transformer {
             Some(transformer) if device != Device::Cpu => {
                 Some(GpuEncoder::on(device, &transformer.encoder)?)
             }
             _ => None,
         };
-        Ok(Self { spec: Arc::clone(&model.spec), backend, gpu_encoder })
+        Ok(Self { spec: Arc::clone(&model.spec), networks, gpu_encoder })
     }
 
     pub(crate) fn has_transformer(&self) -> bool {
@@ -83,16 +100,16 @@ impl InferenceBackend {
 
     /// A row of tag scores for each packed row, computed on the calling thread.
     pub(crate) fn batch_emissions(&self, batch: &Batch) -> Result<Array2<f32>> {
-        match &self.backend {
-            Backend::Cpu(network) => Ok(WORKSPACE
-                .with_borrow_mut(|workspace| network.forward(batch, None, workspace).to_owned())),
-            Backend::Gpu(network) => network.emissions(batch),
+        let mut sum = self.networks[0].emissions(batch)?;
+        for network in &self.networks[1..] {
+            sum += &network.emissions(batch)?;
         }
+        Ok(if self.networks.len() == 1 { sum } else { sum / self.networks.len() as f32 })
     }
 
     /// Groups sentences of like length into batches, the longest first.
     pub(crate) fn batches(&self, lengths: &[usize]) -> Vec<Vec<usize>> {
-        let (sentences, tokens) = match self.backend {
+        let (sentences, tokens) = match self.networks[0] {
             Backend::Cpu(_) => (24, 8192),
             Backend::Gpu(_) => (1024, 32_768),
         };

@@ -6,9 +6,10 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2};
 
 use super::assembly::widened;
-use super::decode::{Decoder, Scored};
+use super::decode::Decoder;
 use super::fragments::Fragment;
-use super::input::Input;
+use super::input::{Input, TagOptions};
+use super::level::Scored;
 use super::masks;
 use super::recall::{Recall, bonus_by_tag};
 use super::sentences::{self, ConstrainedSentence};
@@ -34,7 +35,7 @@ impl WordBoundaries {
 }
 
 /// A labelled sentence beside what the model finds in it. Spans count the tokens of the corpus.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Comparison {
     /// Minus the log probability of the gold tags, at the model's temperature.
     pub loss: f64,
@@ -46,16 +47,21 @@ pub(super) struct Comparison {
     pub misaligned: Vec<Scored>,
     /// The true bytes of each of those in the text of the sentence.
     pub misaligned_bytes: Vec<Range<usize>>,
+    /// That of the tagger's own model, if it has a fallback.
+    entropy: f64,
+    /// Whether the predictions are the fallback's.
+    pub is_from_fallback: bool,
 }
 
 /// The gold of a sentence, in the model's tokens.
 struct GoldSentence<'a> {
-    tags: Gold,
+    /// For each level.
+    tags: Vec<Gold>,
     spans: Vec<Span>,
     /// The model's type, if it has one, for each type of the corpus.
     labels: &'a [Option<usize>],
-    /// For each of the model's types, whether it was dropped from the gold in reading.
-    left_out: &'a [bool],
+    /// For each of the model's types, whether the gold leaves it out.
+    left_out: Cow<'a, [bool]>,
 }
 
 impl Tagger {
@@ -65,7 +71,9 @@ impl Tagger {
         corpus: &Corpus,
         boundaries: WordBoundaries,
     ) -> Result<Vec<Comparison>> {
-        Ok(self.compare_by(corpus, boundaries, &[self.decoder()])?.remove(0))
+        Ok(self
+            .compare_by(corpus, boundaries, &[self.decoder()], self.fallback.is_some())?
+            .remove(0))
     }
 
     /// For each of these recall bonuses, a comparison for each sentence. The network runs once.
@@ -76,19 +84,21 @@ impl Tagger {
     ) -> Result<Vec<Vec<Comparison>>> {
         let model = self.model();
         let by_type = |&bonus: &f32| Recall::all(bonus).by_type(model.tag_set());
-        let by_tag = |bonus: &f32| Ok(bonus_by_tag(&by_type(bonus)?, model));
+        let by_tag =
+            |bonus: &f32| Ok(bonus_by_tag(&by_type(bonus)?, model.tag_set(), model.temperature()));
         let bonuses = bonuses.iter().map(by_tag).collect::<Result<Vec<_>>>()?;
         let decoders =
             bonuses.iter().map(|bonus| Decoder { recall_bonus: Some(bonus), ..self.decoder() });
-        self.compare_by(corpus, WordBoundaries::Hidden, &decoders.collect::<Vec<_>>())
+        self.compare_by(corpus, WordBoundaries::Hidden, &decoders.collect::<Vec<_>>(), false)
     }
 
-    /// By decoder, and then by sentence.
+    /// By decoder, and then by sentence. Only the first decoder ever `falls_back`.
     fn compare_by(
         &self,
         corpus: &Corpus,
         boundaries: WordBoundaries,
         decoders: &[Decoder],
+        falls_back: bool,
     ) -> Result<Vec<Vec<Comparison>>> {
         let model = self.model();
         let set = model.tag_set();
@@ -100,8 +110,13 @@ impl Tagger {
             set.task() == Task::Spans && (corpus.leaves_out(kind) || !self.selection.keeps(kind))
         };
         let left_out = Vec::from_iter(self.types().iter().map(is_left_out));
-        let min_score = self.selection.min_score;
-        let is_kept = |&(span, score): &Scored| score >= min_score && !left_out[span.label];
+        let left_out_in = |sentence: &Sentence| match corpus.open_types(sentence) {
+            [] => Cow::Borrowed(&left_out[..]),
+            _ => {
+                let is_unscored = |kind| is_left_out(kind) || corpus.leaves_open(sentence, kind);
+                self.types().iter().map(is_unscored).collect()
+            }
+        };
         let mut sentences = Vec::with_capacity(corpus.sentences().len());
         let mut gold = Vec::with_capacity(corpus.sentences().len());
         for (original, own) in corpus.sentences().iter().zip(split.sentences()) {
@@ -118,41 +133,45 @@ impl Tagger {
                 }
             });
             gold.push(GoldSentence {
-                tags: encoder.gold(own),
+                tags: encoder.levels(own),
                 spans: split.all_spans(own),
                 labels: &labels,
-                left_out: &left_out,
+                left_out: left_out_in(original),
             });
         }
 
-        let fragments =
-            self.map_fragments(&Vec::from_iter(&sentences), |fragment, emissions, workspace| {
-                let compare = |decoder: &Decoder| {
-                    compare_fragment(
-                        decoder,
-                        fragment,
-                        emissions.view(),
-                        &gold[fragment.index],
-                        workspace,
-                    )
-                };
-                decoders.iter().map(compare).collect::<Result<Vec<_>>>()
-            })?;
-        let mut by_decoder: Vec<Vec<Comparison>> = decoders.iter().map(|_| Vec::new()).collect();
-        for (sentence, fragments) in sentences.iter().zip(fragments) {
-            let mut wholes: Vec<_> = decoders.iter().map(|_| Comparison::default()).collect();
+        let all = Vec::from_iter(&sentences);
+        let fragments = self.map_fragments(&all, |fragment, emissions, workspace| {
+            let (emissions, gold) = (emissions.view(), &gold[fragment.index]);
+            let compare = |decoder| {
+                compare_fragment(decoder, fragment, emissions, gold, falls_back, workspace)
+            };
+            decoders.iter().map(compare).collect::<Result<Vec<_>>>()
+        })?;
+        let mut by_decoder = vec![vec![Comparison::default(); all.len()]; decoders.len()];
+        for (i, fragments) in fragments.into_iter().enumerate() {
             for fragment in fragments {
-                for (whole, part) in wholes.iter_mut().zip(fragment?) {
-                    whole.loss += part.loss;
-                    whole.gold.extend(part.gold);
-                    whole.predicted.extend(part.predicted.into_iter().filter(is_kept));
-                }
-            }
-            for (comparisons, whole) in by_decoder.iter_mut().zip(wholes) {
-                comparisons.push(whole.in_corpus_tokens(sentence, set.labels_words()));
+                by_decoder.iter_mut().zip(fragment?).for_each(|(own, part)| own[i].append(part));
             }
         }
-        Ok(by_decoder)
+        if let Some(own) = by_decoder.first_mut().filter(|_| falls_back) {
+            let entropies = own.iter().map(|comparison| comparison.entropy);
+            for (i, slow) in self.fall_back(&all, entropies, &TagOptions::default())? {
+                (own[i].predicted, own[i].is_from_fallback) = (slow?.spans, true);
+            }
+        }
+
+        let finish = |(i, mut whole): (usize, Comparison)| {
+            let min_score = self.selection.min_score;
+            whole
+                .predicted
+                .retain(|(span, score)| *score >= min_score && !gold[i].left_out[span.label]);
+            whole.in_corpus_tokens(&sentences[i], set.labels_words())
+        };
+        Ok(by_decoder
+            .into_iter()
+            .map(|own| own.into_iter().enumerate().map(finish).collect())
+            .collect())
     }
 
     /// The model's `tokens` of a labelled sentence, with the rules' matches and the masks that
@@ -175,6 +194,14 @@ impl Tagger {
 }
 
 impl Comparison {
+    /// Adds that of the next fragment.
+    fn append(&mut self, next: Self) {
+        self.loss += next.loss;
+        self.entropy += next.entropy;
+        self.gold.extend(next.gold);
+        self.predicted.extend(next.predicted);
+    }
+
     /// From spans of the model's tokens. If they are `labels`, each must be one token of the corpus.
     fn in_corpus_tokens(self, sentence: &ConstrainedSentence, labels: bool) -> Self {
         let alignment = &sentence.alignment;
@@ -182,7 +209,7 @@ impl Comparison {
             return self;
         }
         let gold = self.gold.iter().map(|&scored| widened(scored, alignment)).collect();
-        let mut comparison = Self { loss: self.loss, gold, ..Self::default() };
+        let mut comparison = Self { gold, predicted: Vec::new(), ..self };
         for (span, score) in self.predicted {
             let (wide, _) = widened((span, score), alignment);
             let is_aligned = alignment.is_edge(span.start) && alignment.is_edge(span.end);
@@ -202,58 +229,70 @@ fn compare_fragment(
     fragment: &Fragment,
     unmasked: ArrayView2<f32>,
     gold: &GoldSentence,
+    with_entropy: bool,
     workspace: &mut Workspace<f32>,
 ) -> Result<Comparison> {
-    let prepared = decoder.prepared;
-    let temperature = prepared.model.temperature();
-    let mut emissions = unmasked.to_owned();
-    let path = decoder.best_path(fragment, &mut emissions.view_mut(), workspace)?;
-    emissions /= temperature;
-
-    let allowed = allowed_tags(fragment, gold, prepared.model.tag_set());
-    let loss_of = |emissions: &Array2<f32>| {
-        let allowed = SentenceRows::new(allowed.view());
-        let workspace = &mut LossWorkspace::default();
-        prepared.tempered_crf.sentence_loss(Emissions::new(emissions.view()), allowed, workspace)
-    };
-    let mut loss = loss_of(&emissions);
-    if !loss.is_finite() {
-        // Gold tags override the masks and the rules that they break.
-        loss = loss_of(&(&unmasked / temperature));
-    }
-
-    let posterior = prepared.tempered_crf.posterior(Emissions::new(emissions.view()), workspace);
+    let model = &decoder.prepared.model;
     let Range { start: first, end } = fragment.tokens;
-    let predicted = decoder.scored_spans(fragment, &posterior, &path);
-    let probability = |span: Span| match gold.labels[span.label].filter(|_| span.end <= end) {
-        None => 0.0,
-        Some(label) if !decoder.set.has_tags_for(label) => {
-            f64::from(predicted.contains(&(Span { label, ..span }, 1.0)))
-        }
-        Some(label) => {
-            let local = Span { start: span.start - first, end: span.end - first, label };
-            prepared.span_tags.probability(decoder.set, &posterior, local)
-        }
-    };
     let later = &gold.spans[gold.spans.partition_point(|span| span.start < first)..];
     let within = later.iter().take_while(|span| span.start < end);
-    let scored_gold = within.map(|&span| (span, probability(span))).collect();
-    Ok(Comparison { loss: loss.max(0.0), gold: scored_gold, predicted, ..Comparison::default() })
+    let mut whole =
+        Comparison { gold: within.map(|&span| (span, 0.0)).collect(), ..<_>::default() };
+    let as_found = |span: Span| Some(Span { label: gold.labels[span.label]?, ..span });
+
+    let (mut tags, mut emissions) = (gold.tags.iter(), unmasked.to_owned());
+    let found = decoder.map_levels(
+        fragment,
+        emissions.view_mut(),
+        workspace,
+        |level, mut own, memory| {
+            let unmasked = &own / model.temperature();
+            let path = level.best_path(&mut own, memory)?;
+            own /= model.temperature();
+
+            let tags = tags.next().expect("each level has its gold");
+            let allowed = allowed_tags(fragment, tags, &gold.left_out, model.tag_set());
+            let loss_of = |emissions: ArrayView2<f32>| {
+                let (allowed, memory) =
+                    (SentenceRows::new(allowed.view()), &mut LossWorkspace::default());
+                level.tempered_crf.sentence_loss(Emissions::new(emissions), allowed, memory)
+            };
+            // Gold tags override the masks and the rules that they break.
+            let loss = Some(loss_of(own.view())).filter(|loss| loss.is_finite());
+            whole.loss += loss.unwrap_or_else(|| loss_of(unmasked.view())).max(0.0);
+
+            let posterior = level.tempered_crf.posterior(Emissions::new(own.view()), memory);
+            whole.entropy += if with_entropy { posterior.entropy().max(0.0) } else { 0.0 };
+            for (span, highest) in whole.gold.iter_mut().filter(|(span, _)| span.end <= end) {
+                *highest = as_found(*span)
+                    .map_or(0.0, |own| level.probability(&posterior, own).max(*highest));
+            }
+            Ok(level.found(&posterior, &path))
+        },
+    )?;
+
+    whole.predicted = decoder.joined(fragment, found);
+    for (span, probability) in &mut whole.gold {
+        if let Some(own) = as_found(*span).filter(|own| !decoder.set.has_tags_for(own.label)) {
+            *probability = f64::from(whole.predicted.contains(&(own, 1.0)));
+        }
+    }
+    Ok(whole)
 }
 
 /// Which tags the gold allows each token of the fragment.
-fn allowed_tags(fragment: &Fragment, gold: &GoldSentence, set: &TagSet) -> Array2<bool> {
+fn allowed_tags(fragment: &Fragment, gold: &Gold, left_out: &[bool], set: &TagSet) -> Array2<bool> {
     let Range { start, end } = fragment.tokens;
     let is_left_out =
-        |id: &usize| set.tags()[*id] != Tag::OUTSIDE && gold.left_out[set.tags()[*id].label];
+        |id: &usize| set.tags()[*id] != Tag::OUTSIDE && left_out[set.tags()[*id].label];
     let left_out = Vec::from_iter((0..set.len()).filter(is_left_out));
     let mut allowed = Array2::from_elem((end - start, set.len()), false);
     for (mut row, t) in allowed.rows_mut().into_iter().zip(start..end) {
         // A cut in a very long sentence may fall within a gold span, so the tokens at it are free.
-        if (t == start && t > 0) || (t + 1 == end && end < gold.tags.len()) {
+        if (t == start && t > 0) || (t + 1 == end && end < gold.len()) {
             row.fill(true);
         }
-        for id in gold.tags.allowed(t) {
+        for id in gold.allowed(t) {
             row[id as usize] = true;
             if set.tags()[id as usize] == Tag::OUTSIDE {
                 left_out.iter().for_each(|&id| row[id] = true);

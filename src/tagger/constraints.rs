@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayViewMut1, ArrayViewMut2};
 
-use crate::tags::{Role, Tag, TagSet, Task};
+use crate::tags::{Role, Span, Tag, TagSet, Task};
 use crate::wording::excerpt;
 
 /// The most tokens that are decoded together, and so the longest span that can be asked for.
@@ -23,6 +23,11 @@ pub(super) struct Constraint {
 impl Constraint {
     pub fn is_span(&self) -> bool {
         matches!(self.label, Label::Span(_) | Label::AnyWord)
+    }
+
+    pub fn forced_span(&self) -> Option<Span> {
+        let (Label::Span(label), None) = (self.label, self.weight) else { return None };
+        Some(Span { start: self.tokens.start, end: self.tokens.end, label })
     }
 }
 

@@ -21,7 +21,7 @@ const HEADINGS: [&[&str]; 3] = [
 ];
 
 /// If it `may_add_labels`, a label that `set` lacks is taken only where it can be nothing else.
-pub(super) fn read(
+pub(crate) fn read(
     mut lines: Lines,
     name: &str,
     set: &TagSet,

@@ -42,6 +42,8 @@ pub struct Evaluation<'a> {
     pub errors: ErrorCounts,
     /// Of the sentences with a mistake, the 50 with the highest loss, worst first.
     pub mistakes: Vec<Review<'a>>,
+    /// The share of the tokens that went to the [fallback](Tagger::with_fallback), if there is one.
+    pub fallback_share: Option<f64>,
     /// Messages for the user, such as about types that training never saw.
     pub warnings: Vec<Message>,
     blocks: BlockCounts,
@@ -160,7 +162,7 @@ impl Tagger {
     }
 
     /// The precision-recall curve: the scores and the mistakes that each of these bonuses would
-    /// give as [`Recall::all`](crate::Recall::all). The network runs only once.
+    /// give as [`Recall::all`](crate::Recall::all). The network runs only once, and a fallback not at all.
     ///
     /// # Errors
     ///
@@ -242,6 +244,10 @@ impl Tagger {
         let review = |i: usize| self.review(corpus, i, &comparisons[i], &outcomes[i]);
         let mistakes = wrong.take(MISTAKES).map(review).collect();
 
+        let sent =
+            comparisons.iter().zip(corpus.sentences()).filter(|(own, _)| own.is_from_fallback);
+        let sent: usize = sent.map(|(_, sentence)| sentence.len()).sum();
+        let tokens = corpus.token_count().max(1) as f64;
         let warnings = [
             scores.warning().map(|warning| format!("{}: {warning}", corpus.name())),
             self.matcher.set.unseen_warning(corpus),
@@ -251,11 +257,12 @@ impl Tagger {
             scores,
             intervals: self.threads.run(|| blocks.intervals()),
             raw_text: self.raw_text_score(corpus, &found.in_raw_text),
-            loss: total_loss / corpus.token_count().max(1) as f64,
+            loss: total_loss / tokens,
             calibration: analysis.calibration,
             confusion: analysis.confusion,
             errors: analysis.errors,
             mistakes,
+            fallback_share: self.fallback.as_ref().map(|_| sent as f64 / tokens),
             warnings: warnings.into_iter().flatten().map(Message::from).collect(),
             blocks,
         }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ndarray::{Array2, ArrayViewMut2, s};
 
-use super::constraints::{FRAGMENT_TOKENS, span_across};
+use super::constraints::{Constraint, FRAGMENT_TOKENS, span_across, touching};
 use super::prepared::PreparedModel;
 use super::sentences::ConstrainedSentence;
 use crate::control::{Control, Event};
@@ -17,7 +17,7 @@ use crate::crf::{Emissions, Workspace};
 use crate::error::{Error, Result};
 use crate::features::TokenVectors;
 use crate::math::Packing;
-use crate::tags::Role;
+use crate::tags::{Role, Span};
 use crate::text::Mask;
 use crate::threads::Threads;
 
@@ -32,6 +32,20 @@ pub(super) struct Fragment<'a> {
 }
 
 impl Fragment<'_> {
+    /// Those of its sentence that bear on it, and then the pins within them.
+    pub fn constraints(&self) -> impl Iterator<Item = &Constraint> {
+        let inner = self.sentence.inner_pins.iter();
+        let inner = inner.filter(|pin| self.tokens.contains(&pin.tokens.start));
+        touching(&self.sentence.constraints, &self.tokens).iter().chain(inner)
+    }
+
+    /// The gap fillers that lie within it.
+    pub fn fillers(&self) -> impl Iterator<Item = Span> {
+        let all = &self.sentence.fillers;
+        let later = &all[all.partition_point(|span| span.start < self.tokens.start)..];
+        later.iter().copied().take_while(|span| span.end <= self.tokens.end)
+    }
+
     /// The tokens that the network sees.
     fn window(&self) -> Range<usize> {
         let Range { start, end } = self.tokens;
@@ -149,10 +163,12 @@ impl<'a> FragmentReader<'a> {
         }
         let probe = start + FRAGMENT_TOKENS - 2 * CONTEXT..start + FRAGMENT_TOKENS;
         let (_, emissions) = self.emissions(&[(index, probe.clone())])?;
-        let emissions = Emissions::new(emissions.view());
-        let best = self.prepared.crf.viterbi(emissions, &mut Workspace::default());
+        let PreparedModel { model, crfs, .. } = self.prepared;
+        let outermost = model.levels() - 1;
+        let emissions = Emissions::new(model.head().of_level(emissions.view(), outermost));
+        let best = crfs.plain[outermost].viterbi(emissions, &mut Workspace::default());
         let path = best.map_or_else(Vec::new, |best| best.tags);
-        let tags = self.prepared.model.tag_set().tags();
+        let tags = model.tag_set().tags();
         // A cut is best with no span at all beside it, and then near the middle of the probe.
         let cost = |&t: &usize| {
             let [before, after] = [t - 1, t].map(|t| tags[path[t] as usize]);

@@ -10,7 +10,6 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::constraints::{Constraint, forbid, span_across, touching};
 use crate::corpus::Sentence;
-use crate::crf::{CrfParams, Emissions, Workspace};
 use crate::model::Model;
 use crate::tags::{Role, Scheme, Tag, TagSet};
 use crate::text::{Alignment, Mask};
@@ -92,22 +91,6 @@ pub(super) fn apply(
             Mask::Outside => forbid(emissions.row_mut(row), |id| role(id) != Role::Outside),
         }
     }
-}
-
-/// The best path through a sentence in the model's own tokens, with its masks put on `emissions`.
-pub(crate) fn masked_path(
-    model: &Model,
-    crf: &CrfParams<f32>,
-    sentence: &Sentence,
-    mut emissions: ArrayViewMut2<f32>,
-    workspace: &mut Workspace<f32>,
-) -> Option<Vec<u32>> {
-    let set = model.tag_set();
-    let masks = find(sentence, &Alignment::default(), model, set.labels_words());
-    apply(&masks, set, 0, &mut emissions);
-    best_path(&masks, set, 0, &mut emissions, |emissions| {
-        crf.viterbi(Emissions::new(emissions), workspace).map(|best| best.tags)
-    })
 }
 
 /// What `viterbi` finds in the emissions of the tokens from `first` on, once that breaks no mask.

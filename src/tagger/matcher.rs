@@ -10,9 +10,10 @@ use rustc_hash::FxHashMap;
 use super::constraints::{Constraint, FRAGMENT_TOKENS, Label};
 use super::pattern::Pattern;
 use super::phrase_table::{FoldedTokens, PhraseLabel, PhraseTable};
+use crate::corpus::Sentence;
 use crate::error::Error;
-use crate::model::{Entry, Matches, Model, Rule};
-use crate::tags::{MAX_TAGS, TagSet, Task};
+use crate::model::{Entry, Matches, Rule};
+use crate::tags::{MAX_TAGS, Span, TagSet, Task};
 use crate::text::{Simplified, TextRules, is_gap};
 use crate::wording::excerpt;
 
@@ -22,12 +23,13 @@ const MAX_WEIGHT: f32 = 10_000.0;
 const MAX_PATTERNS: usize = 256;
 
 /// The rules of a model.
-pub(super) struct Matcher {
+pub(crate) struct Matcher {
     /// The model's tags, with the labels that only the rules have as more types.
     pub set: TagSet,
     /// Each pair has the phrases that must have their case, and those that may have any.
     forced: [PhraseTable; 2],
     weighted: [PhraseTable; 2],
+    gap_filling: [PhraseTable; 2],
     /// The later rules first.
     patterns: Vec<(Pattern, Label)>,
     /// They say which spellings of a phrase match.
@@ -35,13 +37,13 @@ pub(super) struct Matcher {
 }
 
 /// The model's tags, with the labels that only these rules have as more types.
-pub(super) fn tag_set_with(model: &Model, rules: &[Rule]) -> Result<TagSet, Error> {
-    let mut set = model.tag_set().clone();
+pub(super) fn tag_set_with(own: &TagSet, rules: &[Rule]) -> Result<TagSet, Error> {
+    let mut set = own.clone();
     for label in rules.iter().flat_map(Rule::labels) {
         let is_name =
             !label.is_empty() && !label.contains(|c: char| c.is_whitespace() || is_gap(c));
         if is_name && set.task() == Task::Spans && Label::find(label, &set).is_none() {
-            if set.types().len() - model.types().len() == MAX_TAGS {
+            if set.types().len() - own.types().len() == MAX_TAGS {
                 return Err(Error::input(format!(
                     "the rules have more than {MAX_TAGS} labels of their own, such as {}; does \
                      each line have the phrase first?",
@@ -56,9 +58,9 @@ pub(super) fn tag_set_with(model: &Model, rules: &[Rule]) -> Result<TagSet, Erro
 
 impl Matcher {
     /// Where two rules have the same phrase, the later one counts. Each label must be in `set`.
-    pub fn new(model: &Model, set: TagSet) -> Result<Self, Error> {
-        let simplifies = model.text_rules().simplifies() && !model.rules().is_empty();
-        let mut text_rules = model.text_rules().clone();
+    pub fn new(rules: &[Rule], text_rules: &TextRules, set: TagSet) -> Result<Self, Error> {
+        let simplifies = text_rules.simplifies() && !rules.is_empty();
+        let mut text_rules = text_rules.clone();
         // All of the table, as a dictionary is mostly for what training never saw.
         text_rules.simplified_forms =
             if simplifies { Simplified::all() } else { Simplified::default() };
@@ -68,11 +70,12 @@ impl Matcher {
             set,
             forced: Default::default(),
             weighted: Default::default(),
+            gap_filling: Default::default(),
             patterns: Vec::new(),
             text_rules,
         };
         let mut phrase = FoldedTokens::default();
-        for (number, rule) in model.rules().iter().enumerate().rev() {
+        for (number, rule) in rules.iter().enumerate().rev() {
             match &rule.matches {
                 Matches::Pattern { label, regex } => {
                     let refuse =
@@ -81,7 +84,7 @@ impl Matcher {
                 }
                 Matches::Dictionary { name, entries } => {
                     for entry in entries.iter() {
-                        let added = matcher.add_entry(entry, number, model, &mut phrase);
+                        let added = matcher.add_entry(entry, number, rule, &mut phrase);
                         added.map_err(|fault| {
                             let message = format!("the entry {} {fault}", excerpt(&entry.phrase));
                             match entry.line {
@@ -97,7 +100,8 @@ impl Matcher {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.patterns.is_empty() && self.forced.iter().chain(&self.weighted).all(|t| t.is_empty())
+        let mut tables = self.forced.iter().chain(&self.weighted).chain(&self.gap_filling);
+        self.patterns.is_empty() && tables.all(PhraseTable::is_empty)
     }
 
     fn add_pattern(&mut self, label: &str, regex: &str, ignores_case: bool) -> Result<(), String> {
@@ -113,15 +117,15 @@ impl Matcher {
     fn add_entry(
         &mut self,
         entry: &Entry,
-        rule: usize,
-        model: &Model,
+        number: usize,
+        rule: &Rule,
         phrase: &mut FoldedTokens,
     ) -> Result<(), String> {
         let set = &self.set;
         let label = Label::named(entry.label.trim(), set)?;
-        let new = PhraseLabel { label, weight: entry.weight, rule: rule as u32 };
+        let new = PhraseLabel { label, weight: entry.weight, rule: number as u32 };
         let text = entry.phrase.trim();
-        let tokens = model.text_rules().tokens(text);
+        let tokens = self.text_rules.tokens(text);
         if !(1..=FRAGMENT_TOKENS).contains(&tokens.len()) {
             return Err(format!("must have from 1 to {FRAGMENT_TOKENS} tokens"));
         }
@@ -132,15 +136,19 @@ impl Matcher {
             return Err(format!("cannot have a weight, as the model lacks {:?}", label.name(set)));
         }
 
-        let ignores_case = model.rules()[rule].ignores_case;
+        let ignores_case = rule.ignores_case;
         phrase.set(text, &tokens, &self.text_rules, ignores_case);
-        let tables = if new.weight.is_some() { &mut self.weighted } else { &mut self.forced };
+        let tables = match new.weight {
+            _ if rule.fills_gaps => &mut self.gap_filling,
+            Some(_) => &mut self.weighted,
+            None => &mut self.forced,
+        };
         let table = &mut tables[usize::from(ignores_case)];
         let is_rival = |other: &PhraseLabel| new.weight.is_none() || other.label == new.label;
         let rival = table.labels(phrase).find(is_rival);
         match rival {
             None => table.insert(phrase, new),
-            Some(other) if other == new || other.rule > new.rule => Ok(()),
+            Some(other) if other == new || other.rule > new.rule || rule.fills_gaps => Ok(()),
             // A bare word, and the same word with its label, agree.
             Some(PhraseLabel { label: Label::AnyWord, weight: None, .. }) => {
                 table.insert(phrase, new)
@@ -160,47 +168,81 @@ impl Matcher {
     /// Adds its matches among the tokens that `constraints` leave free, and keeps them in order.
     /// Forced phrases and patterns go before weighted phrases, then the leftmost, and then the
     /// longest. A match starts and ends only where `is_edge`.
-    pub fn add_matches(
+    pub(super) fn add_matches(
         &self,
         text: &str,
         tokens: &[Range<usize>],
         is_edge: impl Fn(usize) -> bool,
         constraints: &mut Vec<Constraint>,
     ) {
-        let folded = [false, true].map(|ignores_case| {
-            let mut folded = FoldedTokens::default();
-            let case = usize::from(ignores_case);
-            if !(self.forced[case].is_empty() && self.weighted[case].is_empty()) {
-                folded.set(text, tokens, &self.text_rules, ignores_case);
-            }
-            folded
-        });
         let by_pattern = self.pattern_matches(text, tokens, &is_edge);
         for (tables, by_pattern) in [(&self.forced, by_pattern), (&self.weighted, <_>::default())] {
-            let longest = |free: Range<usize>| {
-                let phrases = tables.iter().zip(&folded).filter(|(table, _)| !table.is_empty());
-                let phrases = phrases.filter_map(|(t, text)| t.find(text, free.clone(), &is_edge));
-                let phrase = phrases.max_by_key(|(end, labels)| (*end, labels[0].rule));
-                // A pin may have taken the end of a pattern's match.
-                let pattern = by_pattern.get(&free.start).map(|&(end, label)| {
-                    (end.min(free.end), vec![PhraseLabel { label, weight: None, rule: 0 }])
-                });
-                // Of two that tie, this gives the last.
-                pattern.into_iter().chain(phrase).max_by_key(|(end, _)| *end)
-            };
-            let mut matches = Vec::new();
-            for Range { mut start, end: free_end } in free_ranges(constraints, tokens.len()) {
-                while start < free_end {
-                    let (end, labels) = longest(start..free_end).unwrap_or((start + 1, Vec::new()));
-                    for PhraseLabel { label, weight, .. } in labels {
-                        matches.push(Constraint { tokens: start..end, label, weight });
-                    }
-                    start = end;
-                }
-            }
-            constraints.append(&mut matches);
+            let free = free_ranges(constraints, tokens.len());
+            constraints.extend(self.matches(tables, &by_pattern, (text, tokens), &is_edge, free));
             constraints.sort_by_key(|constraint| constraint.tokens.start);
         }
+    }
+
+    /// The matches of the phrases that fill gaps, among the tokens that no forced constraint has.
+    pub(super) fn fillers(
+        &self,
+        text: &str,
+        tokens: &[Range<usize>],
+        is_edge: impl Fn(usize) -> bool,
+        constraints: &[Constraint],
+    ) -> Vec<Span> {
+        let forced = Vec::from_iter(constraints.iter().filter(|own| own.weight.is_none()).cloned());
+        let free = free_ranges(&forced, tokens.len());
+        let found = self.matches(&self.gap_filling, &<_>::default(), (text, tokens), is_edge, free);
+        found.iter().filter_map(Constraint::forced_span).collect()
+    }
+
+    /// The same for a sentence in the model's own tokens.
+    pub fn fillers_in(&self, sentence: &Sentence) -> Vec<Span> {
+        let tokens = Vec::from_iter((0..sentence.len()).map(|t| sentence.range(t)));
+        self.fillers(sentence.text(), &tokens, |_| true, &[])
+    }
+
+    /// The leftmost and longest matches of these tables and patterns, within the `free` tokens.
+    fn matches(
+        &self,
+        tables: &[PhraseTable; 2],
+        by_pattern: &FxHashMap<usize, (usize, Label)>,
+        (text, tokens): (&str, &[Range<usize>]),
+        is_edge: impl Fn(usize) -> bool,
+        free: Vec<Range<usize>>,
+    ) -> Vec<Constraint> {
+        let in_use = tables.iter().zip([false, true]).filter(|(table, _)| !table.is_empty());
+        let in_use = Vec::from_iter(in_use.map(|(table, ignores_case)| {
+            let mut folded = FoldedTokens::default();
+            folded.set(text, tokens, &self.text_rules, ignores_case);
+            (table, folded)
+        }));
+        let longest = |free: Range<usize>| {
+            let phrases =
+                in_use.iter().filter_map(|(t, text)| t.find(text, free.clone(), &is_edge));
+            let phrase = phrases.max_by_key(|(end, labels)| (*end, labels[0].rule));
+            // A pin may have taken the end of a pattern's match.
+            let pattern = by_pattern.get(&free.start).map(|&(end, label)| {
+                (end.min(free.end), vec![PhraseLabel { label, weight: None, rule: 0 }])
+            });
+            // Of two that tie, this gives the last.
+            pattern.into_iter().chain(phrase).max_by_key(|(end, _)| *end)
+        };
+        let mut matches = Vec::new();
+        if in_use.is_empty() && by_pattern.is_empty() {
+            return matches;
+        }
+        for Range { mut start, end: free_end } in free {
+            while start < free_end {
+                let (end, labels) = longest(start..free_end).unwrap_or((start + 1, Vec::new()));
+                for PhraseLabel { label, weight, .. } in labels {
+                    matches.push(Constraint { tokens: start..end, label, weight });
+                }
+                start = end;
+            }
+        }
+        matches
     }
 
     /// By its first token, the end and the label of the longest match of any pattern.

@@ -35,7 +35,8 @@ use std::ops::Range;
 pub struct Tagged<'a> {
     /// The text of the input, which all offsets refer to.
     pub text: &'a str,
-    /// The spans of the best path, in order: entities, words or labelled tokens, by the task.
+    /// The spans of the best path, in order: entities, words or labelled tokens, by the task. Those of
+    /// a nested model may overlap, and of two with one start the longer comes first.
     pub entities: Vec<Entity<'a>>,
     /// What [`masked`](Self::masked) hides, in order. It is empty unless the task is spans.
     pub hidden: Vec<Hidden<'a>>,
@@ -47,6 +48,8 @@ pub struct Tagged<'a> {
     pub entropy: Option<f64>,
     /// The number of tokens in the input.
     pub token_count: usize,
+    /// How many of them went to the [fallback](crate::Tagger::with_fallback).
+    pub fallback_tokens: usize,
 }
 
 impl Tagged<'_> {
@@ -105,7 +108,8 @@ pub struct Entity<'a> {
     /// Its type.
     pub label: &'a str,
     /// The probability of just this span with this type, summed over all paths, at the model's
-    /// temperature and given any constraints.
+    /// temperature and given any constraints. In a nested model, it is the highest of the levels
+    /// that find the span.
     pub score: f64,
     /// Its place in the input, in bytes.
     pub range: Range<usize>,
@@ -147,7 +151,8 @@ pub struct Token<'a> {
     /// Its slice of the input.
     pub text: &'a str,
     /// Its tag, spelled as the training data spelled its tags. Where the minimum score dropped a
-    /// span it is `O`, or `?` if the task leaves no token outside.
+    /// span it is `O`, or `?` if the task leaves no token outside. Of nested entities, it is that of
+    /// the outermost.
     pub tag: String,
     /// Its place in the input, in bytes.
     pub range: Range<usize>,

@@ -1,5 +1,6 @@
 //! From the spans that a caller pins, by offsets into a text, to constraints on its tokens.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::constraints::{Constraint, FRAGMENT_TOKENS, Label};
@@ -21,13 +22,14 @@ pub(super) enum Unit {
     Chars,
 }
 
-/// The constraints for `pins`, in order. `tokens` are byte ranges of `text`.
+/// The constraints for `pins`, in order: the outermost, and the spans within those, which only a
+/// nested model takes. `tokens` are byte ranges of `text`.
 pub(super) fn resolve(
     pins: &[Pin],
     text: &str,
     tokens: &[Range<usize>],
     set: &TagSet,
-) -> Result<Vec<Constraint>> {
+) -> Result<[Vec<Constraint>; 2]> {
     let mut offsets = Vec::new();
     if pins.iter().any(|pin| pin.unit == Unit::Chars) {
         offsets.extend(text.char_indices().map(|(at, _)| at).chain([text.len()]));
@@ -45,18 +47,29 @@ pub(super) fn resolve(
         }
         resolved.push((constraint, name));
     }
-    resolved.sort_by_key(|(constraint, _)| (constraint.tokens.start, constraint.tokens.end));
+    resolved.sort_by_key(|(pin, _)| (pin.tokens.start, Reverse(pin.tokens.end)));
     resolved.dedup_by(|a, b| a.0 == b.0);
-    for ((a, first), (b, second)) in resolved.iter().zip(resolved.iter().skip(1)) {
-        if b.tokens.start < a.tokens.end {
-            return Err(Error::NoPath(format!(
-                "no legal path exists: the pinned spans {first} as {:?} and {second} as {:?} overlap",
-                a.label.name(set),
-                b.label.name(set)
-            )));
+    let mut outermost: Vec<(Constraint, String)> = Vec::new();
+    let mut inner = Vec::new();
+    for (pin, name) in resolved {
+        match outermost.last().filter(|(last, _)| pin.tokens.start < last.tokens.end) {
+            None => outermost.push((pin, name)),
+            Some((last, _)) if may_lie_within(&pin, last, set) => inner.push(pin),
+            Some((last, last_name)) => {
+                return Err(Error::NoPath(format!(
+                    "no legal path exists: the pinned spans {last_name} as {:?} and {name} as {:?} overlap",
+                    last.label.name(set),
+                    pin.label.name(set)
+                )));
+            }
         }
     }
-    Ok(resolved.into_iter().map(|(constraint, _)| constraint).collect())
+    Ok([outermost.into_iter().map(|(pin, _)| pin).collect(), inner])
+}
+
+fn may_lie_within(inner: &Constraint, outer: &Constraint, set: &TagSet) -> bool {
+    let are_spans = inner.is_span() && outer.is_span();
+    !set.nesting().is_flat() && are_spans && inner.tokens.end <= outer.tokens.end
 }
 
 impl Pin {

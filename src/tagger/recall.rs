@@ -4,7 +4,6 @@ use std::str::FromStr;
 
 use super::selection::check_finds_entities;
 use crate::error::{Error, Result};
-use crate::model::Model;
 use crate::tags::{Role, TagSet};
 use crate::wording::excerpt;
 
@@ -62,10 +61,10 @@ impl Recall {
 }
 
 /// What to add to the emission of each tag, in the model's own scores.
-pub(super) fn bonus_by_tag(by_type: &[f32], model: &Model) -> Vec<f32> {
-    let bonuses = model.tag_set().tags().iter().map(|tag| match tag.role {
+pub(super) fn bonus_by_tag(by_type: &[f32], set: &TagSet, temperature: f32) -> Vec<f32> {
+    let bonuses = set.tags().iter().map(|tag| match tag.role {
         Role::Outside => 0.0,
-        _ => by_type[tag.label] * model.temperature(),
+        _ => by_type.get(tag.label).map_or(0.0, |bonus| bonus * temperature),
     });
     bonuses.collect()
 }

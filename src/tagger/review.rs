@@ -2,7 +2,7 @@
 
 use super::assembly::entities_in;
 use super::compare::{Comparison, WordBoundaries};
-use super::decode::Scored;
+use super::level::Scored;
 use super::output::Entity;
 use super::tagger::Tagger;
 use crate::corpus::Corpus;

@@ -9,10 +9,11 @@ use super::{masks, pins};
 use crate::corpus::Sentence;
 use crate::error::{Error, Result};
 use crate::model::Model;
+use crate::tags::Span;
 use crate::text::{Alignment, Mask};
 
 /// A sentence of an input.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct ConstrainedSentence {
     /// The tokens that the model reads. Constraints, masks and paths count these.
     pub tokens: Sentence,
@@ -24,6 +25,10 @@ pub(super) struct ConstrainedSentence {
     /// Equal for neighbours that are each other's context.
     pub document: usize,
     pub constraints: Vec<Constraint>,
+    /// The pinned spans that lie within others, by their start.
+    pub inner_pins: Vec<Constraint>,
+    /// The phrases that count where the model finds nothing, in order.
+    pub fillers: Vec<Span>,
     pub masks: Vec<(usize, Mask)>,
 }
 
@@ -65,6 +70,11 @@ pub(super) fn prepare(
 ) -> Result<Vec<ConstrainedSentence>> {
     let sentences = cut(input, model, options.split)?;
     options.check(sentences.iter().map(|sentence| sentence.tokens.len()).sum())?;
+    if options.nbest > 0 && model.levels() > 1 {
+        return Err(Error::input(
+            "n-best readings are not for a nested model, whose levels each have their own",
+        ));
+    }
     let mut sentences = constrain(sentences, input, matcher)?;
     for sentence in &mut sentences {
         let is_raw = input.sentence.is_none();
@@ -72,6 +82,7 @@ pub(super) fn prepare(
         if is_raw && !options.split {
             model.text_rules().add_partings(&sentence.tokens, &mut masks);
         }
+        let masks = sentence.inner_pins.chunks(1).fold(masks, masks::overridden);
         sentence.masks = masks::overridden(masks, &sentence.constraints);
     }
     Ok(sentences)
@@ -92,8 +103,31 @@ pub(super) fn constrain(
     }
     let same = Alignment::default();
     let alignment = sentences.first().map_or(&same, |sentence| &sentence.alignment);
-    let constraints = find_constraints(input, &tokens, alignment, matcher)?;
-    Ok(share_out(&constraints, sentences, input.text(), &tokens))
+    let [constraints, inner_pins] = find_constraints(input, &tokens, alignment, matcher)?;
+    let fillers = matcher.fillers(input.text(), &tokens, |t| alignment.is_edge(t), &constraints);
+    let mut sentences = share_out(&constraints, sentences, input.text(), &tokens);
+    for pin in inner_pins {
+        let (sentence, tokens) = sentence_at(&mut sentences, pin.tokens.clone());
+        sentence.inner_pins.push(Constraint { tokens, ..pin });
+    }
+    for filler in fillers {
+        let (sentence, Range { start, end }) =
+            sentence_at(&mut sentences, filler.start..filler.end);
+        if end <= sentence.tokens.len() {
+            sentence.fillers.push(Span { start, end, ..filler });
+        }
+    }
+    Ok(sentences)
+}
+
+/// The sentence in which these tokens of the input start, and their places in it.
+fn sentence_at(
+    sentences: &mut [ConstrainedSentence],
+    tokens: Range<usize>,
+) -> (&mut ConstrainedSentence, Range<usize>) {
+    let after = sentences.partition_point(|sentence| sentence.first_token <= tokens.start);
+    let first = sentences[after - 1].first_token;
+    (&mut sentences[after - 1], tokens.start - first..tokens.end - first)
 }
 
 fn cut_raw_text(text: &str, model: &Model, split: bool) -> Vec<ConstrainedSentence> {
@@ -108,26 +142,27 @@ fn cut_raw_text(text: &str, model: &Model, split: bool) -> Vec<ConstrainedSenten
 }
 
 /// The pins and the rules' matches in a whole input, where the model's tokens have these
-/// bytes. Each is made of whole tokens of the caller.
+/// bytes; and the pins within others. Each is made of whole tokens of the caller.
 fn find_constraints(
     input: &Input,
     tokens: &[Range<usize>],
     alignment: &Alignment,
     matcher: &Matcher,
-) -> Result<Vec<Constraint>> {
+) -> Result<[Vec<Constraint>; 2]> {
     let set = &matcher.set;
     let ready =
         input.sentence.map(|ready| Vec::from_iter((0..ready.len()).map(|t| ready.range(t))));
     let callers_tokens = ready.as_deref().unwrap_or(tokens);
-    let mut constraints = pins::resolve(&input.pins, input.text(), callers_tokens, set)?;
-    for constraint in &mut constraints {
+    let [mut constraints, mut inner] =
+        pins::resolve(&input.pins, input.text(), callers_tokens, set)?;
+    for constraint in constraints.iter_mut().chain(&mut inner) {
         constraint.tokens = alignment.to_model(constraint.tokens.clone());
     }
     if !matcher.is_empty() {
         matcher.add_matches(input.text(), tokens, |t| alignment.is_edge(t), &mut constraints);
     }
     let labels_ready_words = set.labels_words() && ready.is_some();
-    Ok(if labels_ready_words { one_a_word(&constraints, alignment) } else { constraints })
+    Ok([if labels_ready_words { one_a_word(&constraints, alignment) } else { constraints }, inner])
 }
 
 /// Gives the label of each constraint to each of its words, which stay apart.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::dictionary_file;
+use super::fallback::Fallback;
 use super::input::check_min_score;
 use super::matcher::{Matcher, tag_set_with};
 use super::prepared::PreparedModel;
@@ -18,6 +19,7 @@ use crate::io::text::Lines;
 use crate::message::Message;
 use crate::model::{Entry, Model, Rule};
 use crate::redaction::Redactor;
+use crate::tags::TagSet;
 use crate::threads::Threads;
 
 /// Tags text with a model. It never changes, so threads may share it, and cloning it is cheap.
@@ -58,6 +60,7 @@ pub struct Tagger {
     pub(super) selection: Selection,
     /// The one that `selection` gives.
     pub(super) redactor: Arc<Redactor>,
+    pub(super) fallback: Option<Fallback>,
     pub(super) interrupt: Option<Arc<AtomicBool>>,
     pub(super) threads: Threads,
 }
@@ -80,13 +83,14 @@ impl Tagger {
     pub fn on(model: Model, device: Device) -> Result<Self> {
         let selection = Selection::default();
         Ok(Self {
-            matcher: Arc::new(Matcher::new(&model, tag_set_with(&model, model.rules())?)?),
+            matcher: matcher_of(&model, tag_set_with(model.tag_set(), model.rules())?)?,
             redactor: Arc::new(selection.redactor(&model)),
             prepared: Arc::new(PreparedModel::new(model.clone(), device)?),
             model,
             has_own_dictionary: false,
             recall_bonus: None,
             selection,
+            fallback: None,
             interrupt: None,
             threads: Threads::default(),
         })
@@ -120,7 +124,7 @@ impl Tagger {
     pub fn with_rules(self, rules: impl IntoIterator<Item = Rule>) -> Result<Self> {
         let rules = self.model.rules().iter().cloned().chain(rules).collect();
         let model = Model { rules, ..self.model };
-        let matcher = Arc::new(Matcher::new(&model, tag_set_with(&model, model.rules())?)?);
+        let matcher = matcher_of(&model, tag_set_with(model.tag_set(), model.rules())?)?;
         Ok(Self { model, matcher, has_own_dictionary: false, ..self })
     }
 
@@ -172,7 +176,7 @@ impl Tagger {
         let stored = &rules[..rules.len() - usize::from(self.has_own_dictionary)];
         let rules = stored.iter().cloned().chain([dictionary]).collect();
         let model = Model { rules, ..self.model };
-        let matcher = Arc::new(Matcher::new(&model, self.matcher.set.clone())?);
+        let matcher = matcher_of(&model, self.matcher.set.clone())?;
         Ok(Self { model, matcher, has_own_dictionary: true, ..self })
     }
 
@@ -185,7 +189,8 @@ impl Tagger {
     /// If the model finds no entities, lacks a type that is named, or a bonus is beyond ±1,000.
     pub fn with_recall(self, recall: &Recall) -> Result<Self> {
         let bonuses = recall.by_type(self.model.tag_set())?;
-        let recall_bonus = Some(bonus_by_tag(&bonuses, &self.model).into());
+        let by_tag = bonus_by_tag(&bonuses, self.model.tag_set(), self.model.temperature());
+        let recall_bonus = Some(by_tag.into());
         let selection = Selection { bonuses: Some(bonuses.into()), ..self.selection.clone() };
         Ok(Self { recall_bonus, ..self.with_selection(selection) })
     }
@@ -232,6 +237,32 @@ impl Tagger {
         self.redactor.thresholds.promise.warning(self.selection.leak_rate)
     }
 
+    /// Gives the sentences that it is least sure of to a `slow` model, such as its teacher: about this
+    /// `share` of the tokens of text like its own, and more of unfamiliar text. A sentence goes if its
+    /// entropy a token is above a threshold, so a result never depends on what is tagged with it.
+    ///
+    /// The slow model is given this tagger's tokens, pins and rules, and finds only its types.
+    ///
+    /// # Errors
+    ///
+    /// If the share is not from 0 to 1, this model has no figures from held-out text, or the slow one
+    /// has another task or tokenizer, or lacks one of its types.
+    ///
+    /// # Example
+    ///
+    /// ```no_run
+    /// use bilstm_crf::{Model, Tagger};
+    ///
+    /// let tagger = Tagger::load("fast.model")?.with_fallback(Model::load("slow.model")?, 0.1)?;
+    /// let tagged = tagger.tag("Ada left Oslo.")?;
+    /// println!("{} of {} tokens were sent", tagged.fallback_tokens, tagged.token_count);
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
+    pub fn with_fallback(self, slow: Model, share: f64) -> Result<Self> {
+        let fallback = Some(Fallback::new(&self.model, slow, share, self.prepared.device)?);
+        Ok(Self { fallback, ..self })
+    }
+
     /// Once `flag` is set, its work stops within a batch, and gives an error for what is left.
     #[must_use]
     pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
@@ -247,6 +278,10 @@ impl Tagger {
     pub fn types(&self) -> &[String] {
         self.matcher.set.types()
     }
+}
+
+fn matcher_of(model: &Model, set: TagSet) -> Result<Arc<Matcher>> {
+    Matcher::new(model.rules(), model.text_rules(), set).map(Arc::new)
 }
 
 impl fmt::Debug for Tagger {

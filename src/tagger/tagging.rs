@@ -5,7 +5,7 @@ use std::io;
 use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::assembly::Assembly;
-use super::decode::Decoder;
+use super::decode::{Decoded, Decoder};
 use super::fragments::{Fragment, FragmentReader};
 use super::input::{Input, TagOptions};
 use super::output::Tagged;
@@ -21,7 +21,8 @@ use crate::tags::Task;
 impl Tagger {
     /// Whether the sentences of a document are each other's context, as for a transformer.
     pub(crate) fn reads_documents(&self) -> bool {
-        self.prepared.backend.has_transformer()
+        let slow = self.fallback.as_ref().map(|fallback| &fallback.slow);
+        [&self.prepared].into_iter().chain(slow).any(|own| own.backend.has_transformer())
     }
 
     /// How many bytes of text are enough to keep one thread, or the GPU, busy for a moment.
@@ -117,7 +118,8 @@ impl Tagger {
 
     pub(super) fn decoder(&self) -> Decoder<'_> {
         let recall_bonus = self.recall_bonus.as_deref();
-        Decoder { prepared: &self.prepared, set: &self.matcher.set, recall_bonus }
+        let span_tags = &self.prepared.crfs.span_tags;
+        Decoder { prepared: &self.prepared, set: &self.matcher.set, span_tags, recall_bonus }
     }
 
     /// Tags documents whose sentences share batches, and gives a result for each of their inputs.
@@ -163,11 +165,7 @@ impl Tagger {
             }
         }
         let all: Vec<&ConstrainedSentence> = cuts.iter().flatten().flatten().collect();
-        let decoder = self.decoder();
-        let decoded = self.map_fragments(&all, |fragment, emissions, workspace| {
-            decoder.decode(fragment, emissions, options, workspace)
-        });
-        let mut decoded = match decoded {
+        let mut decoded = match self.decode_sentences(&all, options) {
             Ok(decoded) => decoded.into_iter(),
             Err(error) => return cuts.iter().map(|_| Err(copy_of(&error))).collect(),
         };
@@ -181,6 +179,28 @@ impl Tagger {
             Ok(Assembly { text: input.text(), set, selection, sentences, decoded })
         };
         documents.iter().copied().flatten().zip(cuts).map(assemble).collect()
+    }
+
+    /// The fragments of each sentence, as the model or its fallback decodes them.
+    fn decode_sentences(
+        &self,
+        sentences: &[&ConstrainedSentence],
+        options: &TagOptions,
+    ) -> Result<Vec<Vec<Result<Decoded>>>> {
+        let (decoder, own) =
+            (self.decoder(), options.entropy(options.entropy || self.fallback.is_some()));
+        let mut decoded = self.map_fragments(sentences, |fragment, emissions, workspace| {
+            decoder.decode(fragment, emissions, &own, workspace)
+        })?;
+        let entropies = decoded.iter().map(|own| own.iter().flatten().map(|one| one.entropy).sum());
+        for (i, slow) in self.fall_back(sentences, entropies, options)? {
+            // The thresholds for what to hide are the fast model's, so its probabilities stay.
+            if let Ok(fast) = &mut decoded[i][0] {
+                let type_probabilities = std::mem::take(&mut fast.type_probabilities);
+                decoded[i][0] = slow.map(|slow| Decoded { type_probabilities, ..slow });
+            }
+        }
+        Ok(decoded)
     }
 }
 

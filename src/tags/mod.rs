@@ -1,6 +1,7 @@
 //! Tags: their schemes and spellings, and the numbered set that a model has. It knows of no text.
 
 mod gold;
+mod levels;
 mod nesting;
 mod scheme;
 mod spelling;
@@ -8,6 +9,7 @@ mod tag_set;
 mod task;
 
 pub(crate) use gold::Gold;
+pub(crate) use levels::{MAX_LEVELS, Nesting};
 pub(crate) use nesting::{Coverage, MAX_DEPTH, are_inner, depth};
 pub(crate) use nesting::{outer_to_inner, outermost, outermost_and_others};
 pub use scheme::Scheme;

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::levels::{MAX_LEVELS, Nesting};
 use super::scheme::{Role, Scheme, Span, Tag, spans_of};
-use super::spelling::Spelling;
+use super::spelling::{Spelling, TagShape};
 use super::task::Task;
 
 /// The most tags that a file or a model may have.
@@ -14,6 +15,8 @@ pub(crate) const MAX_TAGS: usize = 1024;
 pub(crate) struct TagSet {
     pub stored: StoredTagSet,
     names: Vec<String>,
+    /// The names of all levels' tags, one level after another.
+    outputs: Vec<String>,
     /// For each type, the id of its tag in each of `Role::IN_SPAN`.
     ids: Vec<[Option<u32>; 4]>,
 }
@@ -29,9 +32,26 @@ pub(crate) struct StoredTagSet {
     /// The model's scheme, unless it has the data's own tags. If the task is labels, a scheme means
     /// that the model reads characters, and finds each word as a span whose type is its label.
     pub inner: Option<Scheme>,
+    /// Each level has all the tags.
+    #[serde(default, skip_serializing_if = "Nesting::is_flat")]
+    pub nesting: Nesting,
 }
 
 impl TagSet {
+    /// BIO tags for these entity types, of which there may be 511.
+    pub fn of_types(types: &[String]) -> Self {
+        let of_type = |label| [Role::Begin, Role::Inside].map(|role| Tag { role, label });
+        let stored = StoredTagSet {
+            task: Task::Spans,
+            types: types.to_vec(),
+            tags: [Tag::OUTSIDE].into_iter().chain((0..types.len()).flat_map(of_type)).collect(),
+            data: Spelling::new(Scheme::Bio, TagShape::Prefix('-')),
+            inner: None,
+            nesting: Nesting::default(),
+        };
+        Self::try_from(stored).expect("there are not too many types")
+    }
+
     /// Whether its tokens are characters, and its spans are words with their labels.
     pub fn labels_words(&self) -> bool {
         self.task() == Task::Labels && self.stored.inner.is_some()
@@ -48,6 +68,20 @@ impl TagSet {
 
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    /// A name for each column of the emissions: `B-PER`, or in a nested model `1:B-PER`.
+    pub fn outputs(&self) -> &[String] {
+        &self.outputs
+    }
+
+    pub fn nesting(&self) -> &Nesting {
+        &self.stored.nesting
+    }
+
+    /// The same tags, for spans that may overlap so.
+    pub fn with_nesting(&self, nesting: Nesting) -> Result<Self, String> {
+        Self::try_from(StoredTagSet { nesting, ..self.stored.clone() })
     }
 
     pub fn task(&self) -> Task {
@@ -165,6 +199,13 @@ impl TryFrom<StoredTagSet> for TagSet {
                 stored.tags.len()
             ));
         }
+        let levels = stored.nesting.levels;
+        if !(1..=MAX_LEVELS).contains(&levels) || levels > 1 && stored.task != Task::Spans {
+            return Err(format!(
+                "a model whose task is {} cannot have {levels} levels",
+                stored.task
+            ));
+        }
         let mut ids = vec![[None; 4]; stored.types.len()];
         for (id, tag) in (0..).zip(&stored.tags) {
             if tag.role != Role::Outside {
@@ -173,8 +214,11 @@ impl TryFrom<StoredTagSet> for TagSet {
             }
         }
         let spelling = stored.inner.map_or(stored.data, |inner| stored.data.in_scheme(inner));
-        let names = stored.tags.iter().map(|&tag| stored.name(&spelling, tag)).collect();
-        Ok(Self { stored, names, ids })
+        let names = Vec::from_iter(stored.tags.iter().map(|&tag| stored.name(&spelling, tag)));
+        let of_level = |level| names.iter().map(move |name| format!("{level}:{name}"));
+        let outputs =
+            if levels == 1 { names.clone() } else { (1..=levels).flat_map(of_level).collect() };
+        Ok(Self { stored, names, outputs, ids })
     }
 }
 

@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::distillation::TeacherTargets;
-use crate::corpus::{Corpus, Sentence};
+use crate::corpus::{Corpus, GoldEncoder, Sentence};
 use crate::error::Result;
 use crate::features::{Batch, Case, TokenVectors, UNKNOWN, batch};
 use crate::model::ModelSpec;
@@ -23,7 +23,9 @@ const SCORED_TOKENS: usize = 4096;
 pub(super) struct Examples<'a> {
     pub corpus: &'a Corpus,
     spec: &'a ModelSpec,
-    gold: Vec<Gold>,
+    /// By sentence, and then by level.
+    gold: Vec<Vec<Gold>>,
+    encoder: GoldEncoder<'a>,
     /// The transformer's, for the sentences of `corpus`.
     vectors: TokenVectors,
     targets: Option<&'a TeacherTargets>,
@@ -38,12 +40,12 @@ impl<'a> Examples<'a> {
         targets: Option<&'a TeacherTargets>,
     ) -> Self {
         let encoder = spec.tags.encoder(corpus);
-        let gold = corpus.sentences().iter().map(|sentence| encoder.gold(sentence)).collect();
+        let gold = corpus.sentences().iter().map(|sentence| encoder.levels(sentence)).collect();
         let mut lengths: Vec<usize> = corpus.sentences().iter().map(Sentence::len).collect();
         if let Some(targets) = targets {
             lengths.extend(targets.unlabelled_lengths());
         }
-        Self { corpus, spec, gold, vectors, targets, lengths }
+        Self { corpus, spec, gold, encoder, vectors, targets, lengths }
     }
 
     pub fn token_count(&self, sentences: &[usize]) -> usize {
@@ -117,36 +119,50 @@ impl<'a> Examples<'a> {
             numbers,
             &Vec::from_iter(cases.iter().map(Option::is_some)),
         )?;
-        batch.allowed = self.allowed_tags(&batch, numbers);
+        self.set_gold(&mut batch, numbers);
         if let Some(targets) = self.targets {
             targets.set_targets(&mut batch, &taught, self.spec, rng)?;
         }
         Ok(batch)
     }
 
-    /// `[row, tag]`: what the gold labels allow, which with no labels is everything.
-    fn allowed_tags(&self, batch: &Batch, numbers: &[usize]) -> Array2<bool> {
-        let mut allowed = Array2::default((batch.packing.rows(), self.spec.tags.len()));
+    /// Sets what the gold labels allow, which with no labels is everything, and at what cost.
+    fn set_gold(&self, batch: &mut Batch, numbers: &[usize]) {
+        let head = &self.spec.architecture.head;
+        let shape = (batch.packing.rows(), head.outputs());
+        let (mut allowed, mut penalties) = (Array2::default(shape), None);
         for (rank, &place) in batch.packing.order().iter().enumerate() {
-            for (t, row) in batch.packing.rows_of(rank).enumerate() {
-                let Some(gold) = self.gold.get(numbers[place]) else {
-                    allowed.row_mut(row).fill(true);
-                    continue;
-                };
-                for tag in gold.allowed(t) {
-                    allowed[[row, tag as usize]] = true;
+            let Some(levels) = self.gold.get(numbers[place]) else {
+                batch.packing.rows_of(rank).for_each(|row| allowed.row_mut(row).fill(true));
+                continue;
+            };
+            let open = self.encoder.open_tags(&self.corpus.sentences()[numbers[place]]);
+            for (level, gold) in levels.iter().enumerate() {
+                let first = head.columns(level).start;
+                for (t, row) in batch.packing.rows_of(rank).enumerate() {
+                    gold.allowed(t).for_each(|tag| allowed[[row, first + tag as usize]] = true);
+                    // The first tag is `O`.
+                    if !allowed[[row, first]] {
+                        continue;
+                    }
+                    for (output, cost) in (first..).zip(&open).filter_map(|(i, c)| Some((i, (*c)?)))
+                    {
+                        if !std::mem::replace(&mut allowed[[row, output]], true) && cost > 0.0 {
+                            penalties.get_or_insert_with(|| Array2::zeros(shape))[[row, output]] =
+                                cost;
+                        }
+                    }
                 }
             }
         }
-        allowed
+        (batch.allowed, batch.penalties) = (allowed, penalties);
     }
 
     /// Another case for a sentence, now and then. A transformer has read it in just one.
     fn draw_case(&self, sentence: usize, rng: &mut impl Rng) -> Option<Case> {
         let recasing = &self.spec.features.settings.recasing;
-        recasing.applies(rng).then(|| {
-            self.vectors.case_of_copy(sentence).unwrap_or_else(|| recasing.case(rng.random()))
-        })
+        let is_drawn = recasing.applies(rng);
+        is_drawn.then(|| self.vectors.other_case(sentence, || recasing.case(rng.random())))?
     }
 
     /// A batch with some sentences recased, and with word dropout: some ids become unknown, so that

@@ -13,12 +13,13 @@ use rayon::prelude::*;
 use super::dev_set::DevSet;
 use super::plan::Plan;
 use super::setup::Setup;
-use crate::crf::{Emissions, Workspace};
+use crate::corpus::Sentence;
+use crate::crf::Workspace;
 use crate::error::Result;
 use crate::eval::GoldSpans;
-use crate::model::Model;
-use crate::redaction::{LeakScores, entity_scores, type_probabilities};
-use crate::tagger::SpanTags;
+use crate::model::{EntropyQuantiles, Model};
+use crate::redaction::{LeakScores, entity_scores};
+use crate::tagger::{Crfs, Tagger};
 use crate::tags::{Span, Task};
 
 /// The range that is searched.
@@ -36,7 +37,8 @@ const PRIOR_DEVIATION: f64 = 0.25;
 /// A sentence of the sample, with each predicted span and whether it is right.
 struct ScoredSentence {
     emissions: Array2<f32>,
-    spans: Vec<(Span, bool)>,
+    spans: Vec<Span>,
+    are_right: Vec<bool>,
 }
 
 /// Gives `model` its temperature, by an even sample of sentences that it was not trained on, and
@@ -64,13 +66,35 @@ pub(super) fn calibrate(
     Ok(())
 }
 
+/// Gives `model` the figures that a fallback needs, by an even sample of sentences that it was not
+/// trained on. One with a transformer would take long, and has nothing slower to fall back on.
+pub(super) fn measure_entropies(
+    model: &mut Model,
+    unseen: &[Sentence],
+    setup: &Setup,
+) -> Result<()> {
+    if model.spec.features.transformer.is_some() {
+        return Ok(());
+    }
+    let tokens = unseen.iter().map(Sentence::len).sum();
+    let sample = Vec::from_iter(unseen.iter().step_by(stride(model, tokens)).cloned());
+    let entropies = Tagger::on(model.clone(), setup.device)?.entropies(&sample)?;
+    let sentences = entropies.into_iter().zip(sample.iter().map(Sentence::len));
+    model.entropies = EntropyQuantiles::new(sentences.collect()).map(Arc::new);
+    Ok(())
+}
+
+/// The step between the sentences of a sample of so many `tokens`.
+fn stride(model: &Model, tokens: usize) -> usize {
+    let work = model.levels() * model.tag_set().len().pow(2);
+    tokens.div_ceil(SAMPLE_TOKENS.min(SAMPLE_WORK / work)).max(1)
+}
+
 fn leak_scores(model: &Model, dev: &DevSet) -> Result<LeakScores> {
     let (set, corpus) = (model.tag_set(), dev.examples.corpus);
-    let (crf, labels) = (model.crf(model.temperature), set.labels_of(corpus));
+    let (crfs, labels) = (Crfs::new(model), set.labels_of(corpus));
     let by_sentence = dev.decode(model, 1, |number, emissions, _| {
-        let (emissions, workspace) = (emissions / model.temperature, &mut Workspace::default());
-        let posterior = crf.forward_backward(Emissions::new(emissions.view()), workspace, true);
-        let probabilities = type_probabilities(set, posterior.marginals());
+        let probabilities = crfs.type_probabilities(emissions.view(), &mut Workspace::default());
         entity_scores(corpus, &corpus.sentences()[number], &labels, probabilities.view())
     })?;
     Ok(LeakScores::new(set, corpus, by_sentence.into_iter().flatten()))
@@ -78,7 +102,7 @@ fn leak_scores(model: &Model, dev: &DevSet) -> Result<LeakScores> {
 
 fn fit_temperature(model: &Model, dev: &DevSet, usual: f64) -> Result<f32> {
     let sample = score_sample(model, dev)?;
-    let verdicts = || sample.iter().flat_map(|sentence| &sentence.spans).map(|&(_, right)| right);
+    let verdicts = || sample.iter().flat_map(|sentence| &sentence.are_right).copied();
 
     // Platt's targets: n right answers show a probability of (n + 1) / (n + 2), and not of 1.
     let doubt = |verdict| 1.0 / (verdicts().filter(|&right| right == verdict).count() + 2) as f64;
@@ -93,14 +117,13 @@ fn fit_temperature(model: &Model, dev: &DevSet, usual: f64) -> Result<f32> {
 
 fn score_sample(model: &Model, dev: &DevSet) -> Result<Vec<ScoredSentence>> {
     let (tag_set, corpus) = (model.tag_set(), dev.examples.corpus);
-    let tokens = SAMPLE_TOKENS.min(SAMPLE_WORK / tag_set.len().pow(2));
-    let stride = corpus.token_count().div_ceil(tokens).max(1);
+    let stride = stride(model, corpus.token_count());
     let labels = tag_set.labels_of(corpus);
     let mut sample = dev.decode(model, stride, |number, emissions, spans| {
         let gold = GoldSpans::new(corpus, &corpus.sentences()[number], &labels);
-        let spans =
-            spans.into_iter().filter_map(|span| Some((span, gold.verdict(&span)?))).collect();
-        ScoredSentence { emissions, spans }
+        let (spans, are_right) =
+            spans.into_iter().filter_map(|span| Some((span, gold.verdict(&span)?))).unzip();
+        ScoredSentence { emissions, spans, are_right }
     })?;
     sample.retain(|sentence| !sentence.spans.is_empty());
     Ok(sample)
@@ -113,19 +136,17 @@ fn cross_entropy(
     targets: [f64; 2],
     temperature: f32,
 ) -> f64 {
-    let set = model.tag_set();
-    let crf = model.crf(temperature);
-    let span_tags = SpanTags::new(set);
+    let crfs = Crfs::new(&Model { temperature, ..model.clone() });
     let costs = sample.par_iter().map_init(Workspace::default, |workspace, sentence| {
-        let emissions = &sentence.emissions / temperature;
-        let posterior = crf.posterior(Emissions::new(emissions.view()), workspace);
-        let cost = |&(span, right): &(Span, bool)| {
+        let probabilities =
+            crfs.probabilities(sentence.emissions.view(), &sentence.spans, workspace);
+        let cost = |(p, &right): (f64, &bool)| {
             // Single precision cannot tell probabilities apart that are nearer to 1.
-            let p = span_tags.probability(set, &posterior, span).clamp(1e-30, 1.0 - 1e-6);
+            let p = p.clamp(1e-30, 1.0 - 1e-6);
             let y = targets[usize::from(right)];
             -y * p.ln() - (1.0 - y) * (1.0 - p).ln()
         };
-        sentence.spans.iter().map(cost).sum::<f64>()
+        probabilities.into_iter().zip(&sentence.are_right).map(cost).sum::<f64>()
     });
     // Summed in order, so that the number of threads cannot show in the model.
     costs.collect::<Vec<_>>().iter().sum()

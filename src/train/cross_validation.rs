@@ -3,7 +3,6 @@
 use super::checkpoint::Checkpoint;
 use super::plan::{Plan, others};
 use super::stages::{Context, Run};
-use super::training::Ending;
 use crate::control::{Event, Stage};
 use crate::error::{Error, Result};
 use crate::eval::{Interval, Scores};
@@ -46,11 +45,7 @@ pub(super) fn cross_validate(mut context: Context, count: usize) -> Result<Cross
         let mut run = Run::new(&mut context, checkpoint, plan, &setup.config, &train, None)?;
         run.skip_needless_trial();
         let training = run.complete()?;
-        let model = match (training.ending, training.model) {
-            (Ending::Diverged(advice), _) => Err(Error::Diverged(advice))?,
-            (Ending::Interrupted, _) | (_, None) => Err(Error::Interrupted)?,
-            (_, Some(model)) => model,
-        };
+        let model = training.ending.finished(training.model)?;
         let tagger = Tagger::on(model, setup.device)?;
         let evaluation = threads.run(|| tagger.evaluate(&test))?;
         let interval = evaluation.headline_interval();

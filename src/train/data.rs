@@ -16,6 +16,8 @@ pub(crate) struct TrainingData<'a> {
     /// Whether it came in words that raw text does not show, and so a new model learns it by
     /// character or by syllable.
     pub splits_words: bool,
+    /// With no labelled sentences, some of the raw text, which shows how text is written.
+    pub raw_sample: Option<Corpus>,
 }
 
 impl<'a> TrainingData<'a> {
@@ -37,7 +39,7 @@ impl<'a> TrainingData<'a> {
             None if splits_words => Cow::Owned(given.by_character()),
             None => Cow::Borrowed(given),
         };
-        Self { given, own, splits_words }
+        Self { given, own, splits_words, raw_sample: None }
     }
 
     /// The numbers of all its sentences.

@@ -5,12 +5,12 @@ use rayon::prelude::*;
 
 use super::batches::Examples;
 use crate::control::Epoch;
-use crate::crf::Workspace;
+use crate::crf::{CrfParams, Workspace};
 use crate::device::Device;
 use crate::error::Result;
 use crate::eval::score_spans;
 use crate::model::Model;
-use crate::tagger::{InferenceBackend, masked_path};
+use crate::tagger::{Crfs, InferenceBackend};
 use crate::tags::Span;
 
 pub(super) struct DevSet<'a> {
@@ -36,14 +36,15 @@ impl DevSet<'_> {
     }
 
     fn loss(&self, model: &Model) -> Result<f64> {
-        let (backend, crf) = (InferenceBackend::new(model, self.device)?, model.crf(1.0));
+        let (backend, crfs) = (InferenceBackend::new(model, self.device)?, model.crfs(1.0));
         let loss = |numbers: Vec<usize>| {
             let batch = self.examples.batch(&numbers)?;
-            Ok(crf.loss(
-                &batch.packing,
-                backend.batch_emissions(&batch)?.view(),
-                batch.allowed.view(),
-            ))
+            let (head, emissions) = (model.head(), backend.batch_emissions(&batch)?);
+            let of_level = |(level, crf): (usize, &CrfParams<f32>)| {
+                let allowed = head.of_level(batch.allowed.view(), level);
+                crf.loss(&batch.packing, head.of_level(emissions.view(), level), allowed)
+            };
+            Ok(crfs.iter().enumerate().map(of_level).sum::<f64>())
         };
         let losses =
             self.examples.by_length(1).into_par_iter().map(loss).collect::<Result<Vec<_>>>();
@@ -59,7 +60,7 @@ impl DevSet<'_> {
         stride: usize,
         keep: impl Fn(usize, Array2<f32>, Vec<Span>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let (backend, crf) = (InferenceBackend::new(model, self.device)?, model.crf(1.0));
+        let (backend, crfs) = (InferenceBackend::new(model, self.device)?, Crfs::new(model));
         let corpus = self.examples.corpus;
         let is_scored = Vec::from_iter(model.types().iter().map(|kind| !corpus.leaves_out(kind)));
         let decode_batch = |numbers: Vec<usize>| {
@@ -71,9 +72,11 @@ impl DevSet<'_> {
                 let mut emissions =
                     packed.select(Axis(0), &Vec::from_iter(batch.packing.rows_of(rank)));
                 let sentence = &corpus.sentences()[number];
-                let path = masked_path(model, &crf, sentence, emissions.view_mut(), workspace);
-                let mut spans = model.tag_set().spans(&path.unwrap_or_default());
-                spans.retain(|span| is_scored[span.label]);
+                let mut spans =
+                    crfs.spans(sentence, emissions.view_mut(), workspace).unwrap_or_default();
+                let is_open =
+                    |span: &Span| corpus.leaves_open(sentence, &model.types()[span.label]);
+                spans.retain(|span| is_scored[span.label] && !is_open(span));
                 (number, keep(number, emissions, spans))
             };
             Ok(Vec::from_iter(batch.packing.order().iter().enumerate().map(decode_one)))

@@ -19,6 +19,7 @@ use crate::error::Result;
 use crate::features::Batch;
 use crate::model::cpu_engine::CpuEngine;
 use crate::model::engine::{Engine, State};
+use crate::model::ensemble::EnsembleEngine;
 use crate::model::{Model, Weights};
 use crate::threads::Threads;
 
@@ -38,7 +39,7 @@ pub(super) struct Job<'a> {
     /// The stage ends after this epoch, though the learning rate may be scheduled for more.
     pub last_epoch: usize,
     /// Whether another stage follows, so that the last epoch is worth saving too.
-    pub is_trial: bool,
+    pub saves_last_epoch: bool,
 }
 
 /// How a stage ended, and the model that it kept.
@@ -95,7 +96,7 @@ impl Loop<'_> {
                 return Ok(self.diverged());
             };
             let goes_on = self.ending().is_none();
-            if goes_on || self.job.is_trial {
+            if goes_on || self.job.saves_last_epoch {
                 self.save()?;
             }
             if control.report(Event::Epoch(epoch)).is_err() && goes_on {
@@ -252,11 +253,13 @@ impl<'a> Job<'a> {
     }
 
     fn engine(&self, state: State) -> Result<Box<dyn Engine>> {
-        let architecture = &self.first.model.spec.architecture;
-        let optimizer = optimizer(self.settings());
-        Ok(match self.device {
-            Device::Cpu => Box::new(CpuEngine::new(architecture, optimizer, state)),
-            gpu => Box::new(GpuEngine::on(gpu, architecture, optimizer, state)?),
+        let whole = &self.first.model.spec.architecture;
+        let (architecture, optimizer) = (&whole.member(), optimizer(self.settings()));
+        EnsembleEngine::boxed(whole.members, state, |state| {
+            Ok(match self.device {
+                Device::Cpu => Box::new(CpuEngine::new(architecture, optimizer, state)),
+                gpu => Box::new(GpuEngine::on(gpu, architecture, optimizer, state)?),
+            })
         })
     }
 

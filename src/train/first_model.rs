@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::distillation::TeacherTargets;
 use super::pretrained::Pretrained;
-use super::rehearsal;
 use super::setup::Setup;
 use crate::config::Config;
 use crate::corpus::Corpus;
@@ -37,19 +36,16 @@ impl ModelBuilder<'_, '_> {
         let transformer = self.transformer()?;
         let opened = Opened { transformer, vectors: self.pretrained.vectors.as_ref() };
         let (model, fitted) = match (&self.setup.init, self.targets) {
-            (Some(old), None) => old.grow(config, rules, self.corpus)?,
-            (Some(old), Some(_)) => {
-                let (mut model, fitted) = old.grow(config, rules, self.corpus)?;
-                rehearsal::start_as(old, &mut model);
-                (model, fitted)
-            }
+            (Some(old), rehearsed) => old.grow(config, rules, self.corpus, rehearsed.is_some())?,
             (None, Some(targets)) => {
                 rules.simplified_forms.extend(&targets.characters);
                 let unlabelled = &mut targets.unlabelled_sentences();
                 let student = Student { teacher: &targets.teacher, unlabelled };
                 Model::student(config, rules, self.corpus, opened, student)?
             }
-            (None, None) => Model::untrained(config, rules, self.corpus, opened)?,
+            (None, None) => {
+                Model::untrained(config, rules, self.setup.nesting, self.corpus, opened)?
+            }
         };
         model.check_corpus(self.corpus)?;
         Ok(FirstModel { model, fitted })
@@ -61,12 +57,12 @@ impl ModelBuilder<'_, '_> {
             return Ok(old.spec.features.transformer.clone());
         }
         let settings = self.config.settings();
-        if settings.has_transformer() && self.pretrained.transformer.is_none() {
+        if settings.has_transformer() && self.pretrained.encoded.transformer.is_none() {
             let by_character = self.rules.tokenizer() == Tokenizer::Char;
             let opened =
                 Transformer::open(&settings.transformer, by_character, self.tokenizer_reading)?;
-            self.pretrained.transformer = Some(Arc::new(opened));
+            self.pretrained.encoded.transformer = Some(Arc::new(opened));
         }
-        Ok(self.pretrained.transformer.clone())
+        Ok(self.pretrained.encoded.transformer.clone())
     }
 }

@@ -1,22 +1,27 @@
 //! What the user is told about a run.
 
+use std::collections::BTreeSet;
+
 use super::data::TrainingData;
 use super::first_model::FirstModel;
 use super::plan::Plan;
 use super::setup::Setup;
 use crate::config::settings::Training;
 use crate::control::{Epoch, Event};
-use crate::corpus::{Corpus, Sentence};
+use crate::corpus::{Corpus, Part, Sentence};
 use crate::message::{Advice, Message, message};
+use crate::model::Model;
+use crate::tags::MAX_LEVELS;
 use crate::text::{ReadyTokens, TextRules, Tokenizer};
 use crate::transformer::Transformer;
-use crate::wording::{counted, excerpt};
+use crate::wording::{counted, excerpt, printable};
 
 /// Tokens. A mean length above this is more likely a mistake than a style.
 const LONG_SENTENCE: usize = 500;
 /// The share of the tokens that a transformer may fail to read, judged on a sample of this size.
 const MAX_UNREAD: f64 = 0.2;
 const SAMPLE_TOKENS: usize = 5000;
+const LISTED_FILES: usize = 20;
 
 fn size(corpus: &Corpus) -> String {
     let sentences = counted(corpus.sentences().len(), "sentence");
@@ -34,7 +39,8 @@ pub(super) fn on_data(
     let (train, given, rules) = (data.select(kept), data.given, &plan.rules);
     let inherited = setup.predecessor().is_some();
     let mut events = Vec::from_iter(dev.and_then(|dev| on_repeats(dev, plan)).map(warn));
-    events.push(note(format!("train:   {}", size(&train))));
+    let size = if kept.is_empty() { "no labelled sentences".into() } else { size(&train) };
+    events.push(note(format!("train:   {size}")));
     events.push(note(format!("dev:     {}", on_dev(setup, plan, data, dev))));
     if !plan.unmarked.is_empty() {
         events.push(note(message![
@@ -46,6 +52,11 @@ pub(super) fn on_data(
             " has it unlearn that",
         ]));
     }
+
+    if kept.is_empty() {
+        return events;
+    }
+    events.extend(on_open_types(given).map(note));
 
     let name = train.name();
     let mean = train.token_count() / train.sentences().len();
@@ -70,6 +81,9 @@ fn on_dev(setup: &Setup, plan: &Plan, data: &TrainingData, dev: Option<&Corpus>)
     let held_out = data.select(&plan.held_out);
     let is_student = setup.teacher.is_some();
     match plan.scored_part(dev) {
+        Some(dev) if setup.dev_is_held_out => {
+            format!("{}, held out from the training data", size(&dev.split_like(&plan.rules)))
+        }
         Some(dev) => size(&dev.split_like(&plan.rules)),
         None if is_student => {
             "none, so the score is the agreement with the teacher on held-out text".into()
@@ -80,6 +94,43 @@ fn on_dev(setup: &Setup, plan: &Plan, data: &TrainingData, dev: Option<&Corpus>)
         }
         None => format!("{}, held out from the training data", size(&held_out)),
     }
+}
+
+/// A line for each of the first few files that leave a type unknown.
+fn on_open_types(corpus: &Corpus) -> impl Iterator<Item = Message> {
+    let of_part = |part: Part| {
+        let unknown = part.open.into_iter().filter(|open| open.penalty == 0.0);
+        let types = Vec::from_iter(unknown.map(|open| printable(&open.name))).join(", ");
+        let cause = format!("{} never marks {types}, which counts as unknown there; ", part.name);
+        let remedy = message![Advice::value("unmarked", "outside"), " says that it has none"];
+        (!types.is_empty()).then(|| message![cause, remedy])
+    };
+    corpus.parts().into_iter().filter_map(of_part).take(LISTED_FILES)
+}
+
+/// How many spans of `train` the model's levels cannot hold, if any.
+fn on_lost_spans(model: &Model, train: &Corpus) -> Option<Message> {
+    let nesting = model.tag_set().nesting();
+    let lost = |sentence: &Sentence| {
+        let all = train.all_spans(sentence);
+        all.len() - BTreeSet::from_iter(nesting.deal(&all).concat()).len()
+    };
+    let overlapping = train.sentences().iter().filter(|own| !own.overlapping_spans().is_empty());
+    let mut places = overlapping.map(|own| (own.line(), lost(own))).filter(|&(_, lost)| lost > 0);
+    let (line, first) = places.next()?;
+    let count = counted(first + places.map(|(_, lost)| lost).sum::<usize>(), "overlapping span");
+    let shape = match nesting.levels {
+        1 => "stays flat".to_owned(),
+        MAX_LEVELS => format!("has the most levels that there can be, {MAX_LEVELS}"),
+        levels => format!("has {levels} levels"),
+    };
+    let fact = format!(
+        "{}:{line}: the model {shape}, and leaves out {count}, from this line on",
+        train.name()
+    );
+    let more = Advice::Pair("set", "head.levels".into(), (nesting.levels + 1).to_string());
+    let can_grow = nesting.levels < MAX_LEVELS && model.config().settings().head.levels == 0;
+    Some(if can_grow { message![fact, "; ", more, " adds a level"] } else { fact.into() })
 }
 
 fn on_repeats(dev: &Corpus, plan: &Plan) -> Option<String> {
@@ -120,6 +171,7 @@ pub(super) fn on_model(first: &FirstModel, train: &Corpus, dev: Option<&Corpus>)
         counted(settings.batch_size, "sentence"),
         settings.learning_rate
     )));
+    events.extend(on_lost_spans(model, train).map(note));
     if let Some(warning) = dev.and_then(|dev| model.tag_set().unseen_warning(dev)) {
         events.push(warn(warning));
     }

@@ -34,6 +34,8 @@ pub(crate) struct Plan {
     pub labels_key: String,
     /// Whether raw text is rid of the sentences that give a score, and can give one itself.
     pub screens_raw_text: bool,
+    /// Whether a type that a file never marks may be unknown there.
+    pub opens_unmarked_types: bool,
     /// That of a transformer, which is read from its folder again when the run is resumed.
     pub tokenizer_reading: TokenizerReading,
 }
@@ -51,13 +53,14 @@ impl Plan {
         let predecessor = setup.predecessor().map(Model::weights_checksum);
         let mut plan = Self {
             splits_words: data.splits_words,
-            rules: fit_rules(setup, config, &own),
+            rules: fit_rules(setup, config, data.raw_sample.as_ref().unwrap_or(&own)),
             held_out: Vec::new(),
             repeated_in_dev: dev.map_or_else(Vec::new, |dev| repeated_in_dev(dev, data.given)),
             unmarked: Vec::new(),
             predecessor,
             labels_key: predecessor.map(|checksum| format!("{checksum:08x}")).unwrap_or_default(),
             screens_raw_text: true,
+            opens_unmarked_types: true,
             tokenizer_reading: TokenizerReading::Intended,
         };
 
@@ -68,7 +71,7 @@ impl Plan {
         }
         // A teacher may have learnt every labelled sentence, so its student is scored on raw text.
         let scores_raw_text = setup.teacher.is_some() && !setup.unlabelled.is_empty();
-        if plan.scored_part(dev).is_none() && !scores_raw_text {
+        if plan.scored_part(dev).is_none() && !scores_raw_text && !setup.is_split {
             let drawn = own.hold_out(settings.hold_out, settings.seed);
             plan.held_out = drawn.into_iter().map(|place| sentences[place]).collect();
         }
@@ -77,7 +80,8 @@ impl Plan {
 
     /// Whether a teacher, or the model to start from, labels text before training.
     pub fn has_labelling(&self, setup: &Setup) -> bool {
-        setup.teacher.is_some() || !self.unmarked.is_empty() || !setup.unlabelled.is_empty()
+        let rehearses = !self.unmarked.is_empty() || !setup.unlabelled.is_empty();
+        setup.teacher.is_some() || setup.init.is_some() && rehearses
     }
 
     /// What is left of `dev` to give a score, if anything is.

@@ -15,18 +15,24 @@ use crate::threads::Threads;
 use crate::transformer::{LayerRunner, Transformer, download_missing, locate};
 
 pub(super) struct Pretrained<'a> {
-    pub transformer: Option<Arc<Transformer>>,
+    pub encoded: Encoded,
     /// Present if several models will start from the vectors.
     pub vectors: Option<VectorCache<'a>>,
-    /// The transformer's output for the labelled sentences.
-    labelled: Option<TokenVectors>,
     device: Device,
     threads: &'a Threads,
 }
 
+/// What a run can hand to the next, if that has the same sentences.
+#[derive(Default)]
+pub(super) struct Encoded {
+    pub transformer: Option<Arc<Transformer>>,
+    /// Its output for the labelled sentences.
+    pub labelled: Option<TokenVectors>,
+}
+
 impl<'a> Pretrained<'a> {
     pub fn new(device: Device, threads: &'a Threads) -> Self {
-        Self { transformer: None, vectors: None, labelled: None, device, threads }
+        Self { encoded: Encoded::default(), vectors: None, device, threads }
     }
 
     /// The output of the model's transformer, if it has one, for `labelled`, which is always the same
@@ -39,7 +45,7 @@ impl<'a> Pretrained<'a> {
         more: Vec<Sentence>,
         control: &mut Control,
     ) -> Result<TokenVectors> {
-        if let Some(known) = self.labelled.as_ref().filter(|_| more.is_empty()) {
+        if let Some(known) = self.encoded.labelled.as_ref().filter(|_| more.is_empty()) {
             return Ok(known.clone());
         }
         let alone = |(i, sentence): (usize, Sentence)| sentence.in_document(usize::MAX - i);
@@ -50,7 +56,7 @@ impl<'a> Pretrained<'a> {
         let (cases, copies) = recasing.copies(if needs_copies { &sentences } else { &[] });
         let vectors = self.encode(model, sentences.into_iter().chain(&copies), control)?;
         let vectors = vectors.with_copies(cases);
-        Ok(self.labelled.insert(vectors).clone())
+        Ok(self.encoded.labelled.insert(vectors).clone())
     }
 
     pub fn encode<'s>(

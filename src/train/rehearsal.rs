@@ -3,32 +3,29 @@
 //! In such data `O` means "none of the marked types". The old model is the teacher of all that the
 //! labels leave open, and the new one starts out equal to it.
 
-use std::sync::Arc;
-
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rand::Rng;
 
 use super::distillation::teacher::labelled_by;
 use super::setup::Setup;
 use crate::config::settings::Unmarked;
 use crate::corpus::Corpus;
-use crate::crf::{CrfParams, Emissions, Workspace};
+use crate::crf::{CrfParams, Workspace};
 use crate::error::{Error, Result};
-use crate::features::Batch;
+use crate::math::Packing;
 use crate::message::{Advice, message};
 use crate::model::Model;
+use crate::tagger::Crfs;
 use crate::tags::{Span, Tag, Task, find_type};
 
-/// How far a new tag's score starts below that of `O`.
-const NEW_TAG_HANDICAP: f32 = 4.0;
-/// So far below it, the old model picks a new tag only where the labels leave no other.
+/// So far below `O`, the old model picks a new tag only where the labels leave no other.
 const ONLY_IF_FORCED: f32 = 1e3;
 /// A type is unmarked if, in a sample of this size, the old model finds so many times its marks.
 const SAMPLE_SENTENCES: usize = 500;
 const FAR_MORE: usize = 4;
 /// An old type hides a new one if over one in so many of its spans lie on one of that.
 const OFTEN: usize = 10;
-/// The id of `O`, and the row of a table for what it does not know.
+/// The id of `O`.
 const FALLBACK: usize = 0;
 
 /// The types of `old` that `corpus` never or hardly ever marks, and that are therefore unknown in it.
@@ -69,31 +66,13 @@ pub(super) fn unmarked_types(
     ]))
 }
 
-/// Makes `model`, which has grown from `old`, tag as that does: each new row or tag starts as a copy
-/// of the one that stood in for it.
-pub(super) fn start_as(old: &Model, model: &mut Model) {
-    let weights = Arc::make_mut(&mut model.weights);
-    for (name, before) in &old.float_weights().0 {
-        let grown = weights.get_mut(name);
-        *grown = widened(before, grown.dim());
-    }
-    let new_tags = old.labels().len()..;
-    weights
-        .get_mut("linear.bias")
-        .slice_mut(ndarray::s![.., new_tags])
-        .mapv_inplace(|bias| bias - NEW_TAG_HANDICAP);
-}
-
-fn widened(matrix: &Array2<f32>, (rows, columns): (usize, usize)) -> Array2<f32> {
-    let from = |count: usize, old: usize| {
-        Vec::from_iter((0..count).map(|i| if i < old { i } else { FALLBACK }))
-    };
-    let by_row = matrix.select(Axis(0), &from(rows, matrix.nrows()));
-    by_row.select(Axis(1), &from(columns, matrix.ncols())).as_standard_layout().into_owned()
-}
-
 /// The scores of `crf` for so many tags, where a new tag has those of `O`.
 pub(super) fn widened_crf(crf: &CrfParams<f32>, tags: usize) -> [Array2<f32>; 3] {
+    let widened = |scores: &Array2<f32>, shape| {
+        let behind = |i: usize, known: usize| if i < known { i } else { FALLBACK };
+        let (rows, columns) = scores.dim();
+        Array2::from_shape_fn(shape, |(i, j)| scores[[behind(i, rows), behind(j, columns)]])
+    };
     let edge =
         |scores: &ndarray::Array1<f32>| widened(&scores.clone().insert_axis(Axis(0)), (1, tags));
     [widened(&crf.transitions, (tags, tags)), edge(&crf.start), edge(&crf.end)]
@@ -115,15 +94,16 @@ impl Rehearsal {
         corpus: &Corpus,
         emissions: impl Fn(usize) -> Result<Array2<f32>>,
     ) -> Result<Self> {
-        let (tags, crf, workspace) = (old.tag_set(), old.crf(1.0), &mut Workspace::default());
+        let (tags, crfs, workspace) = (old.tag_set(), Crfs::new(old), &mut Workspace::default());
         let old_labels = tags.labels_of(corpus);
         let mut found = vec![0; tags.types().len()];
         let mut mistaken = found.clone();
         for (i, sentence) in corpus.sentences().iter().enumerate() {
-            let mut new = corpus.spans(sentence);
+            let mut new = corpus.all_spans(sentence);
             new.retain(|span| old_labels[span.label].is_none());
-            let path = crf.viterbi(Emissions::new(emissions(i)?.view()), workspace);
-            for span in tags.spans(&path.map(|path| path.tags).unwrap_or_default()) {
+            for span in
+                crfs.spans(sentence, emissions(i)?.view_mut(), workspace).unwrap_or_default()
+            {
                 found[span.label] += 1;
                 let overlaps = |other: &Span| other.start < span.end && span.start < other.end;
                 mistaken[span.label] += usize::from(new.iter().any(overlaps));
@@ -140,32 +120,33 @@ impl Rehearsal {
         })
     }
 
-    /// Draws a path from the old model's distribution over those that the labels allow, and makes it
-    /// the batch's target. Where a tag of it may hide a new type, the labels alone can rule that out.
+    /// Draws a path from the old model's distribution over those that one level's labels allow, and makes it
+    /// their target. A new tag has the emissions of `O`. Where a tag of it may hide a new type, the labels alone can rule that out.
     ///
     /// So on average the loss is the cross-entropy with the old model, summed over the new types.
     pub fn draw_targets(
         &self,
-        batch: &mut Batch,
-        old_emissions: &Array2<f32>,
+        packing: &Packing,
+        mut allowed: ArrayViewMut2<bool>,
+        old_emissions: ArrayView2<f32>,
         crf: &CrfParams<f32>,
         rng: &mut impl Rng,
     ) {
         let is_new = |tag: usize| tag >= self.is_unmarked.len();
-        for mut allowed in batch.allowed.rows_mut().into_iter().filter(|row| row[FALLBACK]) {
+        for mut allowed in allowed.rows_mut().into_iter().filter(|row| row[FALLBACK]) {
             allowed.iter_mut().zip(&self.is_unmarked).for_each(|(tag, is_open)| *tag |= is_open);
         }
-        let mut emissions = widened(old_emissions, batch.allowed.dim());
+        let mut emissions = old_emissions.as_standard_layout().into_owned();
         for ((row, tag), score) in emissions.indexed_iter_mut() {
-            *score += match (batch.allowed[[row, tag]], is_new(tag)) {
+            *score += match (allowed[[row, tag]], is_new(tag)) {
                 (false, _) => f32::NEG_INFINITY,
                 (true, true) => -ONLY_IF_FORCED,
                 // With Gumbel noise on the emissions, the best path is nearly a fair draw.
                 (true, false) => -(-rng.random_range(f32::MIN_POSITIVE..1.0).ln()).ln(),
             };
         }
-        let path = crf.decode(&batch.packing, emissions.view());
-        for ((row, tag), allowed) in batch.allowed.indexed_iter_mut() {
+        let path = crf.decode(packing, emissions.view());
+        for ((row, tag), allowed) in allowed.indexed_iter_mut() {
             let drawn = path[row] as usize;
             *allowed &= match is_new(drawn) {
                 true => is_new(tag) || tag == FALLBACK,

@@ -8,10 +8,9 @@
 //! | From a model whose types are to be kept | `Labelling`, and then as one of the first two |
 
 use std::borrow::Cow;
-use std::ops::ControlFlow;
 
 use super::batches::Examples;
-use super::calibration::calibrate;
+use super::calibration::{calibrate, measure_entropies};
 use super::checkpoint::{Checkpoint, FinishedTrial};
 use super::data::TrainingData;
 use super::dev_set::DevSet;
@@ -21,11 +20,13 @@ use super::first_model::{FirstModel, ModelBuilder};
 use super::notes;
 use super::plan::{Plan, others};
 use super::pretrained::{self, Pretrained};
+use super::quick_student::quick_student;
+use super::raw_files::RawFiles;
 use super::setup::Setup;
 use super::training::{Ending, Training, Validation};
 use crate::config::settings::Keep;
 use crate::config::{Config, DataProfile};
-use crate::control::{Control, Event, Stage, Work};
+use crate::control::{Control, Event, Stage};
 use crate::corpus::Corpus;
 use crate::error::{Error, Result};
 use crate::features::{TokenVectors, VectorCache};
@@ -36,6 +37,7 @@ use crate::threads::Threads;
 pub(super) struct Context<'a, 'c> {
     pub setup: &'a Setup,
     pub data: &'a TrainingData<'a>,
+    pub raw: &'a RawFiles,
     pub threads: &'a Threads,
     pub pretrained: Pretrained<'a>,
     pub control: Control<'c>,
@@ -45,10 +47,18 @@ impl<'a, 'c> Context<'a, 'c> {
     pub fn new(
         setup: &'a Setup,
         data: &'a TrainingData,
+        raw: &'a RawFiles,
         threads: &'a Threads,
         control: Control<'c>,
     ) -> Self {
-        Self { setup, data, threads, pretrained: Pretrained::new(setup.device, threads), control }
+        Self {
+            setup,
+            data,
+            raw,
+            threads,
+            pretrained: Pretrained::new(setup.device, threads),
+            control,
+        }
     }
 }
 
@@ -80,7 +90,10 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
     ) -> Result<Self> {
         let Context { setup, data, .. } = *context;
         let (all, scored_dev) = (data.select(sentences), plan.scored_part(dev));
-        let mut profile = DataProfile::new(&all, plan.rules.tokenizer(), scored_dev.is_some());
+        let has_dev = scored_dev.is_some() && !setup.dev_is_held_out;
+        let mut profile = DataProfile::new(&all, plan.rules.tokenizer(), has_dev);
+        profile.has_case |= data.raw_sample.as_ref().is_some_and(Corpus::has_case);
+        profile.is_nested = !setup.nesting.is_flat();
         profile.rehearses = setup.init.is_some() && plan.has_labelling(setup);
         let config = match (&setup.init, &setup.teacher) {
             (Some(old), _) => config.resolve_from(old.config(), &profile)?,
@@ -163,23 +176,29 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
 
     /// The teacher, or the model to start from, reads all that the next stages train on.
     fn label(&mut self) -> Result<Ending> {
-        let Context { setup, data, threads, .. } = *self.context;
+        let Context { setup, data, raw, threads, .. } = *self.context;
         let dev = self.dev.as_deref().map(|dev| dev.split_like(&self.plan.rules));
         let labelling = Labelling {
             setup,
             plan: &self.plan,
+            raw,
             kept: &data.select(&self.kept),
             held_out: &data.select(&self.plan.held_out),
             dev: dev.as_deref(),
             threads,
         };
-        let (targets, unseen) = labelling.run(&mut self.config, &mut self.context.control)?;
+        let for_student = |config: &Config, targets: &TeacherTargets| {
+            let lengths = || targets.unlabelled_lengths();
+            config.resolve(&self.profile.with_teacher(lengths().len(), lengths().sum()))
+        };
+        let quick = |config: &Config, targets: &TeacherTargets, control: &mut Control| {
+            quick_student(&labelling, for_student(config, targets), targets, control)
+        };
+        let (targets, unseen) =
+            labelling.run(&mut self.config, quick, &mut self.context.control)?;
         self.checkpoint.check_labels(Some(targets.checksum()))?;
         if setup.teacher.is_some() {
-            self.profile.has_teacher = true;
-            self.profile.sentences += targets.unlabelled_lengths().len();
-            self.profile.tokens += targets.unlabelled_lengths().sum::<usize>();
-            self.config = self.config.resolve(&self.profile);
+            self.config = for_student(&self.config, &targets);
         }
         if !unseen.is_empty() {
             let label = || labelled_by(&targets.teacher, setup.device, &data.own, unseen);
@@ -225,7 +244,7 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
                     dev: dev.as_ref(),
                     checkpoint: self.checkpoint.writer(&self.plan, &first, None),
                     last_epoch: self.config.settings().training.epochs,
-                    is_trial: stage == Stage::Trial,
+                    saves_last_epoch: stage == Stage::Trial || setup.is_followed,
                 };
                 train_epochs(job, start.unwrap_or_default(), threads, &mut self.context.control)?
             }
@@ -234,7 +253,10 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
             (None, Ending::Diverged(advice)) => return Err(Error::Diverged(advice.clone())),
             (Some(model), _) => {
                 model.rules = setup.predecessor().map(|old| old.rules.clone()).unwrap_or_default();
-                threads.run(|| calibrate(model, dev.as_ref(), setup, &self.plan))?
+                threads.run(|| calibrate(model, dev.as_ref(), setup, &self.plan))?;
+                let unseen = self.training.teachers_labels.as_ref().or(own_scored.as_deref());
+                let unseen = unseen.map_or(&[][..], Corpus::sentences);
+                threads.run(|| measure_entropies(model, unseen, setup))?
             }
             (None, _) => {}
         }
@@ -246,7 +268,8 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
             let _ = self.context.control.warn(advice);
         }
 
-        let (is_held_out, has_gold) = (self.dev.is_none(), !self.scores_agreement());
+        let is_held_out = self.dev.is_none() || setup.dev_is_held_out;
+        let has_gold = !self.scores_agreement();
         self.training.validation = (scored.clone().filter(|_| has_gold).zip(model.clone()))
             .map(|(corpus, model)| Validation { model, corpus, is_held_out, is_trial: false });
         (self.training.model, self.training.epochs) = (model, epochs);
@@ -274,22 +297,16 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
             dev: None,
             checkpoint: self.checkpoint.writer(&self.plan, &first, Some(&trial)),
             last_epoch: trial.epochs.iter().rfind(|epoch| epoch.kept).map_or(1, |last| last.number),
-            is_trial: false,
+            saves_last_epoch: false,
         };
         // Its epochs have no score, and would pass for more of the trial's.
-        let observe = &mut *self.context.control.0;
-        let as_work = &mut |event: &Event| match event {
-            Event::Progress(progress) => observe(&Event::Work(Work {
-                description: "training on all sentences".into(),
-                fraction: progress.fraction,
-            })),
-            _ => ControlFlow::Continue(()),
-        };
-        match train_epochs(job, start, threads, &mut Control(as_work))? {
+        let train = |control: &mut Control| train_epochs(job, start, threads, control);
+        match self.context.control.as_work("training on all sentences", train)? {
             Outcome { ending: Ending::Finished, model: Some(mut model), .. } => {
                 model.temperature = trial.model.temperature;
                 model.leak_scores =
                     trial.model.leak_scores.as_ref().map(|own| own.as_estimate().into());
+                model.entropies = trial.model.entropies.clone();
                 model.rules = trial.model.rules.clone();
                 self.training.model = Some(model);
                 self.training.validation.iter_mut().for_each(|scored| scored.is_trial = true);
@@ -313,7 +330,13 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
             None if self.plan.held_out.is_empty() => return None,
             None => self.context.data.given.select(self.plan.held_out.iter().copied()),
         };
-        Some(corpus.leaving_out_unless_marked(&self.plan.unmarked))
+        let mut unmarked = self.plan.unmarked.clone();
+        if self.dev.is_some() && !self.context.setup.dev_is_held_out {
+            // A dev set may mark only the types of one training file.
+            let open = self.context.data.given.parts().into_iter().flat_map(|part| part.open);
+            unmarked.extend(open.map(|open| open.name));
+        }
+        Some(corpus.leaving_out_unless_marked(&unmarked))
     }
 
     fn dev_set<'d>(&mut self, model: &'d Model, corpus: &'d Corpus) -> Result<DevSet<'d>> {

@@ -4,13 +4,15 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use super::checkpoint::{self, Checkpoint};
+use super::checkpoint;
 use super::cross_validation::{self, CrossValidation};
 use super::data::TrainingData;
-use super::distillation::{is_store, student_config};
-use super::plan::Plan;
-use super::setup::Setup;
-use super::stages::{Context, Run};
+use super::distillation::is_store;
+use super::pipeline::{self, with_encoder};
+use super::raw_files::RawFiles;
+use super::run::{unless_interrupted, with_nesting, with_open_types};
+use super::setup::{DICTIONARY_TRIAL, Setup, TEACHER_RUN};
+use super::stages::Context;
 use super::training::{Ending, Training};
 use crate::config::Config;
 use crate::control::{Control, Event};
@@ -18,6 +20,7 @@ use crate::corpus::Corpus;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::formats::ReadOptions;
+use crate::io::output::OutputKind;
 use crate::model::Model;
 use crate::threads::Threads;
 
@@ -79,7 +82,8 @@ impl Trainer {
     }
 
     /// Distils this model: the new one takes its tokenizer and tags, and learns its probabilities
-    /// wherever the gold labels leave them open.
+    /// wherever the gold labels leave them open. With [`unlabelled`](Self::unlabelled) text it needs no
+    /// labels: train on [`Corpus::default`].
     ///
     /// # Example
     ///
@@ -100,13 +104,52 @@ impl Trainer {
     /// Adds raw text for the [`teacher`](Self::teacher) to label, or for the model to
     /// [start from](Self::init) to rehearse on: a file, gzipped or not, or all the files under a folder.
     /// A line is a document, and so is the `text` of a `.jsonl` record.
+    ///
+    /// If the settings name a transformer, a teacher is first trained with that, and the model that
+    /// training gives is its student, which has none.
+    ///
+    /// # Example
+    ///
+    /// ```no_run
+    /// use bilstm_crf::{Config, ReadOptions, Trainer};
+    ///
+    /// let mut config = Config::default();
+    /// config.set("transformer.path", "auto")?;
+    /// let trainer = Trainer::new(config).unlabelled("texts/").quantize(true);
+    /// let (train, _) = trainer.read(&["notes.jsonl"], None, &ReadOptions::default())?;
+    /// trainer.train(&train, None)?.save("fast.model")?;
+    /// # Ok::<(), bilstm_crf::Error>(())
+    /// ```
     #[must_use]
     pub fn unlabelled(mut self, path: impl Into<PathBuf>) -> Self {
         self.setup.unlabelled.push(path.into());
         self
     }
 
-    /// Names the encoding of the [`unlabelled`](Self::unlabelled) text, if it is not UTF-8.
+    /// Adds a file of names, each with its label, whose matches in the [`unlabelled`](Self::unlabelled)
+    /// text are learnt from. That needs no labels: train on [`Corpus::default`]. The model finds names
+    /// that the list lacks, and stores the list to fill its own gaps.
+    #[must_use]
+    pub fn dictionary(mut self, path: impl Into<PathBuf>) -> Self {
+        self.setup.dictionaries.push(path.into());
+        self
+    }
+
+    /// Saves the teacher to this file as soon as there is one. [`Training::teacher`] has it too.
+    #[must_use]
+    pub fn save_teacher(mut self, path: impl Into<PathBuf>) -> Self {
+        self.setup.save_teacher = Some(path.into());
+        self
+    }
+
+    /// Whether the model is [quantized](Model::quantize) in the end, and is scored so.
+    #[must_use]
+    pub fn quantize(mut self, quantize: bool) -> Self {
+        self.setup.quantize = quantize;
+        self
+    }
+
+    /// Names the encoding of the [`unlabelled`](Self::unlabelled) text and any dictionary, if it is not UTF-8.
     #[must_use]
     pub fn unlabelled_encoding(mut self, encoding: impl Into<String>) -> Self {
         self.setup.unlabelled_encoding = Some(encoding.into());
@@ -148,7 +191,10 @@ impl Trainer {
         dev: Option<&Path>,
         options: &ReadOptions,
     ) -> Result<(Corpus, Option<Corpus>)> {
-        let train = Corpus::read_all(train, &self.training_options(options.clone()))?;
+        let train = match train {
+            [] => Corpus::default(),
+            files => Corpus::read_all(files, &self.training_options(options.clone()))?,
+        };
         let dev = dev.map(|path| Corpus::read(path, &self.dev_options(options.clone(), &train)));
         Ok((train, dev.transpose()?))
     }
@@ -167,6 +213,7 @@ impl Trainer {
     pub(crate) fn dev_options(&self, options: ReadOptions, train: &Corpus) -> ReadOptions {
         match self.setup.predecessor() {
             Some(model) => model.test_options(self.with_settings(options)),
+            None if train.sentences().is_empty() => self.with_settings(options),
             None => self.with_settings(options).like(train),
         }
     }
@@ -209,31 +256,15 @@ impl Trainer {
         dev: Option<&Corpus>,
         mut observe: impl FnMut(&Event) -> ControlFlow<()>,
     ) -> Result<Training> {
-        let setup = &self.setup;
+        let mut setup = self.setup.clone();
         setup.check(train, dev)?;
-        let given = match &setup.teacher {
-            Some(teacher) => student_config(&setup.config, teacher)?,
-            None => setup.config.clone(),
-        };
-        let threads = self.own_threads()?;
-        let mut checkpoint = Checkpoint::open(setup, &given, train, dev)?;
-        let (config, data, plan) = match checkpoint.resumed() {
-            Some((config, plan)) => {
-                (config.clone(), TrainingData::cut(setup, train, plan.splits_words), plan.clone())
-            }
-            None => {
-                let data = TrainingData::new(setup, &given, train);
-                let plan = threads.run(|| Plan::new(setup, &given, &data, &data.all(), dev))?;
-                (given, data, plan)
-            }
-        };
-
-        let mut context = Context::new(setup, &data, &threads, Control(&mut observe));
-        let outcome = checkpoint.explain_start(setup, &mut context.control).and_then(|()| {
-            Run::new(&mut context, &mut checkpoint, plan, &config, &data.all(), dev)?.complete()
-        });
-        let training = unless_interrupted(outcome)?.unwrap_or_default();
-        Ok(Training { checkpoint: checkpoint.close(&training.ending), ..training })
+        if let Some(path) = &self.setup.save_teacher {
+            let mut inputs = setup.input_files();
+            inputs.extend([train].into_iter().chain(dev).flat_map(Corpus::files));
+            OutputKind::Model.check(path, inputs, setup.force)?;
+            setup.in_use.push(path.clone());
+        }
+        pipeline::train(&setup, (train, dev), &self.own_threads()?, &mut Control(&mut observe))
     }
 
     /// Splits `corpus` into so many folds of its [blocks](Corpus::blocks), and scores each with a model that was
@@ -264,40 +295,58 @@ impl Trainer {
         folds: usize,
         mut observe: impl FnMut(&Event) -> ControlFlow<()>,
     ) -> Result<Option<CrossValidation>> {
-        if self.setup.teacher.is_some() {
-            let message = "cross-validation cannot take a teacher, which may have seen every fold";
+        let setup = Setup { checkpoint: None, resume: false, ..self.setup.clone() };
+        if setup.teacher.is_some() || setup.trains_teacher() || !setup.dictionaries.is_empty() {
+            let message = "cross-validation cannot take a teacher, which may have seen every fold, \
+                           nor a dictionary";
             return Err(Error::config(message));
         }
-        let setup = Setup { checkpoint: None, resume: false, ..self.setup.clone() };
         setup.check(corpus, None)?;
-        let (data, threads) =
-            (TrainingData::new(&setup, &setup.config, corpus), self.own_threads()?);
-        let context = Context::new(&setup, &data, &threads, Control(&mut observe));
-        unless_interrupted(cross_validation::cross_validate(context, folds))
+        let (threads, mut control) = (self.own_threads()?, Control(&mut observe));
+        let validate = || {
+            let setup = with_encoder(
+                &with_nesting(&setup, corpus)?,
+                corpus,
+                &Default::default(),
+                &mut control,
+            )?;
+            let raw =
+                RawFiles::open(&setup.unlabelled, setup.unlabelled_encoding.clone(), &mut control)?;
+            let corpus = with_open_types(&setup, setup.config.settings().training.unmarked, corpus);
+            let data = TrainingData::new(&setup, &setup.config, &corpus);
+            cross_validation::cross_validate(
+                Context::new(&setup, &data, &raw, &threads, control),
+                folds,
+            )
+        };
+        unless_interrupted(validate())
     }
 
     pub(crate) fn own_threads(&self) -> Result<Threads> {
         self.setup.threads.map_or_else(|| Ok(Threads::default()), Threads::new)
     }
 
-    /// Removes the [`checkpoint`](Self::checkpoint), and the teacher's labels beside it.
+    /// Removes the [`checkpoint`](Self::checkpoint), and a teacher's own run and labels beside it.
     pub fn remove_checkpoint(&self) {
         let Some(path) = &self.setup.checkpoint else { return };
         let mut files = checkpoint::existing(path);
+        for suffix in [TEACHER_RUN, DICTIONARY_TRIAL] {
+            files.extend(
+                self.setup
+                    .before(suffix)
+                    .checkpoint
+                    .iter()
+                    .flat_map(|own| checkpoint::existing(own)),
+            );
+        }
+        let has_labels = self.setup.predecessor().is_some() || self.setup.trains_teacher();
         let is_ours = |file: &PathBuf| {
             is_store(file) || fs::symlink_metadata(file).is_ok_and(|file| file.len() == 0)
         };
-        files.extend(self.setup.predecessor().and(self.setup.labels_file()).filter(is_ours));
+        files.extend(self.setup.labels_file().filter(|file| has_labels && is_ours(file)));
         for file in files {
             // One that has to stay does no harm.
             let _ = fs::remove_file(file);
         }
-    }
-}
-
-fn unless_interrupted<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(Error::Interrupted) => Ok(None),
-        other => other.map(Some),
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::control::Epoch;
 use crate::corpus::Corpus;
+use crate::error::{Error, Result};
 use crate::model::Model;
 
 /// The outcome of [`Trainer::fit`](crate::Trainer::fit).
@@ -21,6 +22,8 @@ pub struct Training {
     /// Text that was not trained on, as the teacher or the model to start from tags it. A score on it
     /// is agreement with that model, and says nothing of who is right.
     pub teachers_labels: Option<Corpus>,
+    /// The model that was trained first, to teach [`model`](Self::model).
+    pub teacher: Option<Model>,
     /// The file that holds the run, if it was interrupted and can be resumed.
     pub checkpoint: Option<PathBuf>,
 }
@@ -52,4 +55,15 @@ pub enum Ending {
     Interrupted,
     /// The loss has blown up. This holds advice for the user.
     Diverged(String),
+}
+
+impl Ending {
+    /// The `model` of a run that is of use only if it has ended well.
+    pub(super) fn finished(self, model: Option<Model>) -> Result<Model> {
+        match (self, model) {
+            (Self::Diverged(advice), _) => Err(Error::Diverged(advice)),
+            (Self::Interrupted, _) | (_, None) => Err(Error::Interrupted),
+            (_, Some(model)) => Ok(model),
+        }
+    }
 }

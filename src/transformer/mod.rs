@@ -2,6 +2,7 @@
 
 mod activation;
 mod attention;
+mod choice;
 mod classifier;
 mod embeddings;
 mod encoder;
@@ -28,6 +29,7 @@ mod tokenizer_file;
 mod windows;
 
 pub(crate) use activation::Activation;
+pub(crate) use choice::encoder_for;
 pub(crate) use classifier::Classifier;
 pub(crate) use encoder::{EncoderLayer, LayerRunner, TransformerEncoder};
 pub(crate) use files::{VOCABULARY, is_pretrained, open_weights, read_text};

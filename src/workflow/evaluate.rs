@@ -50,6 +50,9 @@ pub struct EvalReport {
     /// The 95% interval of that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw_text_f1_interval: Option<Interval>,
+    /// The share of the tokens that went to the tagger's fallback, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback_share: Option<f64>,
     /// How it compares with the other model, if there is one.
     #[serde(flatten)]
     pub comparison: Option<ModelComparison>,
@@ -155,7 +158,9 @@ pub fn evaluate(
         comparison = Some(ModelComparison { against, difference });
     }
 
-    let Evaluation { scores, intervals, calibration, loss, errors, raw_text, .. } = evaluation;
+    let Evaluation {
+        scores, intervals, calibration, loss, errors, raw_text, fallback_share, ..
+    } = evaluation;
     Ok(EvalReport {
         overall: ScoreReport { scores, intervals },
         calibration_error: calibration.error(),
@@ -163,6 +168,7 @@ pub fn evaluate(
         errors,
         raw_text_f1: raw_text.map(|score| score.f1),
         raw_text_f1_interval: raw_text.map(|score| score.f1_interval),
+        fallback_share,
         comparison,
         redaction,
         corpus,

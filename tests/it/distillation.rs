@@ -18,8 +18,7 @@ fn few() -> Corpus {
 
 /// A sentence a line, with all the names that the teacher knows.
 fn raw_text(sentences: usize) -> String {
-    let lines = corpus(sentences, 4);
-    lines.sentences().iter().map(|sentence| format!("{}\n", sentence.text())).collect()
+    lines_of(&corpus(sentences, 4))
 }
 
 fn student(settings: &str) -> Trainer {
@@ -192,4 +191,50 @@ fn the_command_ends_with_teacher_and_student_side_by_side() {
     assert!(teacher.starts_with("teacher") && teacher.contains("100.00"), "{log}");
     assert!(student.starts_with("student") && last.contains("dev F1 100.00"), "{log}");
     assert!(folder.has("fast") && !folder.has("fast.checkpoint.teacher"));
+}
+
+#[test]
+fn a_teacher_and_raw_text_need_no_labels() {
+    let folder = Folder::new();
+    folder.write("raw.txt", raw_text(300));
+    let command = "train --teacher model --unlabelled raw.txt --config small.toml -o fast";
+    let [_, log] = folder.run(&format!("{command} --set distillation.swaps=0 --quantize"), "", 0);
+    assert!(log.contains("no labelled sentences") && log.contains("agreement with"), "{log}");
+    let model = Model::load(folder.path("fast")).unwrap();
+    assert!(model.is_quantized() && f1(model) == 1.0);
+
+    folder.refuses("train --teacher model -o fast", "", "there are no labelled sentences");
+    folder.refuses("train train.conll --save-teacher t -o fast", "", "no teacher to save");
+    folder.refuses(&format!("{command} --save-teacher raw.txt --force"), "", "already uses");
+    folder.refuses(&format!("{command} --save-teacher fast"), "", "already uses");
+}
+
+#[test]
+fn of_much_text_the_teacher_labels_what_a_student_is_least_sure_of() {
+    let folder = Folder::new();
+    // The hundred rare sentences at the end are a twentieth of the text, and the half of an even
+    // sample that the limit leaves has only some of their names.
+    let common = lines_of(&read(&columns(2000, 3, &[("PER", &["王明"]), ("LOC", &["苏州"])])));
+    folder.write("raw.txt", common + &raw_text(100));
+    let trainer = student("distillation.tokens=3000").unlabelled(folder.path("raw.txt"));
+    let mut notes = String::new();
+    let mut overall = Vec::new();
+    let training = trainer.fit(&Corpus::default(), None, |event| {
+        match event {
+            Event::Note(note) => notes += note,
+            Event::Overall(done) => overall.push(*done),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    });
+    assert!(notes.contains("that a student was least sure of"), "{notes}");
+    assert_eq!(f1(training.unwrap().model.unwrap()), 1.0);
+    assert!(overall.is_sorted() && overall[0] < 0.1 && overall.last() == Some(&1.0), "{overall:?}");
+}
+
+#[test]
+fn a_type_that_the_labels_never_mark_is_left_to_the_teacher() {
+    let people = columns(150, 3, &[PEOPLE, PLACES]).replace("B-LOC", "O").replace("I-LOC", "O");
+    assert_eq!(f1(student("").train(&read(&people), None).unwrap()), 1.0);
+    assert!(f1(student("training.unmarked=outside").train(&read(&people), None).unwrap()) < 0.8);
 }

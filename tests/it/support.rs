@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use bilstm_crf::{Config, Corpus, Model, ReadOptions, Trainer};
+use bilstm_crf::{Config, Corpus, Ending, Event, Input, Model, ReadOptions, Tagger, Trainer};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -54,6 +54,33 @@ pub fn read(file: &str) -> Corpus {
 
 pub fn corpus(sentences: usize, seed: u64) -> Corpus {
     read(&columns(sentences, seed, &[PEOPLE, PLACES]))
+}
+
+/// Its sentences, each on a line.
+pub fn lines_of(corpus: &Corpus) -> String {
+    corpus.sentences().iter().map(|sentence| format!("{}\n", sentence.text())).collect()
+}
+
+/// Each entity of `text` with its type, as `苏州 LOC`.
+pub fn found<'a>(tagger: &'a Tagger, text: impl Into<Input<'a>>) -> Vec<String> {
+    let entities = tagger.tag(text).unwrap().entities;
+    entities.iter().map(|entity| format!("{} {}", entity.text, entity.label)).collect()
+}
+
+/// What `trainer` ends in, if it is stopped at every chance and resumed; and how often that was.
+pub fn fit_with_stops(trainer: &Trainer, train: &Corpus, dev: Option<&Corpus>) -> (Model, usize) {
+    for stops in 0..500 {
+        let stop = |event: &Event| match event {
+            Event::Progress(_) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        let training = trainer.clone().resume(true).fit(train, dev, stop).unwrap();
+        if training.ending == Ending::Finished {
+            return (training.model.unwrap(), stops);
+        }
+        assert!(training.checkpoint.is_some());
+    }
+    panic!("it gets no further");
 }
 
 pub const SMALL: &str =

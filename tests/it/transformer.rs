@@ -5,7 +5,8 @@
 mod download;
 #[cfg(feature = "download")]
 mod hub;
-mod import;
+pub mod import;
+mod pipeline;
 #[path = "../../src/transformer/random_folder.rs"]
 pub mod random_folder;
 

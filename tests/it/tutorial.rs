@@ -1,4 +1,4 @@
-//! The commands of `docs/tutorial.md`, run in order by a shell, on invented sentences.
+//! The commands of `docs/tutorial.md` and `docs/annotation.md`, run in order by a shell, on invented sentences.
 #![cfg(all(unix, feature = "transformer"))]
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,14 +13,18 @@ use safetensors::Dtype;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::transformer::import::people_and_places;
 use crate::transformer::random_folder::RandomModel;
 
-const PAGE: &str = include_str!("../../docs/tutorial.md");
-/// The page gives this as a name. Here it is a folder, which goes before any name.
+const PAGE: &str =
+    concat!(include_str!("../../docs/tutorial.md"), include_str!("../../docs/annotation.md"));
+/// The names that `auto` picks and that the page gives. Here each is a folder, which goes before any name.
 const TRANSFORMER: &str = "google-bert/bert-base-chinese";
+const CLASSIFIER: &str = "dslim/bert-base-NER";
 /// Added to each command that trains, to make it quick.
 const QUICK: &str = "--set encoder.hidden=12 --set encoder.input_dropout=0.1 \
-                     --set training.learning_rate=0.03 --epochs 5 --threads 1";
+                     --set training.learning_rate=0.03 --set encoder.ensemble=1 \
+                     --set distillation.swaps=0 --epochs 5 --threads 1";
 
 const PEOPLE: [&str; 4] = ["王明", "李华", "张小红", "赵"];
 const PLACES: [&str; 3] = ["苏州", "北京", "哈尔滨"];
@@ -64,19 +68,19 @@ struct Reader {
 impl Reader {
     fn new() -> Self {
         let rng = &mut ChaCha8Rng::seed_from_u64(1);
-        let truth = BTreeMap::from_iter(invent(300, rng));
+        // A word more keeps them apart from the labelled sentences.
+        let longer = |(i, (text, spans)): (usize, (String, _))| {
+            (text.replace('。', ["旅行。", "出差。", "开会。"][i % 3]), spans)
+        };
+        let truth = BTreeMap::from_iter(invent(1000, rng).into_iter().enumerate().map(longer));
         let reader = Self { folder: TempDir::new().unwrap(), truth };
         reader.write("raw.txt", reader.truth.keys().map(|text| format!("{text}\n")).collect());
 
         let record = |(text, spans)| json!({"text": text, "label": spans}).to_string() + "\n";
         reader.write("notes.jsonl", invent(200, rng).into_iter().map(record).collect());
-        // A word more keeps them apart from the training sentences.
-        let task = |(text, spans): (String, _)| {
-            annotated(&json!({"text": text.replace('。', "旅行。")}), &spans)
-        };
-        reader
-            .write("dev.json", Value::from_iter(invent(30, rng).into_iter().map(task)).to_string());
+        reader.write("names.tsv", "王明\tPER\n李华\tPER\n苏州\tLOC\n北京\tLOC\n".into());
 
+        people_and_places().save(&reader.folder.path().join(CLASSIFIER), Dtype::F32, 1);
         RandomModel::new("bert").save(&reader.folder.path().join(TRANSFORMER), Dtype::F32, 1);
         let characters = BTreeSet::from_iter(reader.truth.keys().flat_map(|text| text.chars()));
         let pieces: String = characters.iter().map(|c| format!("{c}\n")).collect();
@@ -108,14 +112,14 @@ impl Reader {
     }
 
     /// What happens in the annotation tool.
-    fn review(&self) {
-        let tasks: Vec<Value> = serde_json::from_slice(&self.read("tasks.json")).unwrap();
+    fn review(&self, imported: &str, exported: &str, has_guesses: bool) {
+        let tasks: Vec<Value> = serde_json::from_slice(&self.read(imported)).unwrap();
         assert_eq!(tasks.len(), 100);
         let review = |task: &Value| {
-            assert!(task["predictions"][0]["result"].is_array(), "{task}");
+            assert_eq!(task["predictions"][0]["result"][0].is_object(), has_guesses, "{task}");
             annotated(&task["data"], &self.truth[task["data"]["text"].as_str().unwrap()])
         };
-        self.write("reviewed.json", Value::from_iter(tasks.iter().map(review)).to_string());
+        self.write(exported, Value::from_iter(tasks.iter().map(review)).to_string());
     }
 }
 
@@ -136,8 +140,10 @@ fn the_tutorial_leads_from_labels_to_a_model_in_use() {
             let lines = Vec::from_iter(log.lines());
             assert!(lines.windows(2).all(|pair| pair[0] != pair[1]), "{log}");
         }
-        if command.ends_with("> tasks.json") {
-            reader.review();
+        match command.rsplit(' ').next() {
+            Some(file @ "tasks.json") => reader.review(file, "reviewed.json", true),
+            Some(file @ "sample-tasks.json") => reader.review(file, "dev.json", false),
+            _ => {}
         }
         printed += &(output + &log);
     }
@@ -148,14 +154,10 @@ fn the_tutorial_leads_from_labels_to_a_model_in_use() {
         assert!(printed.lines().any(|line| line.split_whitespace().next() == start), "{shown}");
     }
 
-    // Step 2 reports once, and on the run that has not seen the held-out sentences.
-    assert_eq!(printed.matches("first.html").count(), 1, "{printed}");
-    let report = String::from_utf8(reader.read("first.html")).unwrap();
-    assert!(report.contains("<h1>The trial run for first.model on sentences held out"));
-
     // The reviewed sentences were trained on, and the page's last steps give what it shows.
     assert!(printed.contains("train:   300 sentences"), "{printed}");
-    assert!(reader.read("small.model").len() < reader.read("fast.model").len());
+    let report = String::from_utf8(reader.read("fast.html")).unwrap();
+    assert!(report.contains("<h1>fast.model on sentences held out"));
     let masked = "[PER]昨天去了[LOC]。\n";
     assert!(PAGE.contains(masked) && printed.contains(masked), "{printed}");
     assert!(printed.contains(r#""id": 7"#) || printed.contains(r#""id":7"#), "{printed}");

@@ -1,4 +1,4 @@
-//! Training a model further on data that marks only a new type.
+//! Data that marks only some types: beside a model that has others, or beside other files.
 
 use std::ops::ControlFlow;
 
@@ -55,11 +55,7 @@ fn the_old_types_are_kept_and_the_run_says_how_well() {
 #[test]
 fn raw_text_is_rehearsed_on_and_does_not_teach_that_the_new_type_is_absent() {
     let folder = Folder::new();
-    let text = read(&columns(400, 5, &[PEOPLE, PLACES, DRINKS]));
-    folder.write(
-        "raw.txt",
-        String::from_iter(text.sentences().iter().map(|one| format!("{}\n", one.text()))),
-    );
+    folder.write("raw.txt", lines_of(&read(&columns(400, 5, &[PEOPLE, PLACES, DRINKS]))));
     let trainer = Trainer::new(small(Config::default(), "training.epochs=12"))
         .init(MODEL.clone())
         .unlabelled(folder.path("raw.txt"));
@@ -106,4 +102,39 @@ fn a_run_is_not_resumed_without_its_raw_text() {
     let trainer = trainer.checkpoint(folder.path("run")).resume(true);
     fit(&trainer.clone().unlabelled(folder.path("raw.txt")), &train, None);
     assert!(trainer.train(&train, None).unwrap_err().to_string().contains("other unlabelled text"));
+}
+
+#[test]
+fn files_that_mark_different_types_train_one_model_of_all() {
+    let folder = Folder::new();
+    let all = columns(150, 6, &[PEOPLE, PLACES, DRINKS]);
+    folder.write("names.conll", all.replace("B-DRINK", "O").replace("I-DRINK", "O"));
+    folder.write("drinks.conll", only_drinks(150));
+    let train = |more: &str| {
+        let command =
+            format!("train names.conll drinks.conll --config small.toml --epochs 12 -o new{more}");
+        let [_, log] = folder.run(&command, "", 0);
+        (f1_by_type(Model::load(folder.path("new")).unwrap()), log)
+    };
+    let (scores, log) = train("");
+    assert_eq!(scores, [1.0; 3]);
+    assert!(log.contains("names.conll never marks DRINK,"), "{log}");
+    assert!(
+        log.contains("drinks.conll never marks LOC, PER,") && log.contains("F1 100.00"),
+        "{log}"
+    );
+
+    let (scores, log) = train(" --unmarked outside");
+    assert!(scores.iter().any(|&f1| f1 < 0.8) && !log.contains("never marks"), "{scores:?}");
+}
+
+#[test]
+fn a_file_that_lacks_a_type_by_chance_or_has_no_entity_is_taken_at_its_word() {
+    let folder = Folder::new();
+    folder.write("short.conll", columns(4, 3, &[PEOPLE]));
+    folder.write("none.conll", "今 O\n天 O\n下 O\n雨 O\n\n".repeat(100));
+    let command = "train train.conll short.conll none.conll --config small.toml --epochs 1 -o new";
+    assert!(!folder.run(command, "", 0)[1].contains("never marks"));
+    let [_, log] = folder.run(&format!("{command} --unmarked unknown"), "", 0);
+    assert!(log.contains("short.conll never marks LOC,"), "{log}");
 }

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
 
-use super::decoding::Decoding;
+use super::decoding::{Decoding, fallback_line};
 use super::options::Computing;
 use super::report::highlight;
 use super::terminal;
@@ -98,6 +98,7 @@ const EXAMPLES: &str = "\
 Examples:
   echo '王明昨天去了苏州。' | bilstm-crf tag news.model
   bilstm-crf tag news.model articles.txt --min-score 0.9 > entities.jsonl
+  bilstm-crf tag fast.model articles.txt --fallback slow.model
   bilstm-crf tag news.model book.txt --from paragraphs --to html > book.html
   bilstm-crf tag news.model letters.txt --to masked --leak-rate 0.01 > redacted.txt
   bilstm-crf tag news.model notes.jsonl --to masked --labels PER,PHONE --keep-fields id
@@ -142,14 +143,20 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let outcome = worker.tag(&documents, &mut written);
         (written, outcome)
     };
+    let (mut tokens, mut fallback_tokens) = (0, 0);
     pipeline::run(documents, batch_bytes, work, |(written, outcome)| {
         output.write_all(&written.bytes)?;
         output.flush()?;
+        tokens += written.tokens;
+        fallback_tokens += written.fallback_tokens;
         written.warnings.iter().for_each(terminal::warning);
         outcome
     })?;
     if style == Style::Html {
         highlight::write_end(&mut output)?;
+    }
+    if arguments.decoding.fallback.is_some() {
+        terminal::note(fallback_line(fallback_tokens as f64 / tokens.max(1) as f64));
     }
     Ok(())
 }
@@ -167,6 +174,8 @@ struct Worker {
 struct BatchOutput {
     bytes: Vec<u8>,
     warnings: Vec<String>,
+    tokens: usize,
+    fallback_tokens: usize,
 }
 
 impl Worker {
@@ -174,7 +183,11 @@ impl Worker {
     fn tag(&self, documents: &[Vec<Item>], written: &mut BatchOutput) -> Result<()> {
         for result in source::tag(&self.tagger, documents, &self.options) {
             match result? {
-                (item, Ok(tagged)) => self.renderer.write(item, &tagged, &mut written.bytes)?,
+                (item, Ok(tagged)) => {
+                    written.tokens += tagged.token_count;
+                    written.fallback_tokens += tagged.fallback_tokens;
+                    self.renderer.write(item, &tagged, &mut written.bytes)?;
+                }
                 (item, Err(fault)) => self.fail(item, &fault, written)?,
             }
         }

@@ -35,9 +35,6 @@ pub enum Style {
     Masked,
 }
 
-/// A model has one level of tags.
-const LEVELS: usize = 1;
-
 pub struct Renderer {
     pub style: Style,
     pub model: Model,
@@ -148,7 +145,7 @@ impl Renderer {
             text += skipped;
             // This marker is a row to other programs, which expect as many fields in each.
             if skipped.trim_start().starts_with("-DOCSTART-") {
-                (0..LEVELS).for_each(|_| text.extend([separator(skipped), "O"]));
+                (0..self.model.levels()).for_each(|_| text.extend([separator(skipped), "O"]));
             }
             text.push('\n');
         }
@@ -192,7 +189,7 @@ impl Renderer {
         tagged: &'a Tagged,
         tokens: Range<usize>,
     ) -> Result<Vec<Vec<Cow<'a, str>>>> {
-        let count = LEVELS;
+        let count = self.model.levels();
         if count == 1 {
             return Ok(vec![
                 tagged.tokens[tokens].iter().map(|token| Cow::from(&token.tag)).collect(),

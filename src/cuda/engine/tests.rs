@@ -6,12 +6,12 @@ use std::thread;
 use ndarray::{Array2, Axis};
 
 use super::*;
-use crate::crf::ExpectedCounts;
 use crate::model::architecture::{Cell, Layer, Pooling};
 use crate::model::cpu_engine::CpuEngine;
 use crate::model::engine::Rule;
 use crate::model::samples::{
-    architecture, batch, characters, everything, one_layer, table, tokens, with_dense,
+    architecture, batch, characters, everything, nested, one_layer, penalised, table, teacher,
+    tokens, with_dense,
 };
 use crate::model::{Network, Workspace};
 use crate::nn::Mode;
@@ -61,14 +61,6 @@ fn assert_loss(found: f64, expected: f64) {
     assert!((found - expected).abs() <= 1e-5 * expected.max(1.0), "{found} and {expected}");
 }
 
-/// What a CRF of the same constraints, with other scores, expects of the batch.
-fn teacher(architecture: &Architecture, batch: &Batch) -> ExpectedCounts {
-    let weights = Weights::random(architecture, 2);
-    let crf = architecture.head.chain(Head::TENSOR_NAMES.map(|name| weights.get(name)), 0.1);
-    let emissions = Array2::from_shape_fn(batch.allowed.dim(), |(i, j)| ((3 * i + j) as f32).sin());
-    crf.expected_counts(&batch.packing, emissions.view(), None, 1.0).unwrap()
-}
-
 /// Emissions, losses, best paths and every gradient.
 fn assert_matches_f64(architecture: &Architecture, batch: &Batch) {
     let state = start(architecture);
@@ -79,7 +71,7 @@ fn assert_matches_f64(architecture: &Architecture, batch: &Batch) {
     assert_close("emissions", &network.emissions(batch).unwrap(), &emissions, 1e-5);
 
     let mut gpu = on_gpu(architecture, PLAIN_SGD, state.clone());
-    let best = cpu.chain().decode(&batch.packing, emissions.view());
+    let best = cpu.chain().decode(&batch.packing, architecture.head.of_level(emissions.view(), 0));
     assert_eq!(gpu.decode(batch).unwrap(), best);
     assert_loss(gpu.loss(batch).unwrap(), cpu.forward_backward(batch, None, 1.0, workspace));
 
@@ -120,6 +112,7 @@ macro_rules! gradient_tests {
 
 gradient_tests! {
     gradients_of_every_input: everything(), LENGTHS;
+    gradients_of_several_levels: nested(), LENGTHS;
     gradients_of_a_batch_with_no_tokens: everything(), &[0, 0];
     gradients_of_the_plain_lstm: one_layer(Cell::Lstm, 128, 2), LENGTHS;
     gradients_of_an_lstm_that_overflows_a_small_chip: one_layer(Cell::Lstm, 160, 2), &[3, 2];
@@ -169,11 +162,20 @@ gradient_tests! {
 #[ignore = "needs a GPU, or .ci/cuda"]
 fn gradients_of_distillation() {
     let wide = architecture(tokens(), None, 40, |x| x);
-    for (architecture, lengths) in [(everything(), LENGTHS), (everything(), &[0]), (wide, LENGTHS)]
+    for (architecture, lengths) in
+        [(everything(), LENGTHS), (everything(), &[0]), (wide, LENGTHS), (nested(), LENGTHS)]
     {
         let mut batch = batch(&architecture, lengths, false, 1);
-        batch.teacher = Some(teacher(&architecture, &batch));
+        batch.teacher = teacher(&architecture, &batch);
         assert_matches_f64(&architecture, &batch);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU, or .ci/cuda"]
+fn gradients_with_penalties() {
+    for architecture in [everything(), nested()] {
+        assert_matches_f64(&architecture, &penalised(&architecture, LENGTHS));
     }
 }
 
@@ -184,8 +186,8 @@ fn a_teacher_that_expects_a_forbidden_step_teaches_nothing() {
     let mut batch = batch(&architecture, LENGTHS, false, 1);
     let mut counts = teacher(&architecture, &batch);
     assert!(!architecture.head.can_start[2]);
-    counts.start[2] = 0.5;
-    batch.teacher = Some(counts);
+    counts[0].start[2] = 0.5;
+    batch.teacher = counts;
 
     let mut gpu = on_gpu(&architecture, PLAIN_SGD, start(&architecture));
     assert_eq!(gpu.loss(&batch).unwrap(), f64::INFINITY);

@@ -27,7 +27,8 @@ pub(crate) struct GpuNetwork {
     /// In the order of [`Architecture::all_tables`].
     tables: Vec<Place>,
     /// The CRF's scores.
-    pub head: Place,
+    /// The CRF scores of each level.
+    pub head: Vec<Place>,
     character_layers: Stack,
     layers: Stack,
     table_kernels: &'static TableKernels,
@@ -106,12 +107,13 @@ impl GpuNetwork {
             None => &[],
         };
         let tables = architecture.all_tables().map(|table| layout.find(&table.tensor_name()));
+        let levels = 0..architecture.head.levels;
         let network = Self {
             pool,
             architecture: architecture.clone(),
             weights: layout.upload(&mut queue, Some(weights))?,
             tables: tables.collect(),
-            head: layout.find_run(&Head::TENSOR_NAMES),
+            head: levels.map(|level| layout.find_run(&Head::tensor_names(level))).collect(),
             character_layers: Stack::new(card, character_layers, &layout)?,
             layers: Stack::new(card, &architecture.layers, &layout)?,
             layout,
@@ -174,7 +176,7 @@ impl GpuNetwork {
         let mut saved = Saved::default();
         let emissions;
         if self.architecture.layers.is_empty() {
-            emissions = queue.zeros(rows, self.architecture.head.tags)?;
+            emissions = queue.zeros(rows, self.architecture.head.outputs())?;
         } else {
             let joined = queue.matrix(rows, self.architecture.inputs())?;
             saved.words = self.join_inputs(queue, sent, joined)?;

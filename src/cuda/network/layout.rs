@@ -12,7 +12,7 @@ use crate::model::{Architecture, TensorSpec, Weights};
 const ALIGNMENT: usize = 64;
 
 /// The layers come first, then the head, then the tables. The directions of a recurrent tensor
-/// adjoin, and so do the head's three, so that one launch takes them all. Gradients and the
+/// adjoin, and so do a level's three of the head, so that one launch takes them all. Gradients and the
 /// optimizer state are laid out likewise.
 pub(crate) struct Layout {
     tensors: Vec<TensorSpec>,
@@ -44,7 +44,7 @@ impl Layout {
         }
         layout.place_layers(&architecture.layers);
         let layers_end = layout.len;
-        layout.place(&Head::TENSOR_NAMES);
+        (0..architecture.head.levels).for_each(|level| layout.place(&Head::tensor_names(level)));
         layout.always_updated = if architecture.head.frozen { layers_end } else { layout.len };
         for table in architecture.all_tables() {
             layout.place(&[table.tensor_name()]);

@@ -2,16 +2,15 @@
 
 use approx::assert_abs_diff_eq;
 use ndarray::Array2;
-use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
 
 use super::{all_networks, small_networks, weights};
+use crate::crf::Emissions;
 use crate::features::Batch;
 use crate::math::{Float, Isa};
-use crate::model::samples::batch;
+use crate::model::samples::{batch, nested, penalised, teacher};
 use crate::model::{Architecture, Network, Workspace};
 use crate::nn::Mode;
-use crate::nn::check::{compare, random, whole_gradient};
+use crate::nn::check::{compare, whole_gradient};
 
 const DROPOUT_SEED: Option<u64> = Some(5);
 
@@ -19,12 +18,8 @@ const DROPOUT_SEED: Option<u64> = Some(5);
 fn batches(architecture: &Architecture) -> [Batch; 3] {
     let lengths = [3, 0, 5, 1, 3];
     let partial = batch(architecture, &lengths, true, 2);
-    let teacher = Network::new(architecture, &weights(architecture), Mode::Tagging).chain();
-    let rng = &mut ChaCha8Rng::seed_from_u64(4);
-    let emissions = random(partial.packing.rows(), architecture.head.tags, rng).mapv(|x| x as f32);
-    let counts = teacher.expected_counts(&partial.packing, emissions.view(), None, 1.0).unwrap();
-    let taught =
-        Batch { teacher: Some(counts), allowed: Array2::default((0, 0)), ..partial.clone() };
+    let teacher = teacher(architecture, &partial);
+    let taught = Batch { teacher, allowed: Array2::default((0, 0)), ..partial.clone() };
     [batch(architecture, &lengths, false, 2), partial, taught]
 }
 
@@ -59,6 +54,37 @@ fn every_gradient_of_every_network_equals_finite_differences() {
                 checked.unwrap_or_else(|error| panic!("{name} {error}"));
             }
         }
+    }
+}
+
+#[test]
+fn penalties_give_the_gradient_of_the_likelihood_in_which_they_weigh_the_allowed_paths() {
+    let (architecture, workspace) = (&nested(), &mut Workspace::default());
+    let (head, batch) = (&architecture.head, &penalised(architecture, &[3, 5, 1]));
+    let weights = weights(architecture).cast::<f64>();
+    let mut network = Network::new(architecture, &weights, Mode::Training);
+    network.forward_backward(batch, None, 1.0, workspace);
+    for (p, gradient) in gradients(&mut network).iter().enumerate() {
+        let name = network.parameters()[p].spec.name.clone();
+        let checked = compare(gradient, |index, shift| {
+            network.parameters()[p].value[index] += shift;
+            network.pack_weights();
+            let emissions = network.forward(batch, None, workspace).to_owned();
+            let less = &emissions - &batch.penalties.as_ref().unwrap().mapv(f64::from);
+            let mut allowed = less.clone();
+            allowed
+                .zip_mut_with(&batch.allowed, |x, &is| *x = if is { *x } else { -f64::INFINITY });
+            let log_z = |scores: &Array2<f64>, level, rank| {
+                let own = head.of_level(scores.view(), level);
+                let sentence = Emissions::packed(own, &batch.packing, rank);
+                network.head.chain(level).log_z(sentence, &mut Default::default())
+            };
+            let of_sentence = |(l, rank)| log_z(&emissions, l, rank) - log_z(&allowed, l, rank);
+            let loss = ndarray::indices((head.levels, 3)).into_iter().map(of_sentence).sum();
+            network.parameters()[p].value.assign(weights.get(&name));
+            loss
+        });
+        checked.unwrap_or_else(|error| panic!("{name} {error}"));
     }
 }
 

@@ -12,7 +12,9 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::architecture::{Cell, Layer, Pooling};
-use super::samples::{architecture, characters, everything, one_layer, table, tokens, with_dense};
+use super::samples::{
+    architecture, characters, everything, nested, one_layer, table, tokens, with_dense,
+};
 use super::{Architecture, Weights};
 
 /// Between them, every kind of input and layer.
@@ -32,6 +34,7 @@ fn small_networks() -> Vec<Architecture> {
         layers: Vec::new(),
         sparse: sparse.clone(),
         head: deep.head.clone(),
+        members: 1,
     };
     vec![
         Architecture { sparse, ..deep },
@@ -44,6 +47,7 @@ fn small_networks() -> Vec<Architecture> {
         with_dense(Vec::new(), None, 5, 3, |x| x.dropout().recurrent(Cell::Lstm, 3, 2)),
         with_dense(tokens(), None, 5, 3, |x| x),
         classic,
+        nested(),
     ]
 }
 

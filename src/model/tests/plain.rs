@@ -13,7 +13,7 @@ pub(super) struct Plain<'a>(pub &'a Weights<f64>);
 impl Plain<'_> {
     /// A row for each row of the batch.
     pub fn emissions(&self, architecture: &Architecture, batch: &Batch) -> Array2<f64> {
-        let mut emissions = Array2::zeros((batch.packing.rows(), architecture.head.tags));
+        let mut emissions = Array2::zeros((batch.packing.rows(), architecture.head.outputs()));
         for rank in 0..batch.packing.sentences() {
             let rows: Vec<usize> = batch.packing.rows_of(rank).collect();
             if rows.is_empty() || architecture.layers.is_empty() {

@@ -28,7 +28,7 @@ pub(in crate::train) fn existing(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Where a run that starts afresh is saved.
-pub(super) fn free_name(path: &Path) -> PathBuf {
+pub(in crate::train) fn free_name(path: &Path) -> PathBuf {
     names(path).find(|file| !holds_a_run(file)).expect("there is no end to the names")
 }
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub(super) use contents::{CheckpointWriter, FinishedTrial, Position, Snapshot};
 use contents::{DataChecksums, Origin};
 use files::Lock;
-pub(super) use files::{existing, saved_config};
+pub(super) use files::{existing, free_name, saved_config};
 use saved::SavedRun;
 
 use super::first_model::{FirstModel, ModelBuilder};
@@ -79,7 +79,7 @@ impl Checkpoint {
             let rest =
                 format!(" would go on from {name}; that file stays until this run has ended");
             control.warn(message!["starting afresh, though ", Advice::Switch("resume"), rest])?;
-        } else if setup.resume {
+        } else if setup.resume && !setup.is_split {
             control
                 .note(format!("there is no {name} yet, so training starts from the beginning"))?;
         }

@@ -109,6 +109,9 @@ impl SavedRun {
     /// Where the run goes on, for the user.
     pub fn note(&self) -> String {
         let epoch = self.position.epochs.len() + 1;
+        if epoch > self.config.settings().training.epochs {
+            return format!("going on from {}, whose epochs are all done", self.path.display());
+        }
         let stage = if self.has_trial() { " of training on all sentences" } else { "" };
         format!("going on from {}, in epoch {epoch}{stage}", self.path.display())
     }

@@ -12,8 +12,8 @@ const BLOCK_TOKENS: usize = 8192;
 
 /// Gathers documents into blocks, and has the teacher label each that the store lacks.
 pub(super) struct Labeller<'a, 'o> {
-    tagger: Tagger,
-    teacher_key: String,
+    tagger: &'a Tagger,
+    teacher_key: &'a str,
     pub store: Store,
     threads: &'a Threads,
     control: &'a mut Control<'o>,
@@ -33,8 +33,8 @@ struct Phase {
 
 impl<'a, 'o> Labeller<'a, 'o> {
     pub fn new(
-        tagger: Tagger,
-        teacher_key: String,
+        tagger: &'a Tagger,
+        teacher_key: &'a str,
         store: Store,
         threads: &'a Threads,
         control: &'a mut Control<'o>,

@@ -5,27 +5,34 @@ use rand_chacha::ChaCha8Rng;
 
 use super::labeller::Labeller;
 use super::raw_text::RawText;
+use super::selection::Selection;
 use super::store::Store;
 use super::swaps::SwapPool;
 use super::targets::TeacherTargets;
-use crate::config::Config;
+use crate::config::{Config, TextToLabel};
 use crate::control::Control;
 use crate::corpus::{Corpus, KnownText, Sentence};
-use crate::crf::{Emissions, Workspace};
+use crate::crf::Workspace;
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::tagger::Tagger;
-use crate::tags::{Span, Task};
+use crate::tagger::{Crfs, Tagger};
+use crate::tags::{Span, Task, outermost};
 use crate::threads::Threads;
 use crate::train::plan::Plan;
+use crate::train::raw_files::RawFiles;
 use crate::train::rehearsal::Rehearsal;
 use crate::train::setup::Setup;
 use crate::wording::counted;
+
+/// What the progress of its steps is called.
+pub(in crate::train) const LABELLING: &str = "running the teacher";
+pub(in crate::train) const LABELLING_SWAPPED: &str = "running the teacher on swapped entities";
 
 /// The stage in which a teacher, or a model that is to rehearse what it knows, reads the text.
 pub(in crate::train) struct Labelling<'a> {
     pub setup: &'a Setup,
     pub plan: &'a Plan,
+    pub raw: &'a RawFiles,
     /// These are all in the teacher's own tokens.
     pub kept: &'a Corpus,
     pub held_out: &'a Corpus,
@@ -35,67 +42,80 @@ pub(in crate::train) struct Labelling<'a> {
 
 impl Labelling<'_> {
     /// Labels the gaps in the labelled sentences, the raw text, and copies of both with their entities
-    /// swapped. `config` gets the number of copies, if that was left open.
+    /// swapped. `config` gets the amounts that were left open. Of too much raw text it labels a sample,
+    /// from which a `quick_student` learns, and then what that is least sure of.
     ///
     /// It also gives the sentences on which the new model's agreement with the teacher can be measured.
     pub fn run(
         &self,
         config: &mut Config,
+        quick_student: impl FnOnce(&Config, &TeacherTargets, &mut Control) -> Result<Model>,
         control: &mut Control,
     ) -> Result<(TeacherTargets, Vec<Sentence>)> {
-        let Self { setup, plan, kept, .. } = *self;
+        let Self { setup, plan, kept, threads, .. } = *self;
         let teacher = setup.predecessor().expect("only a run with one has this stage");
-        let (text, unseen) = self.raw_text(teacher, config, control)?;
+        let (mut text, unseen) = self.raw_text(teacher, config, control)?;
         let mut characters = kept.characters();
         let raw_tokens = text.for_each_document(|sentences| {
             characters.extend(sentences.iter().flat_map(|sentence| sentence.text().chars()));
             Ok(())
         })?;
-        *config = config.with_swaps_for(kept.given_task(), kept.token_count(), raw_tokens);
+        let is_slow = teacher.spec.features.transformer.is_some();
+        let (task, labelled_tokens) = (kept.given_task(), kept.token_count());
+        *config = config.for_labelling(&TextToLabel { task, labelled_tokens, raw_tokens, is_slow });
+        let rehearses = setup.init.is_some();
+        let limit = config.settings().distillation.tokens;
+        let selects = !rehearses && (1..raw_tokens).contains(&limit);
+        let sample_tokens = if selects { limit.div_ceil(2) } else { raw_tokens };
+        if selects {
+            text.thin_out(raw_tokens, sample_tokens);
+        }
 
         let tagger = Tagger::on(teacher.clone(), setup.device)?;
         let store = Store::open(setup.labels_file().as_deref(), teacher.labels().len())?;
-        let mut labeller =
-            Labeller::new(tagger, plan.labels_key.clone(), store, self.threads, control);
-        let rehearses = setup.init.is_some();
+        let mut labeller = Labeller::new(&tagger, &plan.labels_key, store, threads, control);
         if rehearses {
             fill_in(&mut labeller, &[kept, self.held_out])?;
-        } else if kept.is_partial() {
+        } else if teacher.tag_set().is_left_open_by(kept) {
             fill_in(&mut labeller, &[kept])?;
         }
         let stored_labelled = labeller.store.len();
-
-        labeller.begin(
-            if rehearses { "running the old model" } else { "running the teacher" },
-            raw_tokens,
-        );
-        text.for_each_document(|sentences| labeller.add(sentences))?;
+        labeller.begin(if rehearses { "running the old model" } else { LABELLING }, sample_tokens);
+        let mut counts = Counts { all: raw_tokens, ..Counts::default() };
+        counts.raw = text.for_each_document(|sentences| labeller.add(sentences))?;
         labeller.flush()?;
-        let swapped_tokens = self.add_swapped(&mut labeller, teacher, stored_labelled, config)?;
+        counts.swapped = self.add_swapped(&mut labeller, teacher, stored_labelled, config)?;
 
-        let Labeller { store, reused_tokens, .. } = labeller;
+        let Labeller { store, mut reused_tokens, .. } = labeller;
+        let emissions = |i| Ok(store.read(i)?.emissions);
+        let rehearsal = rehearses.then(|| Rehearsal::new(teacher, &plan.unmarked, kept, emissions));
+        let (teacher, rehearsal) = (teacher.clone(), rehearsal.transpose()?);
+        let mut targets = TeacherTargets { teacher, store, stored_labelled, rehearsal, characters };
+        if selects {
+            let student = Tagger::on(quick_student(config, &targets, control)?, setup.device)?;
+            let (rest, wanted) = (text.rest(), limit.saturating_sub(counts.raw));
+            let selection = Selection::new(
+                (&rest, raw_tokens - counts.raw),
+                wanted,
+                &student,
+                threads,
+                control,
+            )?;
+            let mut labeller =
+                Labeller::new(&tagger, &plan.labels_key, targets.store, threads, control);
+            counts.least_sure = selection.label(&rest, &mut labeller)?;
+            reused_tokens += labeller.reused_tokens;
+            targets.store = labeller.store;
+        }
+
         if reused_tokens > 0 {
             let reused = counted(reused_tokens, "token");
             control.note(format!("reused the teacher's labels of {reused} from a stopped run"))?;
         }
         if !rehearses || raw_tokens > 0 {
-            control.note(summary(rehearses, raw_tokens, swapped_tokens))?;
+            control.note(counts.summary(rehearses))?;
         }
-        let rehearsal = rehearses
-            .then(|| {
-                Rehearsal::new(teacher, &plan.unmarked, kept, |i| Ok(store.read(i)?.emissions))
-            })
-            .transpose()?;
-        Ok((
-            TeacherTargets {
-                teacher: teacher.clone(),
-                store,
-                stored_labelled,
-                rehearsal,
-                characters,
-            },
-            unseen,
-        ))
+        Ok((targets, unseen))
     }
 
     /// The raw text, rid of all that gives a score, and the sentences that give the agreement.
@@ -106,8 +126,7 @@ impl Labelling<'_> {
         control: &mut Control,
     ) -> Result<(RawText<'t>, Vec<Sentence>)> {
         let Self { setup, kept, held_out, dev, .. } = *self;
-        let encoding = setup.unlabelled_encoding.as_deref();
-        let mut text = RawText::open(&setup.unlabelled, encoding, teacher.text_rules(), control)?;
+        let mut text = RawText::new(self.raw, teacher.text_rules());
         let mut unseen = Vec::new();
         if setup.teacher.is_some() && dev.is_none() {
             unseen = held_out.sentences().to_vec();
@@ -133,7 +152,7 @@ impl Labelling<'_> {
                 "left out {count} of the raw text, as their sentences give the score"
             ))?;
         }
-        if setup.init.is_some() || dev.is_none() {
+        if setup.init.is_some() || dev.is_none() || setup.dev_is_held_out {
             let mut labelled = KnownText::default();
             labelled.add(kept.sentences());
             unseen = text.hold_out(config.settings().training.hold_out, tokens, &labelled)?;
@@ -166,7 +185,7 @@ impl Labelling<'_> {
         let stored = (0..stored_kept).chain(stored_labelled..labeller.store.len());
         let sources =
             Sources::new(teacher, self.kept, &labeller.store, stored, stored_labelled == 0)?;
-        labeller.begin("running the teacher on swapped entities", copies * sources.tokens);
+        labeller.begin(LABELLING_SWAPPED, copies * sources.tokens);
         let mut rng = ChaCha8Rng::seed_from_u64(settings.training.seed);
         let mut tokens = 0;
         for (source, spans) in (0..copies).flat_map(|_| &sources.sentences) {
@@ -193,12 +212,29 @@ fn fill_in(labeller: &mut Labeller, corpora: &[&Corpus]) -> Result<()> {
     labeller.flush()
 }
 
-fn summary(rehearses: bool, raw_tokens: usize, swapped_tokens: usize) -> String {
-    let who = if rehearses { "old model" } else { "teacher" };
-    let raw = format!("{who}: labelled {} of raw text", counted(raw_tokens, "token"));
-    match swapped_tokens {
-        0 => raw,
-        _ => format!("{raw}, and {} with entities swapped", counted(swapped_tokens, "more token")),
+/// Tokens: of the raw text, and of what the teacher has labelled.
+#[derive(Default)]
+struct Counts {
+    all: usize,
+    raw: usize,
+    least_sure: usize,
+    swapped: usize,
+}
+
+impl Counts {
+    fn summary(&self, rehearses: bool) -> String {
+        let who = if rehearses { "old model" } else { "teacher" };
+        let mut line = format!("{who}: labelled {} of raw text", counted(self.raw, "token"));
+        if self.least_sure > 0 {
+            let [chosen, rest] =
+                [self.least_sure, self.all - self.raw].map(|n| counted(n, "token"));
+            line +=
+                &format!(", and of the other {rest} the {chosen} that a student was least sure of");
+        }
+        if self.swapped > 0 {
+            line += &format!(", and {} with entities swapped", counted(self.swapped, "more token"));
+        }
+        line
     }
 }
 
@@ -234,14 +270,15 @@ impl<'a> Sources<'a> {
                 sources.add(Source::Labelled(sentence), sentence, spans);
             }
         }
-        let crf = teacher.crf(1.0);
-        let mut workspace = Workspace::default();
+        let (crfs, workspace) = (Crfs::new(teacher), &mut Workspace::default());
         for number in stored {
-            let stored = store.read(number)?;
-            if let Some(path) = crf.viterbi(Emissions::new(stored.emissions.view()), &mut workspace)
-            {
-                sources.add(Source::Stored(number), &stored.sentence, tag_set.spans(&path.tags));
-            }
+            let mut stored = store.read(number)?;
+            let spans = crfs.spans(&stored.sentence, stored.emissions.view_mut(), workspace);
+            sources.add(
+                Source::Stored(number),
+                &stored.sentence,
+                outermost(&spans.unwrap_or_default()),
+            );
         }
         Ok(sources)
     }

@@ -6,12 +6,14 @@
 mod labeller;
 mod labelling;
 mod raw_text;
-mod store;
+mod selection;
+pub(super) mod store;
 mod swaps;
 mod targets;
 pub(super) mod teacher;
 
-pub(super) use labelling::Labelling;
+pub(super) use labelling::{LABELLING, LABELLING_SWAPPED, Labelling};
+pub(super) use selection::{LABELLING_LEAST_SURE, SEARCHING};
 pub(super) use store::is_store;
 pub(super) use targets::TeacherTargets;
 pub(crate) use teacher::labelled_by;

@@ -153,14 +153,11 @@ pub(in crate::train) fn is_store(path: &Path) -> bool {
         let mut file = File::open(path)?;
         let mut found = [0; HEADER_BYTES as usize];
         file.read_exact(&mut found)?;
-        let [k0, k1, k2, k3, _, _, _, _, length @ ..] = found;
-        let (length, mut content) = (u64::from_le_bytes(length), Vec::new());
+        let ((key, length), mut content) = (key_and_length(found), Vec::new());
         if (1..file.metadata()?.len()).contains(&length) {
             file.take(length).read_to_end(&mut content)?;
         }
-        io::Result::Ok(
-            length > 0 && header(u32::from_le_bytes([k0, k1, k2, k3]), &content) == found,
-        )
+        io::Result::Ok(length > 0 && header(key, &content) == found)
     };
     path.is_file() && starts_with_a_block().unwrap_or(false)
 }
@@ -174,12 +171,11 @@ fn find_blocks(file: &mut File) -> io::Result<(FxHashMap<u32, u64>, u64)> {
         let mut header = [0; HEADER_BYTES as usize];
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut header)?;
-        let [k0, k1, k2, k3, _, _, _, _, length @ ..] = header;
-        let length = u64::from_le_bytes(length);
+        let (key, length) = key_and_length(header);
         if length == 0 || length > size - start - HEADER_BYTES {
             break;
         }
-        starts.insert(u32::from_le_bytes([k0, k1, k2, k3]), start);
+        starts.insert(key, start);
         start += HEADER_BYTES + length;
     }
     Ok((starts, start))
@@ -188,6 +184,11 @@ fn find_blocks(file: &mut File) -> io::Result<(FxHashMap<u32, u64>, u64)> {
 fn header(key: u32, content: &[u8]) -> Vec<u8> {
     let length = (content.len() as u64).to_le_bytes();
     [&key.to_le_bytes()[..], &crc32fast::hash(content).to_le_bytes(), &length].concat()
+}
+
+fn key_and_length(header: [u8; HEADER_BYTES as usize]) -> (u32, u64) {
+    let [k0, k1, k2, k3, _, _, _, _, length @ ..] = header;
+    (u32::from_le_bytes([k0, k1, k2, k3]), u64::from_le_bytes(length))
 }
 
 fn encode(sentence: &Sentence, emissions: &Array2<f32>, out: &mut Vec<u8>) {

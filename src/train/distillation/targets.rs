@@ -1,6 +1,6 @@
 //! From what the teacher has labelled to the targets of a batch.
 
-use ndarray::{Array2, Zip};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rand::Rng;
 use rustc_hash::FxHashSet;
 
@@ -9,6 +9,8 @@ use crate::corpus::Sentence;
 use crate::crf::CrfParams;
 use crate::error::Result;
 use crate::features::Batch;
+use crate::math::Packing;
+use crate::model::architecture::Head;
 use crate::model::{Model, ModelSpec};
 use crate::train::rehearsal::{Rehearsal, widened_crf};
 
@@ -62,42 +64,53 @@ impl TeacherTargets {
                 emissions.row_mut(row).assign(&scores);
             }
         }
-        let crf = self.crf_for(student);
-        if let Some(rehearsal) = &self.rehearsal {
-            rehearsal.draw_targets(batch, &emissions, &crf, rng);
-            return Ok(());
+        let head = &student.architecture.head;
+        if self.rehearsal.is_some() {
+            emissions = emissions.select(Axis(1), &self.teacher.outputs_or_outside_behind(head));
         }
         let temperature = student.features.settings.distillation.temperature;
-        if temperature > 0.0 {
-            let temperature = temperature * f64::from(self.teacher.temperature());
-            let allowed = Some(batch.allowed.view());
-            let counts =
-                crf.expected_counts(&batch.packing, emissions.view(), allowed, temperature);
-            batch.teacher = Some(counts?);
-            return Ok(());
-        }
-
-        Zip::from(&mut emissions).and(&batch.allowed).for_each(|score, &is_allowed| {
-            if !is_allowed {
-                *score = f32::NEG_INFINITY;
+        let temperature = temperature * f64::from(self.teacher.temperature());
+        for (level, crf) in self.teacher.crfs(1.0).iter().enumerate() {
+            let (crf, emissions) = (restricted(crf, head), head.of_level(emissions.view(), level));
+            let (packing, allowed) =
+                (&batch.packing, batch.allowed.slice_mut(s![.., head.columns(level)]));
+            if let Some(rehearsal) = &self.rehearsal {
+                rehearsal.draw_targets(packing, allowed, emissions, &crf, rng);
+            } else if temperature > 0.0 {
+                let allowed = Some(allowed.view());
+                batch.teacher.push(crf.expected_counts(
+                    packing,
+                    emissions,
+                    allowed,
+                    temperature,
+                )?);
+            } else {
+                keep_best_paths(packing, allowed, emissions, &crf);
             }
-        });
-        batch.allowed.fill(false);
-        for (row, tag) in crf.decode(&batch.packing, emissions.view()).into_iter().enumerate() {
-            batch.allowed[[row, tag as usize]] = true;
         }
         Ok(())
     }
+}
 
-    /// The teacher's CRF, which must forbid all that the student's does.
-    fn crf_for(&self, student: &ModelSpec) -> CrfParams<f32> {
-        let head = &student.architecture.head;
-        let [mut transitions, mut start, mut end] = widened_crf(&self.teacher.crf(1.0), head.tags);
-        forbid(transitions.iter_mut(), &head.can_follow);
-        forbid(start.iter_mut(), &head.can_start);
-        forbid(end.iter_mut(), &head.can_end);
-        CrfParams::new(transitions.view(), start.row(0), end.row(0))
-    }
+/// Of the paths that are `allowed`, leaves only the teacher's best.
+fn keep_best_paths(
+    packing: &Packing,
+    mut allowed: ArrayViewMut2<bool>,
+    emissions: ArrayView2<f32>,
+    crf: &CrfParams<f32>,
+) {
+    let score = |at| if allowed[at] { emissions[at] } else { f32::NEG_INFINITY };
+    let best = crf.decode(packing, Array2::from_shape_fn(emissions.dim(), score).view());
+    allowed.indexed_iter_mut().for_each(|((row, tag), own)| *own = tag == best[row] as usize);
+}
+
+/// A teacher's CRF, which must forbid all that the student's `head` does.
+fn restricted(crf: &CrfParams<f32>, head: &Head) -> CrfParams<f32> {
+    let [mut transitions, mut start, mut end] = widened_crf(crf, head.tags);
+    forbid(transitions.iter_mut(), &head.can_follow);
+    forbid(start.iter_mut(), &head.can_start);
+    forbid(end.iter_mut(), &head.can_end);
+    CrfParams::new(transitions.view(), start.row(0), end.row(0))
 }
 
 fn forbid<'a>(scores: impl Iterator<Item = &'a mut f32>, allowed: &[bool]) {

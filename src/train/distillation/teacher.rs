@@ -6,7 +6,7 @@ use crate::crf::Workspace;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::tagger::{Tagger, masked_path};
+use crate::tagger::{Crfs, Tagger};
 
 /// Refuses a teacher that cannot teach what `corpus` shows.
 pub(in crate::train) fn check_teacher(teacher: &Model, corpus: &Corpus) -> Result<()> {
@@ -43,6 +43,13 @@ pub(in crate::train) fn student_config(given: &Config, teacher: &Model) -> Resul
             "the tokenizer is set to {other}, but a student takes its teacher's, which is {tokenizer}"
         )));
     }
+    let levels = given.settings().head.levels;
+    if ![0, teacher.levels()].contains(&levels) {
+        return Err(Error::config(format!(
+            "head.levels is set to {levels}, but a student takes its teacher's, which is {}",
+            teacher.levels()
+        )));
+    }
     let mut config = given.clone();
     if let Some(scheme) = teacher.config().get("head.scheme") {
         config.set("head.scheme", scheme)?;
@@ -58,10 +65,10 @@ pub(crate) fn labelled_by(
     sentences: Vec<Sentence>,
 ) -> Result<Corpus> {
     let emissions = Tagger::on(teacher.clone(), device)?.sentence_emissions(&sentences)?;
-    let (crf, workspace) = (teacher.crf(1.0), &mut Workspace::default());
+    let (crfs, workspace) = (Crfs::new(teacher), &mut Workspace::default());
     let labelled = sentences.into_iter().zip(emissions).filter_map(|(sentence, mut emissions)| {
-        let path = masked_path(teacher, &crf, &sentence, emissions.view_mut(), workspace)?;
-        Some((sentence, teacher.tag_set().spans(&path)))
+        let spans = crfs.spans(&sentence, emissions.view_mut(), workspace)?;
+        Some((sentence, spans))
     });
     Ok(origin.relabelled(teacher.types(), labelled))
 }

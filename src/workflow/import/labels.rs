@@ -60,7 +60,8 @@ impl Labels {
             return Err("its labels have no type to find".into());
         }
         let data = spelling(&written, task);
-        let stored = StoredTagSet { task, types, tags, data, inner: None };
+        let stored =
+            StoredTagSet { task, types, tags, data, inner: None, nesting: Default::default() };
         Ok(Self { stored, outputs: written.iter().map(|&(output, _)| output).collect() })
     }
 

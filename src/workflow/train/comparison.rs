@@ -28,7 +28,7 @@ impl ModelFigures {
     }
 }
 
-pub(super) fn table([teacher, student]: &[ModelFigures; 2], metric: Option<&str>) -> [String; 3] {
+pub(super) fn table([teacher, student]: &[ModelFigures; 2], metric: Option<String>) -> [String; 3] {
     let line = |name: &str, score: Option<String>, size: &str, speed: &str| {
         let score = score.map(|score| format!("{score:>12}  ")).unwrap_or_default();
         format!("{name:7}  {score}{size:>9}  {speed:>10}")
@@ -38,7 +38,7 @@ pub(super) fn table([teacher, student]: &[ModelFigures; 2], metric: Option<&str>
         let size = format!("{:.2} MB", figures.bytes as f64 / 1e6);
         line(name, score, &size, &format!("{:.0}", figures.tokens_per_second))
     };
-    let heading = line("", metric.map(|metric| format!("dev {metric}")), "size", "tokens/s");
+    let heading = line("", metric, "size", "tokens/s");
     [heading, row("teacher", teacher), row("student", student)]
 }
 

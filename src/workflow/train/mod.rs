@@ -11,12 +11,16 @@ pub use comparison::ModelFigures;
 pub use report::{Score, TrainReport};
 pub use request::{BaseSettings, ModelSource, SHORTHANDS, Shorthand, TrainRequest};
 
+use crate::config::FEW_SENTENCES;
 use crate::control::{Control, Event};
 use crate::corpus::Corpus;
 use crate::error::Result;
 use crate::io::output::OutputKind;
+use crate::message::{Advice, Message, message};
+use crate::tags::Task;
 use crate::train::setup::Setup;
 use crate::train::{CrossValidation, Ending, Trainer};
+use crate::workflow::data::Content;
 
 /// A request whose outputs have been checked, and whose inputs have been read.
 ///
@@ -50,18 +54,33 @@ impl TrainJob {
     ///
     /// If a setting is wrong, an input cannot be read, or an output would cost the user a file.
     pub fn open(request: TrainRequest) -> Result<Self> {
+        Self::open_with(request, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`open`](Self::open). `observe` is told of a teacher's download, and may stop it.
+    ///
+    /// # Errors
+    ///
+    /// As for that.
+    pub fn open_with(
+        request: TrainRequest,
+        observe: impl FnMut(&Event) -> ControlFlow<()>,
+    ) -> Result<Self> {
         let mut setup = Setup {
             config: request.config()?,
             in_use: request.files(),
             init: request.init.as_ref().map(ModelSource::load).transpose()?,
-            teacher: request.teacher.as_ref().map(ModelSource::load).transpose()?,
             device: request.device,
             threads: request.threads,
             unlabelled: request.unlabelled,
+            dictionaries: request.dictionaries,
             unlabelled_encoding: request.unlabelled_encoding,
+            save_teacher: request.save_teacher,
+            quantize: request.quantize,
             checkpoint: request.checkpoint,
             resume: request.resume,
             force: request.force,
+            ..Setup::default()
         };
         for (kind, path) in
             [(OutputKind::Model, &request.output), (OutputKind::Report, &request.page)]
@@ -70,15 +89,24 @@ impl TrainJob {
             kind.check(path, setup.input_files(), request.force)?;
             setup.in_use.push(path.clone());
         }
+        setup.teacher = request.teacher.map(|source| source.load_or_import(observe)).transpose()?;
 
         let trainer = Trainer { setup };
         let (train, dev) = trainer.own_threads()?.run(|| {
-            let train = request.data.read(|options| trainer.training_options(options))?;
+            let train = match &request.data.content {
+                Content::Files(files) if files.is_empty() => Corpus::default(),
+                _ => request.data.read(|options| trainer.training_options(options))?,
+            };
             let dev =
                 request.dev.map(|dev| dev.read(|options| trainer.dev_options(options, &train)));
             Result::Ok((train, dev.transpose()?))
         })?;
         Ok(Self { trainer, train, dev, output: request.output, assess: request.assess })
+    }
+
+    /// What the tags of the model will stand for.
+    pub fn task(&self) -> Task {
+        self.trainer.setup.predecessor().map_or(self.train.task(), |model| model.task())
     }
 
     /// Trains, saves and scores a model. `observe` is as for [`Trainer::fit`]. If it interrupts
@@ -102,6 +130,7 @@ impl TrainJob {
             self.trainer.remove_checkpoint();
         }
         if self.assess {
+            report.better_way = better_way(&self.trainer.setup, &self.train);
             report.assess(&self.trainer, &mut Control(&mut observe))?;
         }
         Ok(report)
@@ -127,4 +156,19 @@ impl TrainJob {
             let _ = observe(&Event::Warning(warning.clone()));
         }
     }
+}
+
+/// What to add to the command, if a model of few labels was trained with no transformer or teacher.
+fn better_way(setup: &Setup, train: &Corpus) -> Option<Message> {
+    let settings = setup.config.settings();
+    let is_plain =
+        settings.automatic && !settings.has_transformer() && setup.predecessor().is_none();
+    let can_download = cfg!(all(feature = "transformer", feature = "download"));
+    let mut flags = message![Advice::value("transformer", "auto")];
+    if setup.unlabelled.is_empty() {
+        flags += message![" ", Advice::value("unlabelled", "TEXT")];
+    }
+    let cause = "few labels go much further with a pretrained teacher: run it again with ";
+    (is_plain && can_download && train.sentences().len() < FEW_SENTENCES)
+        .then(|| message![cause, flags])
 }

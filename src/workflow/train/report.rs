@@ -35,6 +35,8 @@ pub struct TrainReport {
     pub comparison: Option<[ModelFigures; 2]>,
     /// The types of the model that training started from.
     pub old_types: Vec<String>,
+    /// Advice for a small corpus.
+    pub(super) better_way: Option<Message>,
 }
 
 /// Scores on so many sentences.
@@ -51,7 +53,8 @@ pub struct Score {
 
 impl TrainReport {
     pub(super) fn new(training: Training) -> Self {
-        Self { training, score: None, agreement: None, comparison: None, old_types: Vec::new() }
+        let (score, agreement, comparison, old_types, better_way) = Default::default();
+        Self { training, score, agreement, comparison, old_types, better_way }
     }
 
     pub(super) fn assess(&mut self, trainer: &Trainer, control: &mut Control) -> Result<()> {
@@ -79,7 +82,8 @@ impl TrainReport {
         }
 
         let text = validation.as_ref().map(|unseen| &unseen.corpus).or(teachers_labels.as_ref());
-        if let (Some(teacher), Some(text)) = (&setup.teacher, text) {
+        let teacher = self.training.teacher.as_ref().or(setup.teacher.as_ref());
+        if let (Some(teacher), Some(text)) = (teacher, text) {
             let teacher = tagger(teacher)?;
             let theirs = validation.as_ref().map(|_| score(&teacher, text, control)).transpose()?;
             let headline = |score: &Option<Score>| Some(score.as_ref()?.scores.headline());
@@ -97,8 +101,12 @@ impl TrainReport {
         if self.training.ending == Ending::Stalled {
             lines.push("stopped early, as the dev score no longer improves".into());
         }
+        lines.extend(self.better_way.clone());
         if let Some(pair) = &self.comparison {
-            let metric = self.score.as_ref().map(|score| score.scores.headline_name());
+            let is_held_out = self.training.validation.as_ref().is_some_and(|own| own.is_held_out);
+            let data = if is_held_out { "held-out" } else { "dev" };
+            let metric =
+                self.score.as_ref().map(|own| format!("{data} {}", own.scores.headline_name()));
             lines.extend(comparison::table(pair, metric).map(Message::from));
         }
         if let Some(agreement) = self.agreement.as_ref().filter(|_| !self.old_types.is_empty()) {
@@ -149,6 +157,9 @@ impl TrainReport {
                     summary(agreement),
                     held_out(agreement)
                 )
+            }
+            _ if self.training.model.iter().flat_map(Model::rules).any(|rule| rule.fills_gaps) => {
+                "no score, as only a dictionary has labelled the text".to_owned()
             }
             _ => "no score, as no sentences were held out".to_owned(),
         }

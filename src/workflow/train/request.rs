@@ -1,10 +1,14 @@
 //! What `train` and `cross-validate` are asked to do.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use crate::config::Config;
+use crate::control::Event;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::io::download::HubName;
+use crate::message::message;
 use crate::model::Model;
 use crate::workflow::data::Data;
 
@@ -26,8 +30,9 @@ pub const SHORTHANDS: &[Shorthand] = &[
     Shorthand {
         name: "transformer",
         key: "transformer.path",
-        value_name: "NAME_OR_FOLDER",
-        help: "Add a pretrained BERT or RoBERTa as an input: the most accurate, but slower to tag",
+        value_name: "NAME|FOLDER|auto",
+        help: "Add a pretrained BERT or RoBERTa as an input: the most accurate, but slow. With \
+               --unlabelled it teaches a fast model. auto picks one for the language, and downloads it",
     },
     Shorthand {
         name: "vectors",
@@ -51,8 +56,8 @@ pub const SHORTHANDS: &[Shorthand] = &[
         name: "unmarked",
         key: "training.unmarked",
         value_name: "HOW",
-        help: "A type of the --init model that the data never marks is unknown there, and is kept; \
-               or it is outside, and is unlearnt [default: unknown]",
+        help: "What a type is in a file that never marks it, though another file or a model has it: \
+               unknown, or outside [default: told from the data]",
     },
     Shorthand {
         name: "task",
@@ -72,7 +77,7 @@ pub const SHORTHANDS: &[Shorthand] = &[
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TrainRequest {
-    /// What to learn from.
+    /// What to learn from. With a teacher or a dictionary, it may be of no files.
     pub data: Data,
     /// What scores each epoch. With none, some of `data` is held out.
     pub dev: Option<Data>,
@@ -84,10 +89,16 @@ pub struct TrainRequest {
     pub init: Option<ModelSource>,
     /// As for [`Trainer::teacher`](crate::Trainer::teacher).
     pub teacher: Option<ModelSource>,
-    /// Files or folders of raw text, for either of those.
+    /// As for [`Trainer::unlabelled`](crate::Trainer::unlabelled).
     pub unlabelled: Vec<PathBuf>,
-    /// Its encoding, if that is not UTF-8.
+    /// As for [`Trainer::dictionary`](crate::Trainer::dictionary).
+    pub dictionaries: Vec<PathBuf>,
+    /// The encoding of both, if that is not UTF-8.
     pub unlabelled_encoding: Option<String>,
+    /// As for [`Trainer::save_teacher`](crate::Trainer::save_teacher).
+    pub save_teacher: Option<PathBuf>,
+    /// As for [`Trainer::quantize`](crate::Trainer::quantize).
+    pub quantize: bool,
     /// Where the model is saved. The checkpoint is then removed.
     pub output: Option<PathBuf>,
     /// Where the caller will write a page about the run. It is checked before any work.
@@ -122,7 +133,8 @@ pub enum BaseSettings {
 /// A model that a run needs.
 #[derive(Clone, Debug)]
 pub enum ModelSource {
-    /// Its file, which no output may replace.
+    /// Its file, which no output may replace. A teacher may also be a Hugging Face token classifier,
+    /// by its folder or as `owner/name`.
     File(PathBuf),
     /// The model itself.
     Loaded(Model),
@@ -134,6 +146,34 @@ impl ModelSource {
             Self::File(path) => Model::load(path),
             Self::Loaded(model) => Ok(model.clone()),
         }
+    }
+
+    pub(super) fn load_or_import(
+        &self,
+        mut observe: impl FnMut(&Event) -> ControlFlow<()>,
+    ) -> Result<Model> {
+        // A name with no owner is more likely a mistyped file, which must not be asked of the hub.
+        let is_name = |text: &str| text.contains('/') && HubName::parse(text).is_some();
+        let Self::File(path) = self else { return self.load() };
+        let Some(classifier) = path.to_str().filter(|&text| path.is_dir() || is_name(text)) else {
+            return self.load();
+        };
+        // Such advice is for the options of an import, which training lacks.
+        let first = "make a model of it first, with `bilstm-crf import`: ";
+        let observe = |event: &Event| match event {
+            Event::Note(note) if note.advice().next().is_some() => {
+                observe(&Event::Note(message![note.clone(), " to `bilstm-crf import`"]))
+            }
+            other => observe(other),
+        };
+        Model::import_with(classifier, &Default::default(), observe).map_err(|error| {
+            let cause = error.message();
+            if cause.advice().next().is_some() {
+                Error::input(message![first, cause])
+            } else {
+                error
+            }
+        })
     }
 }
 
@@ -148,7 +188,10 @@ impl TrainRequest {
             init: None,
             teacher: None,
             unlabelled: Vec::new(),
+            dictionaries: Vec::new(),
             unlabelled_encoding: None,
+            save_teacher: None,
+            quantize: false,
             output: None,
             page: None,
             checkpoint: None,
