@@ -45,21 +45,21 @@ class Run:
     settings: tuple[str, ...] = ()
     seed: int = 1
     transformer: str = ""
-    # The transformer of a teacher, which learns from the same sentences and vectors first.
-    taught_by: str = ""
+    # Whether the raw text of the corpus is given, so that the transformer teaches a student.
+    distilled: bool = False
+    # In place of labels: a token classifier, or every nth line of the corpus's dictionary.
+    classifier: str = ""
+    dictionary_step: int = 0
     with_dev: bool = True
 
     @property
     def name(self) -> str:
         parts = [self.corpus, self.preset, self.vectors, self.transformer]
-        parts += [f"taught-by-{self.taught_by}"] if self.taught_by else []
+        parts += ["distilled" * self.distilled, self.classifier]
+        parts += [f"dictionary-{self.dictionary_step}"] if self.dictionary_step else []
         parts += [] if self.with_dev else ["no-dev"]
         parts += [*self.settings, f"seed={self.seed}"]
         return ",".join(filter(None, parts)).replace("/", "_")
-
-    @property
-    def teacher(self) -> "Run":
-        return Run(self.corpus, self.vectors, seed=self.seed, transformer=self.taught_by)
 
     @property
     def cost(self) -> float:
@@ -108,13 +108,34 @@ def over_transformers() -> Iterator[Row]:
 
 
 def students() -> Iterator[Row]:
-    for corpus in ("pd", "pd-800", "pd-200", "conll2003", "conll-500"):
+    runs = {}
+    for corpus in ("pd-800", "pd-200", "conll-500"):
         test, transformer = ENCODED[corpus]
-        run = Run(corpus, "glove" if transformer == ROBERTA else "", taught_by=transformer)
-        yield Row(f"student-{corpus}", test, "student", run)
-        if corpus in ("pd-800", "conll-500"):
-            run = replace(run, settings=("distillation.temperature=0",))
-            yield Row(f"student-{corpus}-best-paths", test, "student of best paths alone", run)
+        vectors = "glove" if transformer == ROBERTA else ""
+        runs[corpus] = test, Run(corpus, vectors, transformer=transformer, distilled=True)
+    taught = Run("conll2003", classifier="bert-base-NER", distilled=True, with_dev=False)
+    runs["classifier"] = f"{CONLL}, no labels", taught
+    for name, step in (("dictionary", 1), ("dictionary-third", 3)):
+        run = Run("bc5cdr", transformer=ROBERTA, distilled=True, with_dev=False)
+        runs[name] = f"BC5CDR F1, {name.replace('-', ', a ')}", replace(run, dictionary_step=step)
+    for name, (test, run) in runs.items():
+        yield Row(f"student-{name}-teacher", test, "teacher", run, figure="teacher_f1")
+        yield Row(f"student-{name}", test, "student", run)
+
+
+def nested() -> Iterator[Row]:
+    runs = {
+        "LitBank": Run("litbank", transformer=ROBERTA),
+        "GENIA": Run("genia", transformer=ROBERTA),
+        "People's Daily": Run("pd-nested"),
+    }
+    figures = {"f1": "F1", "inner_recall": "recall of inner entities"}
+    for test, run in runs.items():
+        model = f"`{run.transformer}`" if run.transformer else "default"
+        for figure, words in figures.items():
+            yield Row(
+                f"nested-{run.corpus}-{figure}", f"{test}, {words}", model, run, figure=figure
+            )
 
 
 def with_no_dev() -> Iterator[Row]:
@@ -174,6 +195,7 @@ TABLES = {
     ],
     "With a transformer": list(over_transformers()),
     "Distillation": list(students()),
+    "Nested entities": list(nested()),
     "Small data": list(with_no_dev()),
     ROBUSTNESS: [
         Row("robust-conll", "CoNLL-2003", "GloVe", ENGLISH, seeds=3),
@@ -249,23 +271,27 @@ class Runner:
     def train(self, run: Run, model: Path) -> float | None:
         """The seconds that it took over all starts, or None if it was stopped."""
         splits = self.corpora.splits(run.corpus)
-        command = self.command("train", splits.train, "-o", model, "--seed", str(run.seed))
+        labels = [] if run.classifier or run.dictionary_step else [splits.train]
+        command = self.command("train", *labels, "-o", model, "--seed", str(run.seed))
         command += ["--dev", str(splits.dev)] if splits.dev and run.with_dev else []
         if run.transformer:
             command += ["--transformer", self.corpora.transformer(run.transformer)]
-        if run.taught_by:
-            teacher = model.parent / "teacher" / model.name
-            if not teacher.exists() and self.train(run.teacher, teacher) is None:
-                return None
-            command += ["--teacher", str(teacher)]
-            if text := self.corpora.unlabelled(run.corpus):
-                command += ["--unlabelled", str(text)]
+        if run.distilled:
+            command += ["--unlabelled", str(self.corpora.unlabelled(run.corpus))]
+            command += ["--save-teacher", str(model.with_name("teacher.model"))]
+        if run.classifier:
+            command += ["--teacher", self.corpora.transformer(run.classifier)]
+        if run.dictionary_step:
+            command += [
+                "--dictionary",
+                str(self.corpora.dictionary(run.corpus, run.dictionary_step)),
+            ]
         command += ["--preset", run.preset] if run.preset else []
         command += ["--vectors", str(self.corpora.vectors(run.vectors))] if run.vectors else []
         command += [f"--set={setting}" for setting in run.settings]
         clock, log = model.with_name("seconds"), model.with_name("log")
         seconds = 0.0
-        if any(model.parent.glob("*.checkpoint")):
+        if any(model.parent.glob("*.checkpoint*")):
             command.append("--resume")
             seconds = float(clock.read_text())
         write(clock, str(seconds))
@@ -287,6 +313,10 @@ class Runner:
     def test(self, run: Run, model: Path) -> Record:
         splits = self.corpora.splits(run.corpus)
         record: Record = json.loads(self.output("eval", model, splits.test, "--json"))
+        record["inner_recall"] = record.get("inner", {}).get("recall")
+        if run.distilled:
+            scores = self.output("eval", model.with_name("teacher.model"), splits.test, "--json")
+            record["teacher_f1"] = json.loads(scores)["f1"]
         if splits.dev:
             record["dev_f1"] = json.loads(self.output("eval", model, splits.dev, "--json"))["f1"]
         if replace(run, seed=1, settings=()) in (row.run for row in TABLES[ROBUSTNESS]):

@@ -146,6 +146,10 @@ class Corpora:
         """
         if name == "bc5cdr":
             return self.splits(name).train
+        if name == "conll2003":
+            sentences = read_columns(self.splits(name).train)
+            lines = (" ".join(token for token, _ in sentence) + "\n" for sentence in sentences)
+            return write(self.made / f"{name}-unlabelled.txt", "".join(lines))
         if name not in SAMPLES:
             return None
         whole, _ = SAMPLES[name]
@@ -160,15 +164,18 @@ class Corpora:
         records = (json.dumps({"text": text}) + "\n" for text in texts if text)
         return write(self.made / f"{name}-unlabelled.jsonl", "".join(records))
 
-    def dictionary(self, name: str) -> Path:
-        return self._find(f"{name}/dictionary.tsv")
+    def dictionary(self, name: str, step: int) -> Path:
+        """Every so many lines of it."""
+        lines = self._find(f"{name}/dictionary.tsv").read_text("utf-8").splitlines(keepends=True)
+        return write(self.made / f"{name}-dictionary-{step}.tsv", "".join(lines[::step]))
 
     def vectors(self, name: str) -> Path:
         return self._find({"glove": "glove/glove.6B.100d*", "bert": "bert-base-chinese"}[name])
 
     def transformer(self, name: str) -> str:
         """Its folder if that is among the corpora, and else its name on Hugging Face."""
-        return str(self.folder / name) if (self.folder / name).is_dir() else name
+        on_hub = {"bert-base-NER": "dslim/bert-base-NER"}.get(name, name)
+        return str(self.folder / name) if (self.folder / name).is_dir() else on_hub
 
     def _find(self, pattern: str) -> Path:
         if found := sorted(self.folder.glob(pattern)):
