@@ -1,7 +1,7 @@
 //! Text rules fitted to corpora, corpora split into characters, and paragraphs.
 
 use super::corpus::Corpus;
-use crate::formats::ReadOptions;
+use crate::formats::{Ends, ReadOptions};
 use crate::tags::Task;
 use crate::text::{TextRules, Tokenizer};
 
@@ -114,4 +114,27 @@ fn test_data_that_is_cut_unlike_the_training_data_is_named() {
     assert_eq!(words.cut_warning(&TextRules::fit(&characters, None)), None);
     let by_word = TextRules::fit(&words, Some(Tokenizer::Word));
     assert!(characters.cut_warning(&by_word).unwrap().contains("other tokens than this file"));
+}
+
+#[test]
+fn inner_spans_are_split_counted_and_summed_as_the_others_are() {
+    let read = |inner: &str| {
+        let record = format!(
+            r#"{{"tokens": ["Bưu_điện", "Hà_Nội"], "ner": [[0, 2, "ORG"], [1, 2, "{inner}"]]}}"#
+        );
+        let options = ReadOptions { ends: Some(Ends::Excluded), ..Default::default() };
+        Corpus::from_reader(record.as_bytes(), "a.jsonl", &options).unwrap()
+    };
+    let words = read("LOC");
+    let syllables = words.by_syllable();
+    let alike = words.split_like(syllables.rules.as_ref().unwrap());
+    for corpus in [&syllables, &*alike] {
+        assert_eq!(corpus.entities(&corpus.sentences()[0]), [(0..4, "ORG"), (2..4, "LOC")]);
+    }
+    assert!(
+        words.types_in_use().eq(["LOC", "ORG"]) && words.flattened().types_in_use().eq(["ORG"])
+    );
+    assert!(!words.can_spare(&[0], &mut [1, 2]) && words.can_spare(&[0], &mut [2, 2]));
+    assert_ne!(words.checksum(), read("GPE").checksum());
+    assert_eq!(words.flattened().checksum(), read("GPE").flattened().checksum());
 }

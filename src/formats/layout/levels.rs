@@ -71,6 +71,10 @@ impl SpanColumns {
                 0 => Relation::Apart,
                 _ => self.relation(&self.spans[c - 1], spans, &in_earlier_levels),
             };
+            // Deep levels have few spans, and the levels before them leave no doubt.
+            let is_settled =
+                relation == Relation::Doubtful && relations.last() == Some(&Relation::Level);
+            let relation = if is_settled { Relation::Level } else { relation };
             if relation == Relation::Apart {
                 in_earlier_levels.clear();
             }
@@ -115,7 +119,7 @@ impl SpanColumns {
     }
 }
 
-/// The columns after that of the token that could be levels: span tags, and neither chunks nor parts
+/// The columns beside that of the token that could be levels: span tags, and neither chunks nor parts
 /// of speech. There are none if they are more than spans may pile up in gold and predictions.
 pub(super) fn candidates(sample: &Sample, token: usize) -> Vec<usize> {
     let headings = sample.headings();
@@ -129,8 +133,9 @@ pub(super) fn candidates(sample: &Sample, token: usize) -> Vec<usize> {
             && sample.column(c).any(|cell| is_span_tag(cell) || cell == UNKNOWN)
             && (!is_other || headings[c] == Heading::Level)
     };
-    let columns =
-        Vec::from_iter((token + 1..sample.width).filter(could_be).take(2 * MAX_DEPTH + 1));
+    let columns = Vec::from_iter(
+        (0..sample.width).filter(|&c| c != token).filter(could_be).take(2 * MAX_DEPTH + 1),
+    );
     if columns.len() > 2 * MAX_DEPTH { Vec::new() } else { columns }
 }
 
@@ -195,6 +200,20 @@ pub(super) fn checksum(text: &str, sample: &Sample, column: usize) -> u32 {
         Ok::<(), Infallible>(())
     });
     hasher.finalize()
+}
+
+/// The flag that has those of these `rivals` that hold entities read as levels, with any later
+/// columns whose spans may come further down the file.
+pub(super) fn remedy_for_rivals(sample: &Sample, rivals: &[usize]) -> Option<Remedy> {
+    let headings = sample.headings();
+    let mut columns = Vec::from_iter(rivals.iter().copied().filter(|&c| sample.holds_entities(c)));
+    columns.retain(|&c| headings[c] != Heading::Guess);
+    let [first, _, ..] = columns[..] else { return None };
+    let is_deeper =
+        |&c: &usize| c > first && headings[c] != Heading::Guess && !sample.holds_spans(c);
+    columns.extend(candidates(sample, first).into_iter().filter(is_deeper));
+    columns.sort_unstable();
+    Some(remedy(&columns))
 }
 
 /// The flag that has these columns read as levels.

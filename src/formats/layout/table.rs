@@ -61,11 +61,8 @@ fn choose_tags(
     let candidates = Vec::from_iter(columns.iter().map(candidate));
     let different = |a: &TagColumn, b: &TagColumn| sample.differ(a.column, b.column);
     let chosen = choose("its tags could be those of", &candidates, different, builder);
-    let chosen = chosen.inspect_err(|_| {
-        let is_level = |c: &usize| headings[*c] != Heading::Guess && sample.holds_entities(*c);
-        let entities = Vec::from_iter(columns.iter().copied().filter(is_level));
-        builder.remedies.extend((entities.len() > 1).then(|| levels::remedy(&entities)));
-    })?;
+    let chosen = chosen
+        .inspect_err(|_| builder.remedies.extend(levels::remedy_for_rivals(sample, columns)))?;
     Ok(chosen.map(|chosen| chosen.column))
 }
 

@@ -191,6 +191,11 @@ fn columns_of_levels_are_read_as_nested() {
     let rows = "Bank of Oslo hired Nora,B-ORG I-ORG I-ORG O B-PER,O O B-LOC O O\n";
     assert_eq!(listed(&read_with("a.csv", rows, &tag_column("2,3"))), BANK_SPANS);
 
+    let tags_first = "label\ttag\tword\nO\tB-ORG\tFC\nB-LOC\tI-ORG\tKiel\n";
+    assert_eq!(listed(&read("a", tags_first)), "FC Kiel/ORG, Kiel/LOC");
+    let deep = "FC B-ORG O O\nBad I-ORG B-LOC O\nEms I-ORG I-LOC B-LOC\n";
+    assert_eq!(listed(&read("a", deep)), "FC Bad Ems/ORG, Bad Ems/LOC, Ems/LOC");
+
     // What the first rows of a file show does not settle it.
     let late = "Nora B-PER O\n\n".repeat(10_000) + LEVELS;
     assert_eq!(read("a", &late).type_counts(), [1, 1, 10_001]);
@@ -210,6 +215,8 @@ fn predictions_chunks_and_finer_types_are_never_levels_unless_a_flag_says_so() {
         assert_eq!(hints("a", file, &ReadOptions::default()), both, "{file}");
     }
     assert_eq!(listed(&read_with("a", predictions, &tag_column("2,3"))), BANK_SPANS);
+    let deeper = hints("a", &near_miss.replace('\n', " O\n"), &ReadOptions::default());
+    assert_eq!(deeper.last().unwrap(), "--tag-column 2,3,4");
     let named = format!("word level1 level2\n{finer}");
     assert_eq!(listed(&read("a", &named)), "Nora/PER, Nora/artist");
     let guessed = read("a", &format!("word gold pred\n{LEVELS}"));
