@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use bilstm_crf::{Matching, Overlaps, Scheme, Scores};
+use bilstm_crf::{Config, Matching, Overlaps, Scheme, Scores, Trainer};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
 use crate::folder::Folder;
+use crate::support::{fit, small};
 
 const BANK: &str = r#"{"text": "Bank of Oslo hired Nora", "label": [[8, 12, "LOC"], [0, 12, "ORG"], [8, 12, "LOC"], [19, 23, "PER"]]}"#;
 const BANK_SPANS: &str = "Bank of Oslo/ORG, Oslo/LOC, Nora/PER";
@@ -320,4 +321,24 @@ fn a_flat_model_misses_inner_entities_and_the_report_shows_them() {
     let gold = "[PER [PER 张]小[&lt;X&gt;… 红]][…&lt;X&gt; 去]了[LOC [PER 哈尔滨]]。";
     assert_has(&marked, &[gold]);
     assert_has(&page, &["Recall of inner entities"]);
+}
+
+#[test]
+fn a_nested_model_shows_its_entities_in_each_style() {
+    let folder = Folder::new();
+    let file = format!("{LEVELS}\nNora B-PER O\nleft O O\nOslo B-LOC O\n\n").repeat(60);
+    let trainer = Trainer::new(small(Config::default(), "training.epochs=12"));
+    folder.write("nested", fit(&trainer, &read("a", &file), None).to_bytes());
+    let tag = |style: &str| {
+        folder.output(&format!("tag nested --to {style}"), "Bank of Oslo hired Nora\n")
+    };
+    assert_eq!(tag("text"), "[Bank of [Oslo LOC] ORG] hired [Nora PER]\n");
+    assert_eq!(tag("conll"), LEVELS.replace(' ', "\t") + "\n");
+    assert_has(&tag("html"), &["\"ORG\">Bank of <mark", "\"LOC\">Oslo</mark></mark> hired"]);
+
+    let both =
+        folder.output("tag nested --from conll --to conll", &format!("-DOCSTART- O O\n\n{file}"));
+    assert!(both.lines().all(|row| row.is_empty() || row.split(' ').count() == 5), "{both}");
+    let scores = &folder.json("score --json", &both)[0];
+    assert_eq!((&scores["f1"], &scores["inner"]["correct"]), (&1.0.into(), &60.into()));
 }
