@@ -208,12 +208,12 @@ pub(super) fn remedy_for_rivals(sample: &Sample, rivals: &[usize]) -> Option<Rem
     let headings = sample.headings();
     let mut columns = Vec::from_iter(rivals.iter().copied().filter(|&c| sample.holds_entities(c)));
     columns.retain(|&c| headings[c] != Heading::Guess);
-    let [first, _, ..] = columns[..] else { return None };
+    let first = *columns.first()?;
     let is_deeper =
         |&c: &usize| c > first && headings[c] != Heading::Guess && !sample.holds_spans(c);
     columns.extend(candidates(sample, first).into_iter().filter(is_deeper));
     columns.sort_unstable();
-    Some(remedy(&columns))
+    (columns.len() > 1).then(|| remedy(&columns))
 }
 
 /// The flag that has these columns read as levels.

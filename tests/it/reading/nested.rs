@@ -198,8 +198,10 @@ fn columns_of_levels_are_read_as_nested() {
     assert_eq!(listed(&read("a", deep)), "FC Bad Ems/ORG, Bad Ems/LOC, Ems/LOC");
 
     // What the first rows of a file show does not settle it.
-    let late = "Nora B-PER O\n\n".repeat(10_000) + LEVELS;
+    let late = "Nora B-PER O\nleft O O\n\n".repeat(10_000) + LEVELS;
     assert_eq!(read("a", &late).type_counts(), [1, 1, 10_001]);
+    let dense = late.replace("left O O\n", "");
+    assert_eq!(hints("a", &dense, &ReadOptions::default()).last().unwrap(), "--tag-column 2,3");
     let partial = format!("{LEVELS}\nNora B-PER ?\n");
     assert_has(&refusal("a", &partial), &["a:7:", "only the first level"]);
 }
