@@ -98,7 +98,7 @@ def train(
         settings: Changes to those, as in `{"encoder.hidden": 256}`.
         vectors: A file of pretrained vectors, or a Hugging Face model whose embeddings serve.
         transformer: A Hugging Face model, by name or folder, whose encoder becomes an input; `auto`
-            picks one for the language. With raw text, that model teaches a fast one, which is given.
+            picks one for the language. With raw text, that model teaches the fast one that you get.
         task: `spans`, `labels` or `segmentation`. By default it is told from the data.
         tokenizer: `char` or `word`: how raw text is cut. By default it is told from the data.
         init: A model to start from, whose vocabularies and labels grow.
