@@ -15,8 +15,8 @@ use crate::wording::excerpt;
 
 /// What a header calls the columns of the phrase, of the label and of the weight.
 const HEADINGS: [&[&str]; 3] = [
-    &["phrase", "text", "word", "term", "entry", "name", "entity", "词", "词语"],
-    &["label", "type", "tag", "category", "标签", "类型"],
+    &["phrase", "text", "word", "term", "entry", "name", "entity", "词", "词语", "名称", "实体"],
+    &["label", "type", "tag", "category", "class", "标签", "类型", "类别"],
     &["weight", "权重"],
 ];
 
@@ -96,7 +96,12 @@ impl Header {
         let names = cells(line, delimiter);
         let [phrase, label, weight] = HEADINGS.map(|headings| {
             let is_called = |heading| names.iter().position(|name| name.to_lowercase() == heading);
-            headings.iter().copied().find_map(is_called)
+            let ends_in = |heading| {
+                let last_word = |name: &String| name.rsplit(' ').next().map(str::to_lowercase);
+                names.iter().position(|name| last_word(name).as_deref() == Some(heading))
+            };
+            let headings = || headings.iter().copied();
+            headings().find_map(is_called).or_else(|| headings().find_map(ends_in))
         });
         // `name<tab>TYPE` is an entry, if the model has that type.
         let is_entry = names[1..].iter().any(|name| is_label(name, set));

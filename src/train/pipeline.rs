@@ -68,8 +68,9 @@ fn train_all(
     if let Some(path) = &setup.checkpoint {
         setup.check_own_files(&free_name(path), train, dev)?;
     }
-    let dictionary =
-        (!setup.dictionaries.is_empty()).then(|| Dictionary::read(setup, train)).transpose()?;
+    let dictionary = (!setup.dictionaries.is_empty())
+        .then(|| Dictionary::read(setup, train, dev))
+        .transpose()?;
     pretrained::fetch(&setup.config.settings(), control)?;
     let train = with_open_types(setup, setup.config.settings().training.unmarked, train);
     let (kept, held_out) = split(setup, &train, dev);

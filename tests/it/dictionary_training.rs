@@ -118,7 +118,9 @@ fn what_cannot_be_learnt_from_is_refused_with_its_cause() {
     let command = "train --unlabelled raw.txt --dictionary list -o new";
     for (list, cause) in [
         ("", "no names in it"),
-        ("aspirin\tDRUG\n", "none of its names is in the raw text"),
+        ("aspirin\tDRUG\n", r#"is in the raw text; the first is "aspirin", of type "DRUG""#),
+        ("Medicine\tSort\nbobamine\tDRUG\n", r#"list:1: no other line has the label "Sort""#),
+        (&String::from_iter((0..12).map(|i| format!("bobamine {i}\tD{i}\n"))), "it has 12 labels"),
         ("bobamine\n1,2-DMH\n", r#"list:1: "bobamine" has no label"#),
     ] {
         folder.write("list", list);
@@ -126,4 +128,41 @@ fn what_cannot_be_learnt_from_is_refused_with_its_cause() {
     }
     folder.refuses("train train.conll --dictionary drugs.txt -o new", "", "add-rules stores one");
     folder.refuses(&format!("{command} --task labels"), "", "a dictionary teaches entities");
+}
+
+#[test]
+fn labels_that_look_alike_are_one_type_and_doubtful_types_are_named() {
+    let folder = folder();
+    let command =
+        "train --unlabelled raw.txt --dictionary list --config small.toml --epochs 1 -o new";
+    let list = "Entity Name\tEntity Type\nbobamine\tdrug\nbocamine\tDRUG\nbodamine\tDRUG.\n\
+                bofamine\tＤＲＵＧ\nbogamine\tB-DRUG\ngout\tILL\n";
+    folder.write("list", list);
+    let [_, log] = folder.run(command, "", 0);
+    assert_eq!(Model::load(folder.path("new")).unwrap().types(), ["DRUG"]);
+    assert!(log.contains("6 names") && log.contains("no name of ILL is in the raw text"), "{log}");
+    assert!(log.contains("taken to have half") && !log.contains("has about"), "{log}");
+
+    folder.write("dev.conll", "He O\ntook O\nzozamine B-DRUGS\n");
+    let [_, log] = folder.run(&format!("{command} --dev dev.conll"), "", 0);
+    assert!(log.contains("its DRUG and the labelled sentences' DRUGS are learnt as two"), "{log}");
+    folder.write("list", "bobamine\nbocamine\n");
+    folder.run(&format!("{command} --dev dev.conll"), "", 0);
+    assert_eq!(Model::load(folder.path("new")).unwrap().types(), ["DRUGS"]);
+}
+
+#[test]
+fn a_student_is_not_blamed_for_the_gaps_that_its_teachers_list_fills() {
+    let folder = folder();
+    let settings = String::from_iter(SETTINGS.split(' ').map(|own| format!(" --set {own}")));
+    let train = |more: &str| {
+        let [_, log] =
+            folder.run(&format!("train --unlabelled raw.txt --config small.toml {more}"), "", 0);
+        log
+    };
+    train(&format!("--dictionary drugs.txt -o teacher{settings}"));
+    folder.write("verbs.tsv", "took\tDRUGS\n");
+    folder.run("add-rules teacher --dictionary verbs.tsv -o ruled", "", 0);
+    let log = train("--teacher ruled -o student");
+    assert!(log.contains("agreement with the teacher, as F1 100.00"), "{log}");
 }

@@ -3,12 +3,13 @@
 //! A token that no name matches may yet be in an entity, since no list is whole. So a path may have
 //! such an entity, at a penalty that grows with the share of the text's entities that the list has.
 
+mod file;
 mod names;
 mod recall;
 
 use names::Names;
 pub(super) use recall::TRYING;
-use recall::Trial;
+use recall::{TRIAL_RECALL, Trial};
 
 use super::data::TrainingData;
 use super::plan::fit_rules;
@@ -18,6 +19,7 @@ use super::setup::Setup;
 use crate::control::Control;
 use crate::corpus::{Corpus, KnownText, OpenType, Sentence};
 use crate::error::{Error, Result};
+use crate::message::{Advice, message};
 use crate::model::Rule;
 use crate::tags::{Span, Task};
 use crate::text::{TextRules, Tokenizer};
@@ -36,15 +38,15 @@ struct Text<'a> {
 }
 
 impl Dictionary {
-    pub fn read(setup: &Setup, train: &Corpus) -> Result<Self> {
+    pub fn read(setup: &Setup, train: &Corpus, dev: Option<&Corpus>) -> Result<Self> {
         let task = setup.config.task().unwrap_or(train.task());
         if task != Task::Spans {
             return Err(Error::config(format!(
                 "a dictionary teaches entities, but the task is {task}"
             )));
         }
-        Names::read(&setup.dictionaries, setup.unlabelled_encoding.as_deref(), train.types())
-            .map(Self)
+        let known = dev.filter(|_| train.types().is_empty()).unwrap_or(train).types();
+        Names::read(&setup.dictionaries, setup.unlabelled_encoding.as_deref(), known).map(Self)
     }
 
     /// A corpus of the labelled sentences and then the matched ones, and the rules for the model to store.
@@ -72,24 +74,39 @@ impl Dictionary {
         let matches = names.matches(&text.raw, &text.rules)?;
         let count = matches.iter().map(Vec::len).sum();
         if count == 0 {
-            return Err(Error::data(names.source(), None, "none of its names is in the raw text"));
+            let fault = format!("none of its names is in the raw text{}", names.first_entry());
+            return Err(Error::data(names.source(), None, fault));
         }
         let sentences = counted(text.raw.len(), "sentence");
         control
             .note(format!("names:   {names}, found {} in {sentences}", counted(count, "time")))?;
+        let labelled_types = dev.filter(|_| gold.types().is_empty()).unwrap_or(gold).types();
+        for warning in names.warnings(&matches, labelled_types) {
+            control.warn(warning)?;
+        }
 
         let trial = Trial { setup, shared, names: &names, text: &text, matches: &matches };
-        let (recall, source) = match setup.config.settings().dictionary.recall {
-            given if given > 0.0 => (given, "as it is set"),
+        let found = match setup.config.settings().dictionary.recall {
+            given if given > 0.0 => Some((given, "as it is set")),
             _ => match recall::on_gold(&names, &text, dev)? {
-                Some(measured) => (measured, "by the labelled sentences"),
-                None => (trial.estimate(encoded, control)?, "by a trial with a part of it hidden"),
+                Some(measured) => Some((measured, "by the labelled sentences")),
+                None => (trial.estimate(encoded, control)?)
+                    .map(|estimate| (estimate, "by a trial with a part of it hidden")),
             },
         };
-        control.note(format!(
-            "the dictionary has about {:.0}% of the entities, {source}",
-            100.0 * recall
-        ))?;
+        match found {
+            Some((recall, source)) => control.note(format!(
+                "the dictionary has about {:.0}% of the entities, {source}",
+                100.0 * recall
+            ))?,
+            None => control.warn(message![
+                "a trial found too few hidden names again to show what the dictionary lacks, so it \
+                 is taken to have half of the entities; more names or text would show it, and so \
+                 would ",
+                Advice::Option("dev"),
+            ])?,
+        }
+        let recall = found.map_or(TRIAL_RECALL, |(recall, _)| recall);
         Ok((text.corpus(&names, &matches, recall)?, names.rules()))
     }
 }

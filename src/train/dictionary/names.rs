@@ -1,23 +1,22 @@
 //! The names of the dictionaries that are trained from, and where they are in a text.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::file::{self, MAX_TYPES, type_key, type_name, type_named_after};
 use crate::corpus::Sentence;
 use crate::error::{Error, Result};
-use crate::io::text::Lines;
 use crate::model::{Entry, Matches, Rule};
-use crate::tagger::{Matcher, dictionary_file};
-use crate::tags::{MAX_TAGS, Span, TagSet, find_type};
+use crate::tagger::Matcher;
+use crate::tags::{Span, TagSet, find_type};
 use crate::text::{TextRules, fold};
-use crate::wording::{counted, excerpt};
+use crate::wording::{counted, excerpt, printable};
 
 /// A name with a capital and no more letters than this is an acronym, as `NO` is, and keeps its case.
 const ACRONYM_LETTERS: usize = 4;
-/// Each type takes four tags, and `O` one.
-const MAX_TYPES: usize = (MAX_TAGS - 1) / 4;
 
 #[derive(Clone)]
 pub(super) struct Names {
@@ -31,30 +30,16 @@ pub(super) struct Names {
 }
 
 impl Names {
-    /// A type is spelled as in `known`, if that has it. A file with no labels gives its names the only
-    /// known type, or else its own name.
+    /// A type is spelled as in `known`, or else as most of its names have it. A file with no labels gives
+    /// its names the only known type, or else its own name.
     pub fn read(files: &[PathBuf], encoding: Option<&str>, known: &[String]) -> Result<Self> {
-        let (mut entries, mut types) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
         for path in files {
             let unnamed = match (known, files) {
                 ([only], [_]) => only.clone(),
                 _ => type_named_after(path),
             };
-            for mut entry in read_file(path, encoding, known, &unnamed)? {
-                let spelled = find_type(known, &entry.label).map_or(&*entry.label, |i| &known[i]);
-                let label = find_type(&types, spelled).unwrap_or_else(|| {
-                    types.push(spelled.to_owned());
-                    types.len() - 1
-                });
-                if label >= MAX_TYPES {
-                    let fault = format!(
-                        "it has more than {MAX_TYPES} labels; does each line have the name first?"
-                    );
-                    return Err(Error::data(path.to_string_lossy(), None, fault));
-                }
-                entry.label = types[label].as_str().into();
-                entries.push((entry, true));
-            }
+            entries.extend(file::read(path, encoding, known, &unnamed)?);
         }
         let source = Vec::from_iter(
             files.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy()),
@@ -63,6 +48,16 @@ impl Names {
         if entries.is_empty() {
             return Err(Error::data(source, None, "there are no names in it"));
         }
+        let types = types_of(&entries, known);
+        if types.len() > MAX_TYPES {
+            return Err(Error::data(source, None, format!("it has more than {MAX_TYPES} labels")));
+        }
+        let by_key = FxHashMap::from_iter(types.iter().map(|kind| (type_key(kind), kind.as_str())));
+        let respelled = |entry: Entry| {
+            let label = by_key[&type_key(&entry.label)];
+            (entry.label(label), true)
+        };
+        let entries = entries.into_iter().map(respelled).collect();
         Ok(Self { source, entries, types, ambiguous: 0 })
     }
 
@@ -119,6 +114,41 @@ impl Names {
         &self.source
     }
 
+    /// How its first line was read, to follow a refusal.
+    pub fn first_entry(&self) -> String {
+        self.entries.first().map_or_else(String::new, |(entry, _)| {
+            format!("; the first is {}, of type {}", excerpt(&entry.phrase), excerpt(&entry.label))
+        })
+    }
+
+    /// On types that these `matches` cannot teach, and on those that may be a `labelled` one by another name.
+    pub fn warnings(&self, matches: &[Vec<Span>], labelled: &[String]) -> Vec<String> {
+        let matched = FxHashSet::from_iter(matches.iter().flatten().map(|span| span.label));
+        let is_new = |kind: &&String| find_type(labelled, kind).is_none();
+        let mut warnings = Vec::new();
+        for (label, kind) in self.types.iter().enumerate().filter(|(_, kind)| is_new(kind)) {
+            let is_alike = |other: &&String| {
+                let [own, other] = [kind, other].map(|name| name.to_lowercase());
+                own.starts_with(&other) || other.starts_with(&own)
+            };
+            let (source, shown) = (&self.source, printable(kind));
+            let unlisted = |other: &&String| find_type(&self.types, other).is_none();
+            if let Some(other) = labelled.iter().filter(unlisted).find(is_alike) {
+                warnings.push(format!(
+                    "{source}: its {shown} and the labelled sentences' {} are learnt as two types; if \
+                     they are one, spell them alike",
+                    printable(other)
+                ));
+            } else if !matched.contains(&label) {
+                warnings.push(format!(
+                    "{source}: no name of {shown} is in the raw text, so only those that it lists \
+                     will be found"
+                ));
+            }
+        }
+        warnings
+    }
+
     /// What the labels of its matches index.
     pub fn types(&self) -> &[String] {
         &self.types
@@ -153,64 +183,18 @@ impl fmt::Display for Names {
     }
 }
 
-/// `DRUGS` for `drugs.txt`.
-fn type_named_after(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.split('.').next().unwrap_or_default().to_uppercase();
-    let stem =
-        Vec::from_iter(stem.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()));
-    Some(stem.join("_")).filter(|stem| stem.len() > 1).unwrap_or_else(|| "ENTITY".into())
-}
-
-/// The entries that name an entity, each with a label and no weight.
-fn read_file(
-    path: &Path,
-    encoding: Option<&str>,
-    known: &[String],
-    unnamed: &str,
-) -> Result<Vec<Entry>> {
-    let lines = Lines::open(path, encoding)?;
-    let name = lines.name().to_owned();
-    let set = TagSet::of_types(&if (2..=MAX_TYPES).contains(&known.len()) {
-        known.to_vec()
-    } else {
-        vec![unnamed.to_owned()]
-    });
-    let Matches::Dictionary { mut entries, .. } =
-        dictionary_file::read(lines, &name, &set, true)?.matches
-    else {
-        unreachable!("a file of phrases is a dictionary")
-    };
-    let refuse = |entry: &Entry, fault: &str| {
-        let message =
-            format!("{} {fault}; write each name, a tab and its label", excerpt(&entry.phrase));
-        Err(Error::data(&name, entry.line.map(|line| line as usize), message))
-    };
-    if let Some(labelled) = entries.iter().find(|entry| !entry.label.is_empty()) {
-        if let Some(bare) = entries.iter().find(|entry| entry.label.is_empty()) {
-            let other = format!(
-                "{} is read with the label {}",
-                excerpt(&labelled.phrase),
-                excerpt(&labelled.label)
-            );
-            return refuse(bare, &format!("has no label, but {other}"));
-        }
-        if let Some(spaced) = entries.iter().find(|entry| entry.label.contains(char::is_whitespace))
-        {
-            return refuse(
-                spaced,
-                &format!("has a space in its label, {}", excerpt(&spaced.label)),
-            );
-        }
+/// In the order of their first use.
+fn types_of(entries: &[Entry], known: &[String]) -> Vec<String> {
+    let mut places = FxHashMap::default();
+    let mut spellings = Vec::<BTreeMap<String, usize>>::new();
+    for entry in entries {
+        let place = *places.entry(type_key(&entry.label)).or_insert(spellings.len());
+        spellings.resize_with(spellings.len().max(place + 1), BTreeMap::new);
+        *spellings[place].entry(type_name(&entry.label)).or_default() += 1;
     }
-    entries.retain(|entry| {
-        !entry.label.eq_ignore_ascii_case("O") && entry.weight.is_none_or(|weight| weight > 0.0)
-    });
-    for entry in &mut entries {
-        entry.weight = None;
-        if entry.label.is_empty() {
-            entry.label = unnamed.into();
-        }
-    }
-    Ok(entries)
+    let spell = |counts: BTreeMap<String, usize>| {
+        let (usual, _) = counts.into_iter().rev().max_by_key(|&(_, count)| count)?;
+        Some(known.iter().find(|kind| type_key(kind) == type_key(&usual)).cloned().unwrap_or(usual))
+    };
+    spellings.into_iter().filter_map(spell).collect()
 }

@@ -1,5 +1,7 @@
 //! The share of a text's entities that a dictionary has.
 
+use rustc_hash::FxHashSet;
+
 use super::Text;
 use super::names::Names;
 use crate::control::{Control, Event, Stage};
@@ -18,7 +20,9 @@ pub(in crate::train) const TRYING: &str = "trying the dictionary with a part hid
 const ENOUGH_ENTITIES: usize = 50;
 /// The trial hides one name in so many, and supposes that the rest has this share of the entities.
 const HIDDEN_ONE_IN: u32 = 4;
-const TRIAL_RECALL: f64 = 0.5;
+pub(super) const TRIAL_RECALL: f64 = 0.5;
+/// A trial that finds fewer of the hidden names again does not show how many others it would find.
+const ENOUGH_NAMES: usize = 3;
 /// Below this nothing would keep a model from calling everything an entity.
 const LEAST_RECALL: f64 = 0.1;
 
@@ -52,7 +56,8 @@ pub(super) struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    pub fn estimate(&self, encoded: &mut Encoded, control: &mut Control) -> Result<f64> {
+    /// `None` if the trial shows nothing.
+    pub fn estimate(&self, encoded: &mut Encoded, control: &mut Control) -> Result<Option<f64>> {
         control.report(Event::Stage(Stage::DictionaryTrial))?;
         let raw = &self.text.raw;
         let shown = |(sentence, spans): (&Sentence, &Vec<Span>)| {
@@ -60,23 +65,28 @@ impl Trial<'_> {
         };
         let shown = Vec::from_iter(raw.iter().zip(self.matches).map(shown));
         if shown.iter().all(Vec::is_empty) {
-            return Ok(TRIAL_RECALL);
+            return Ok(None);
         }
         let found =
             self.find(&self.text.corpus(self.names, &shown, TRIAL_RECALL)?, encoded, control)?;
 
         let (mut listed, mut hidden, mut found_hidden, mut new) = (0, 0, 0, 0);
+        let mut found_names = FxHashSet::default();
         for ((sentence, matches), found) in raw.iter().zip(self.matches).zip(found) {
             listed += matches.len();
             for span in matches.iter().filter(|span| is_hidden(sentence, span)) {
                 hidden += 1;
-                found_hidden += usize::from(found.contains(span));
+                if found.contains(span) {
+                    found_hidden += 1;
+                    found_names.insert(name(sentence, span));
+                }
             }
             new += found.iter().filter(|span| matches.binary_search(span).is_err()).count();
         }
         let share_found = (found_hidden + 1) as f64 / (hidden + 2) as f64;
         let lacking = (new + 1) as f64 / share_found;
-        Ok((listed as f64 / (listed as f64 + lacking)).max(LEAST_RECALL))
+        let recall = (listed as f64 / (listed as f64 + lacking)).max(LEAST_RECALL);
+        Ok((found_names.len() >= ENOUGH_NAMES).then_some(recall))
     }
 
     /// What a model of `corpus` finds in each of its raw sentences, which come last.
@@ -109,7 +119,10 @@ impl Trial<'_> {
 }
 
 /// The same for all places of a name, in any case.
+fn name(sentence: &Sentence, span: &Span) -> String {
+    String::from_iter((span.start..span.end).map(|t| sentence.token(t))).to_lowercase()
+}
+
 fn is_hidden(sentence: &Sentence, span: &Span) -> bool {
-    let name = String::from_iter((span.start..span.end).map(|t| sentence.token(t)));
-    crc32fast::hash(name.to_lowercase().as_bytes()).is_multiple_of(HIDDEN_ONE_IN)
+    crc32fast::hash(name(sentence, span).as_bytes()).is_multiple_of(HIDDEN_ONE_IN)
 }

@@ -72,13 +72,19 @@ impl TrainReport {
         }
         self.old_types = setup.init.as_ref().map(|old| old.types().to_vec()).unwrap_or_default();
         let old = setup.init.as_ref().filter(|old| old.task() == Task::Spans);
+        // The labels to agree with are those of the other model's network alone.
+        let without_rules = |model: &Model| {
+            let mut model = model.clone();
+            model.rules = Default::default();
+            tagger(&model)
+        };
         if let Some(corpus) = teachers_labels {
-            self.agreement = Some(score(&tagger(model)?, corpus, control)?);
+            self.agreement = Some(score(&without_rules(model)?, corpus, control)?);
         } else if let (Some(old), Some(unseen)) = (old, validation) {
             let own = unseen.corpus.split_like(old.text_rules());
             let label = || labelled_by(old, setup.device, &own, own.sentences().to_vec());
             let corpus = trainer.own_threads()?.run(label)?;
-            self.agreement = Some(score(&tagger(&unseen.model)?, &corpus, control)?);
+            self.agreement = Some(score(&without_rules(&unseen.model)?, &corpus, control)?);
         }
 
         let text = validation.as_ref().map(|unseen| &unseen.corpus).or(teachers_labels.as_ref());
