@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import machine
 from corpora import columns, read_columns, write
-from timing import LENGTHS, Turn, timed
+from timing import LENGTHS, Turn, side_by_side, timed
 from workbench import Bench, tokens
 
 # The products of `plain`, forward and backward: 3 * 2 directions * 2 * (128 + 128) * 512.
@@ -66,6 +66,18 @@ def train(bench: Bench) -> Iterator[Result]:
     yield rates("Training `plain`", ours, peer, flops / FLOP_A_TOKEN)
 
 
+def train_bf16(bench: Bench) -> Iterator[Result]:
+    """Where the processor lacks bfloat16, both sides emulate it."""
+    from yardsticks import pytorch
+
+    training = partial(pytorch.training, bench.model("plain"), bench.chinese)
+    peers = dict([training(), training(bfloat16=True)])
+    ours, *theirs = bench.alternate(bench.training(precision="bf16"), *peers.values())
+    job = f"Training `plain` in bfloat16{'' if machine.has_bfloat16() else ', emulated'}"
+    for peer, rate in zip(peers, theirs, strict=True):
+        yield rates(job, ours, peer, rate)
+
+
 def tag(bench: Bench) -> Iterator[Result]:
     from yardsticks import pytorch
 
@@ -112,12 +124,12 @@ def at_f1(name: str, score: float) -> str:
 
 
 def tag_default(bench: Bench) -> Iterator[Result]:
-    model = bench.model("default")
+    models = {"default": bench.model("default"), "quantized default": bench.quantized("default")}
     score, turn = crfsuite_tagging(bench)
-    ours, alone, theirs = bench.alternate(bench.tagging(model), bench.tagging(model, 1), turn)
-    job = at_f1("Tagging with the default model", bench.f1(model, "test"))
-    yield rates(job, ours, at_f1("CRFsuite", score), theirs)
-    yield rates("The same, on one thread as CRFsuite is", alone, at_f1("CRFsuite", score), theirs)
+    theirs, *ours = bench.alternate(turn, *(bench.tagging(model, 1) for model in models.values()))
+    for (name, model), rate in zip(models.items(), ours, strict=True):
+        job = at_f1(f"Tagging with the {name} model on one thread", bench.f1(model, "test"))
+        yield rates(job, rate, at_f1("CRFsuite", score), theirs)
 
 
 def tag_small(bench: Bench) -> Iterator[Result]:
@@ -287,8 +299,13 @@ def python_tagger(bench: Bench) -> Iterator[Result]:
 
 
 def scaling(job: str, turn: Callable[[Bench, int], Turn], bench: Bench) -> Iterator[Result]:
-    many, one = bench.alternate(turn(bench, bench.threads), turn(bench, 1))
-    yield rates(f"{job}, {bench.threads} threads", many, "one thread", one)
+    """One-thread runs side by side share the cores' caches and clock, but never wait."""
+    alone = turn(bench, 1)
+    turns = turn(bench, bench.threads), alone, side_by_side(alone, bench.threads)
+    many, one, apart = bench.alternate(*turns)
+    job = f"{job}, {bench.threads} threads"
+    yield rates(job, many, "one thread", one)
+    yield rates(job, many, f"{bench.threads} one-thread runs side by side", apart)
 
 
 def start(bench: Bench) -> Iterator[Result]:
@@ -303,6 +320,7 @@ def start(bench: Bench) -> Iterator[Result]:
 ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "limit": limit,
     "train": train,
+    "train-bf16": train_bf16,
     "tag": tag,
     "one-by-one": one_by_one,
     "tag-quantized": tag_quantized,
@@ -319,6 +337,9 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "python-layer": torch_layer,
     "python-tag": python_tagger,
     "threads-train": partial(scaling, "Training `plain`", Bench.training),
+    "threads-step": partial(
+        scaling, "A step of it", lambda b, n: b.criterion("training/step", sum(LENGTHS), threads=n)
+    ),
     "threads-tag": partial(
         scaling, "Tagging with `plain`", lambda b, n: b.tagging(b.model("plain"), n)
     ),

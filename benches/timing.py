@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # Does some work, and gives its rate.
@@ -22,6 +23,16 @@ def timed(job: Callable[[], object], amount: float) -> Turn:
         return amount / (time.perf_counter() - start)
 
     return turn
+
+
+def side_by_side(turn: Turn, count: int) -> Turn:
+    """The summed rate of so many turns at once, each of which runs a process."""
+
+    def all_at_once() -> float:
+        with ThreadPoolExecutor(count) as pool:
+            return sum(pool.map(lambda _: turn(), range(count)))
+
+    return all_at_once
 
 
 def fastest(turns: dict[str, Turn]) -> tuple[str, Turn]:

@@ -4,6 +4,7 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -123,13 +124,18 @@ class Bench:
             write(path, json.dumps(measure()))
         return float(json.loads(path.read_text()))
 
-    def training(self, threads: int = 0) -> Turn:
+    def training(self, threads: int = 0, precision: str = "f32") -> Turn:
         """The whole process, for one epoch of `plain` on a part of the sentences."""
         sample = self.chinese[:: 6 if self.quick else 3]
         train = write(self.folder / "sample.conll", columns(sample))
         dev = write(self.folder / "sample-dev.conll", columns(sample[:32]))
-        flags = ("--preset=plain", "--epochs=1", "-o", self.folder / "sample.model")
-        job = partial(self.run, "train", train, "--dev", dev, *flags, threads=threads)
+        flags = ("--preset=plain", "--epochs=1", f"--set=training.precision={precision}")
+
+        def job() -> None:
+            with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+                model = Path(folder) / "sample.model"
+                self.run("train", train, "--dev", dev, "-o", model, *flags, threads=threads)
+
         return timed(job, tokens(sample))
 
     def tagging(self, model: Path, threads: int = 0, every: int = 1) -> Turn:
@@ -147,9 +153,12 @@ class Bench:
         built = (m for m in messages if m.get("executable") and m["target"]["name"] == "speed")
         return str(next(built)["executable"])
 
-    def criterion(self, name: str, amount: int, once: bool = False, **inputs: object) -> Turn:
+    def criterion(
+        self, name: str, amount: int, once: bool = False, threads: int = 0, **inputs: object
+    ) -> Turn:
         variables = {f"BILSTM_CRF_BENCH_{key.upper()}": str(value) for key, value in inputs.items()}
-        variables |= {"RAYON_NUM_THREADS": str(self.threads), "CRITERION_HOME": str(self.folder)}
+        variables["RAYON_NUM_THREADS"] = str(threads or self.threads)
+        variables["CRITERION_HOME"] = str(self.folder)
         return criterion(self.criterion_program, name, amount, variables, once)
 
     def limit(self, number_type: str) -> tuple[str, Turn]:

@@ -61,8 +61,7 @@ pub fn lstm(lengths: &[usize], backward: bool) -> Job {
     let weights = Weights::initial(&bilstm().tensors(), 1);
     let mut stack = Stack { layers: vec![bilstm().build(StoredWeights::new(&weights))] };
     for matrix in stack.matrices() {
-        matrix.pack_for_forward();
-        matrix.pack_for_backward();
+        matrix.pack_for_training();
     }
 
     let rng = &mut ChaCha8Rng::seed_from_u64(1);

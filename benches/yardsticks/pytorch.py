@@ -81,7 +81,9 @@ def finish(device: str) -> None:
         torch.cuda.synchronize()
 
 
-def training(path: Path, sentences: list[Sentence], device: str = "cpu") -> tuple[str, Turn]:
+def training(
+    path: Path, sentences: list[Sentence], device: str = "cpu", *, bfloat16: bool = False
+) -> tuple[str, Turn]:
     """Training steps alone: the batches are made beforehand."""
     model = Plain(path).train().to(device)
     optimizer = torch.optim.Adam(model.parameters(), 0.005, fused=True)
@@ -97,8 +99,9 @@ def training(path: Path, sentences: list[Sentence], device: str = "cpu") -> tupl
         def train() -> None:
             for ids, gold, lengths, mask in steps:
                 optimizer.zero_grad()
-                emissions = model(ids, lengths if packed else None)
-                model.crf(emissions, gold, mask, reduction="token_mean").neg().backward()
+                with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
+                    emissions = model(ids, lengths if packed else None)
+                model.crf(emissions.float(), gold, mask, reduction="token_mean").neg().backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 5.0)
                 optimizer.step()
             finish(device)
@@ -106,7 +109,7 @@ def training(path: Path, sentences: list[Sentence], device: str = "cpu") -> tupl
         return timed(train, sum(int(lengths.sum()) for _, _, lengths, _ in steps))
 
     way, _ = fastest({"packed": turn(4, True), "padded": turn(4, False)})
-    return f"PyTorch, {way}", turn(32, way == "packed")
+    return f"PyTorch, {way}{', bfloat16 autocast' * bfloat16}", turn(32, way == "packed")
 
 
 def onnx_emissions(

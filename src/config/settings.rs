@@ -146,6 +146,7 @@ pub(crate) struct Training {
     pub momentum: f32,
     pub weight_decay: f32,
     pub clip: f32,
+    pub precision: TrainingPrecision,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -187,6 +188,7 @@ choices! {
     OptimizerKind { Adam, Sgd }
     Precision { Int8, F32 }
     Schedule { Linear, Inverse }
+    TrainingPrecision { F32, Bf16 }
     Unmarked { Auto, Unknown, Outside }
 }
 

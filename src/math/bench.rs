@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::int8::Int8Kernel;
 use super::limit::{LIMIT_OPERATIONS, f32_loop};
-use super::{Isa, Packed, PackedInt8, QuantizedRows, Start, simd, transposed_product};
+use super::{GradientProduct, Isa, Packed, PackedInt8, QuantizedRows, Start, simd};
 
 /// Arithmetic of a known amount.
 pub struct Arithmetic {
@@ -67,8 +67,9 @@ pub fn products(rows: usize, inputs: usize, outputs: usize) -> [Arithmetic; 3] {
     };
     let mut d_weights = weights;
     let mut d_bias = vec![0.0; outputs];
+    let mut product = GradientProduct::default();
     let gradient = move || {
-        transposed_product(dy.view(), x.view(), black_box(d_weights.view_mut()), &mut d_bias);
+        product.multiply(dy.view(), x.view(), black_box(d_weights.view_mut()), &mut d_bias);
     };
 
     let named = |kind: &str, run| Arithmetic {

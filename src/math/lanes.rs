@@ -43,6 +43,14 @@ pub trait Lanes<F>:
     /// Within a few units in the last place from -87 to 88, and exactly 0 at minus infinity.
     fn exp(self) -> Self;
 
+    /// Both numbers of each lane rounded to bfloat16, in the bits of one `f32`. Such a lane may be
+    /// loaded, stored and taken apart, but is no number to compute with.
+    fn pair(self, high: Self) -> Self;
+    /// The first number of a [`pair`](Self::pair).
+    fn low(self) -> Self;
+    /// The second.
+    fn high(self) -> Self;
+
     /// The sum of the lanes.
     fn reduce_sum(self) -> F;
     /// The greatest lane.

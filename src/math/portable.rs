@@ -3,6 +3,8 @@
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use half::bf16;
+
 use super::{Float, Lanes};
 
 #[derive(Clone, Copy)]
@@ -108,6 +110,22 @@ impl<F: Float, const N: usize> Lanes<F> for Portable<F, N> {
     }
 
     #[inline(always)]
+    fn pair(self, high: Self) -> Self {
+        let half = |x: F| u32::from(bf16::from_f32(x.wide() as f32).to_bits());
+        Self(from_fn(|i| from_bits(half(self.0[i]) | half(high.0[i]) << 16)))
+    }
+
+    #[inline(always)]
+    fn low(self) -> Self {
+        Self(self.0.map(|pair| from_bits(bits(pair) << 16)))
+    }
+
+    #[inline(always)]
+    fn high(self) -> Self {
+        Self(self.0.map(|pair| from_bits(bits(pair) >> 16 << 16)))
+    }
+
+    #[inline(always)]
     fn reduce_sum(self) -> F {
         self.0.into_iter().sum()
     }
@@ -116,4 +134,14 @@ impl<F: Float, const N: usize> Lanes<F> for Portable<F, N> {
     fn reduce_max(self) -> F {
         self.0.into_iter().fold(F::neg_infinity(), F::max)
     }
+}
+
+#[inline(always)]
+fn bits<F: Float>(x: F) -> u32 {
+    (x.wide() as f32).to_bits()
+}
+
+#[inline(always)]
+fn from_bits<F: Float>(bits: u32) -> F {
+    F::of(f32::from_bits(bits).into())
 }

@@ -5,7 +5,7 @@
 
 use ndarray::{Array1, Array2, ArrayView1, Axis, Zip, s};
 
-use super::{Packed, Start, transposed_product};
+use super::{GradientProduct, Packed, Start};
 
 /// The coordinates of the centred `rows` along their `count` axes of most variance, greatest first.
 pub(crate) fn principal_components(mut rows: Array2<f32>, count: usize) -> Array2<f32> {
@@ -14,7 +14,12 @@ pub(crate) fn principal_components(mut rows: Array2<f32>, count: usize) -> Array
     rows -= &sum.mapv(|sum| (sum / n as f64) as f32);
 
     let mut scatter = Array2::zeros((size, size));
-    transposed_product(rows.view(), rows.view(), scatter.view_mut(), &mut vec![0.0; rows.ncols()]);
+    GradientProduct::default().multiply(
+        rows.view(),
+        rows.view(),
+        scatter.view_mut(),
+        &mut vec![0.0; rows.ncols()],
+    );
     let (variances, axes) = eigendecomposition(scatter.mapv(f64::from));
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&i, &j| variances[j].total_cmp(&variances[i]));

@@ -1,14 +1,14 @@
-//! The matrix products of a network: by weights that are packed once, and for weight gradients.
+//! Matrix products by a right-hand side that is packed once.
+#![allow(unsafe_code)]
 
 use std::array::from_fn;
 
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
-use rayon::prelude::*;
 
-use super::matrix::CACHE_LINE;
+use super::bf16::{OfPairs, pair_columns, pair_rows};
 use super::start::Start;
-use super::tile::{PANEL_VECTORS, multiply_panel};
-use super::{Float, Lanes, Matrix, for_each_vector, for_row_blocks, prefetch, row, row_mut, simd};
+use super::tile::{MultiplyAdd, OfNumbers, PANEL_VECTORS, multiply_panel};
+use super::{Factors, Float, Lanes, Matrix, for_row_blocks, row, simd};
 
 /// Rows of the left-hand matrix that stay in cache while every panel passes over them.
 const BLOCK_ROWS: usize = 48;
@@ -19,13 +19,19 @@ pub(crate) struct Packed<F> {
     /// A row for each panel.
     panels: Matrix<F>,
     shape: (usize, usize),
+    factors: Factors,
 }
 
 impl<F: Float> Packed<F> {
     /// Takes a copy of `b`, whose rows or columns must be contiguous.
     pub(crate) fn pack(&mut self, b: ArrayView2<'_, F>) {
-        self.shape = b.dim();
-        simd!(pack_panels::<F>(b, &mut self.panels));
+        self.pack_as(Factors::Unrounded, b);
+    }
+
+    /// The same, for products of such `factors`. In bfloat16, the rows of their `a` must be contiguous.
+    pub(crate) fn pack_as(&mut self, factors: Factors, b: ArrayView2<'_, F>) {
+        (self.shape, self.factors) = (b.dim(), factors);
+        simd!(pack_panels::<F>(b, factors, &mut self.panels));
     }
 
     /// `c = start + a · self`, on this thread.
@@ -40,10 +46,35 @@ impl<F: Float> Packed<F> {
         if let Start::Bias(bias) = start {
             debug_assert_eq!(bias.len(), c.ncols());
         }
-        let panels = self.panels.view();
+        let mut pairs = Matrix::default();
         for first in (0..a.nrows()).step_by(BLOCK_ROWS) {
             let rows = s![first..a.nrows().min(first + BLOCK_ROWS), ..];
-            multiply_panels(a.slice(rows), panels, c.slice_mut(rows), start);
+            let mut a = a.slice(rows);
+            if self.factors == Factors::Bf16 {
+                simd!(pair_columns::<F>(a, &mut pairs));
+                a = pairs.view();
+            }
+            self.multiply_prepared(a, c.slice_mut(rows), start);
+        }
+    }
+
+    /// The same for a few rows, which in bfloat16 are in pairs already.
+    #[inline(never)]
+    pub(super) fn multiply_prepared(
+        &self,
+        a: ArrayView2<'_, F>,
+        c: ArrayViewMut2<'_, F>,
+        start: Start<'_, F>,
+    ) {
+        let panels = self.panels.view();
+        match self.factors {
+            Factors::Unrounded => simd!(multiply_panels::<F, OfNumbers>(a, panels, c, start)),
+            #[cfg(target_arch = "x86_64")]
+            Factors::Bf16 if const { F::SPECIALISED } && super::has_bf16() => {
+                // SAFETY: the processor has these instructions.
+                unsafe { multiply_on_avx512_bf16(a, panels, c, start) }
+            }
+            Factors::Bf16 => simd!(multiply_panels::<F, OfPairs>(a, panels, c, start)),
         }
     }
 
@@ -60,106 +91,37 @@ impl<F: Float> Packed<F> {
     }
 }
 
-/// `c = aᵀ · b` and `sums = Σ rows of a`, on all threads: the gradients of a weight and its bias,
-/// summed over the rows of a batch in their order.
-pub(crate) fn transposed_product<F: Float>(
-    a: ArrayView2<'_, F>,
-    b: ArrayView2<'_, F>,
-    mut c: ArrayViewMut2<'_, F>,
-    sums: &mut [F],
-) {
-    /// Rows of `b` that are packed at a time.
-    const DEPTH: usize = 128;
-
-    assert_eq!(a.nrows(), b.nrows());
-    assert_eq!(c.dim(), (a.ncols(), b.ncols()));
-    assert_eq!(sums.len(), a.ncols());
-    sums.fill(F::zero());
-    if a.nrows() == 0 {
-        return c.fill(F::zero());
-    }
-    // Each task packs `b` for itself, so tasks are as large as still keeps every thread busy.
-    let rows = c.nrows().div_ceil(2 * rayon::current_num_threads()).clamp(24, 192);
-    let tasks =
-        c.axis_chunks_iter_mut(Axis(0), rows).into_par_iter().zip(sums.par_chunks_mut(rows));
-    tasks.with_max_len(1).enumerate().for_each(|(task, (mut c, sums))| {
-        let mut packed = Packed::default();
-        let mut copy = Matrix::default();
-        let columns = task * rows..task * rows + c.nrows();
-        for top in (0..a.nrows()).step_by(DEPTH) {
-            let depth = top..a.nrows().min(top + DEPTH);
-            packed.pack(b.slice(s![depth.clone(), ..]));
-            let block = a.slice(s![depth, columns.clone()]);
-            let mut copy = copy.resize(block.nrows(), odd_lines::<F>(block.ncols()));
-            simd!(copy_and_add_rows::<F>(block, copy.view_mut(), sums));
-            let block = copy.slice(s![.., ..block.ncols()]);
-            let start = if top == 0 { Start::Zero } else { Start::Keep };
-            multiply_panels(block.t(), packed.panels.view(), c.view_mut(), start);
-        }
-    });
-}
-
-/// `columns`, rounded up to an odd number of cache lines. A walk down a matrix with that stride
-/// uses every set of the cache, where a stride such as 4,096 bytes uses one.
-fn odd_lines<F>(columns: usize) -> usize {
-    let line = CACHE_LINE / size_of::<F>();
-    (columns.div_ceil(line) | 1) * line
-}
-
-/// Copies `matrix` to the first columns of `copy`, and adds its rows to `sums`.
 #[inline(always)]
-fn copy_and_add_rows<F: Float, V: Lanes<F>>(
-    matrix: ArrayView2<'_, F>,
-    mut copy: ArrayViewMut2<'_, F>,
-    sums: &mut [F],
+fn multiply_panels<F: Float, V: Lanes<F>, M: MultiplyAdd>(
+    a: ArrayView2<'_, F>,
+    panels: ArrayView2<'_, F>,
+    mut c: ArrayViewMut2<'_, F>,
+    start: Start<'_, F>,
 ) {
-    /// The processor does not foresee a jump to the next row.
-    const ROWS_AHEAD: usize = 4;
-
-    for i in 0..matrix.nrows() {
-        if i + ROWS_AHEAD < matrix.nrows() {
-            prefetch(row(&matrix, i + ROWS_AHEAD));
-        }
-        let source = row(&matrix, i);
-        let target = &mut row_mut(&mut copy, i)[..source.len()];
-        let sums = &mut sums[..source.len()];
-        for_each_vector(
-            source.len(),
-            V::N,
-            #[inline(always)]
-            |range| {
-                let term = V::load(&source[range.clone()]);
-                term.store(&mut target[range.clone()]);
-                (V::load(&sums[range.clone()]) + term).store(&mut sums[range]);
-            },
-        );
+    let width = PANEL_VECTORS * V::N;
+    for (p, c) in c.axis_chunks_iter_mut(Axis(1), width).enumerate() {
+        multiply_panel::<F, V, M>(a, row(&panels, p), c, start.from_column(p * width));
     }
 }
 
-#[inline(never)]
-fn multiply_panels<F: Float>(
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bf16,avx512bw,avx512dq,avx512vl")]
+#[expect(deprecated, reason = "this function has the instruction set")]
+fn multiply_on_avx512_bf16<F: Float>(
     a: ArrayView2<'_, F>,
     panels: ArrayView2<'_, F>,
     c: ArrayViewMut2<'_, F>,
     start: Start<'_, F>,
 ) {
-    #[inline(always)]
-    fn kernel<F: Float, V: Lanes<F>>(
-        a: ArrayView2<'_, F>,
-        panels: ArrayView2<'_, F>,
-        mut c: ArrayViewMut2<'_, F>,
-        start: Start<'_, F>,
-    ) {
-        let width = PANEL_VECTORS * V::N;
-        for (p, c) in c.axis_chunks_iter_mut(Axis(1), width).enumerate() {
-            multiply_panel::<F, V>(a, row(&panels, p), c, start.from_column(p * width));
-        }
-    }
-    simd!(kernel::<F>(a, panels, c, start));
+    multiply_panels::<F, F::Avx512, super::bf16::Vdpbf16ps>(a, panels, c, start);
 }
 
 #[inline(always)]
-fn pack_panels<F: Float, V: Lanes<F>>(b: ArrayView2<'_, F>, panels: &mut Matrix<F>) {
+fn pack_panels<F: Float, V: Lanes<F>>(
+    b: ArrayView2<'_, F>,
+    factors: Factors,
+    panels: &mut Matrix<F>,
+) {
     let width = PANEL_VECTORS * V::N;
     let (depth, columns) = b.dim();
     panels.resize(columns.div_ceil(width), depth * width);
@@ -189,6 +151,9 @@ fn pack_panels<F: Float, V: Lanes<F>>(b: ArrayView2<'_, F>, panels: &mut Matrix<
                     ]);
                 }
             }
+        }
+        if factors == Factors::Bf16 {
+            pair_rows::<F, V>(panel, width);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Each primitive against plain `ndarray` and the standard library, on each instruction set.
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
-use ndarray::{Array2, Axis, s};
+use ndarray::{Array2, ArrayView1, Axis, s};
 use ndarray_rand::RandomExt;
 use ndarray_rand::rand_distr::StandardNormal;
 use rand::SeedableRng;
@@ -68,7 +68,7 @@ fn gradient_products_match_ndarray() {
             let b = random(rows, n, 2);
             let mut c = Array2::from_elem((m, n), f32::NAN);
             let mut sums = vec![f32::NAN; m];
-            transposed_product(a.view(), b.view(), c.view_mut(), &mut sums);
+            GradientProduct::default().multiply(a.view(), b.view(), c.view_mut(), &mut sums);
             assert_abs_diff_eq!(c, a.t().dot(&b), epsilon = 2e-4);
 
             assert_abs_diff_eq!(ndarray::aview1(&sums), a.sum_axis(Axis(0)), epsilon = 1e-4);
@@ -91,9 +91,47 @@ fn a_gradient_product_adds_the_rows_in_their_order() {
         }
         let mut c = Array2::zeros((100, 20));
         let mut sums = vec![0.0; 100];
-        transposed_product(a.view(), b.view(), c.view_mut(), &mut sums);
+        GradientProduct::default().multiply(a.view(), b.view(), c.view_mut(), &mut sums);
         assert_eq!(c, expected);
         assert_eq!(sums, a.fold_axis(Axis(0), 0.0, |sum, term| sum + term).to_vec());
+    });
+}
+
+/// The sum that `vdpbf16ps` gives by Intel's description, on the pairs that our products make.
+fn in_bf16(start: f32, a: ArrayView1<f32>, b: ArrayView1<f32>) -> f32 {
+    let round = |x: Option<&f32>| x.map_or(0.0, |&x| half::bf16::from_f32(x).to_f32());
+    let (term, half) = (|k: usize| round(a.get(k)) * round(b.get(k)), a.len().div_ceil(2));
+    (0..half).fold(start, |sum, k| sum + term(k + half) + term(k))
+}
+
+#[test]
+fn products_in_bf16_have_the_bits_of_the_instruction_on_each_instruction_set() {
+    Isa::on_each(|_| {
+        for (m, k, n) in SHAPES {
+            // Some factors lie halfway between two values, where the even one is taken.
+            let at_tie = |x: f32| f32::from_bits(x.to_bits() & 0xffff_0000 | 0x8000);
+            let a = random(m, k, 1).mapv(|x| if x.to_bits() % 4 == 0 { at_tie(x) } else { x });
+            let (b, old) = (random(k, n, 2), random(m, n, 3));
+            let expected =
+                Array2::from_shape_fn((m, n), |(i, j)| in_bf16(old[[i, j]], a.row(i), b.column(j)));
+            let by_columns = b.t().as_standard_layout().into_owned();
+            for b in [b.view(), by_columns.t()] {
+                let (mut packed, mut c) = (Packed::default(), old.clone());
+                packed.pack_as(Factors::Bf16, b);
+                packed.par_multiply(a.view(), c.view_mut(), Start::Keep);
+                assert_eq!(c, expected);
+            }
+
+            let (dy, mut product) = (random(m, n, 4), GradientProduct::default());
+            let (mut c, mut sums) = (Array2::from_elem((n, k), f32::NAN), vec![f32::NAN; n]);
+            product.factors = Factors::Bf16;
+            product.multiply(dy.view(), a.view(), c.view_mut(), &mut sums);
+            let blocks = || dy.axis_chunks_iter(Axis(0), 128).zip(a.axis_chunks_iter(Axis(0), 128));
+            let sum =
+                |(i, j)| blocks().fold(0.0, |sum, (dy, a)| in_bf16(sum, dy.column(i), a.column(j)));
+            assert_eq!(c, Array2::from_shape_fn((n, k), sum));
+            assert_eq!(sums, dy.fold_axis(Axis(0), 0.0, |sum, term| sum + term).to_vec());
+        }
     });
 }
 
@@ -153,7 +191,7 @@ fn extremes_saturate_and_nan_passes_through() {
 
 #[inline(always)]
 fn check_loads_and_reductions<V: Lanes<f32>>() {
-    let bytes: [i8; 16] = std::array::from_fn(|i| [-128, 127, -3][i % 3] / (1 + i as i8 / 3));
+    let bytes: [i8; 32] = std::array::from_fn(|i| [-128, 127, -3][i % 3] / (1 + i as i8 / 3));
     for length in 0..=V::N {
         let mut expected = vec![0.0; V::N];
         for i in 0..length {
@@ -177,7 +215,12 @@ fn check_loads_and_reductions<V: Lanes<f32>>() {
 
 #[test]
 fn short_slices_load_as_zeros_and_store_no_more_than_they_hold() {
-    Isa::on_each(|_| simd!(check_loads_and_reductions()));
+    #[inline(always)]
+    fn check<V: Lanes<f32>>() {
+        check_loads_and_reductions::<V>();
+        check_loads_and_reductions::<Twice<V>>();
+    }
+    Isa::on_each(|_| simd!(check()));
 }
 
 #[inline(always)]

@@ -11,13 +11,28 @@ use super::{Float, Lanes, Start};
 pub(super) const PANEL_VECTORS: usize = 4;
 const TILE_ROWS: usize = 6;
 
+/// The step of a tile's loop.
+pub(super) trait MultiplyAdd {
+    fn apply<F, V: Lanes<F>>(a: V, b: V, sum: V) -> V;
+}
+
+/// `sum + a b`
+pub(super) struct OfNumbers;
+
+impl MultiplyAdd for OfNumbers {
+    #[inline(always)]
+    fn apply<F, V: Lanes<F>>(a: V, b: V, sum: V) -> V {
+        a.mul_add(b, sum)
+    }
+}
+
 /// `c = start + a · panel`. The panel has a row of `PANEL_VECTORS` vectors for each column of `a`;
 /// `c` may be narrower than that.
 ///
 /// Each value is one chain of multiply-adds along its row of `a`. It therefore does not depend on
 /// how rows are split over tiles, threads or batches.
 #[inline(always)]
-pub(super) fn multiply_panel<F: Float, V: Lanes<F>>(
+pub(super) fn multiply_panel<F: Float, V: Lanes<F>, M: MultiplyAdd>(
     a: ArrayView2<'_, F>,
     panel: &[F],
     mut c: ArrayViewMut2<'_, F>,
@@ -48,12 +63,12 @@ pub(super) fn multiply_panel<F: Float, V: Lanes<F>>(
             // SAFETY: by the assertions, these rows and columns lie within `a`, `panel` and `c`.
             unsafe {
                 match height {
-                    1 => tile.run_rows::<V, 1>(),
-                    2 => tile.run_rows::<V, 2>(),
-                    3 => tile.run_rows::<V, 3>(),
-                    4 => tile.run_rows::<V, 4>(),
-                    5 => tile.run_rows::<V, 5>(),
-                    _ => tile.run_rows::<V, TILE_ROWS>(),
+                    1 => tile.run_rows::<V, M, 1>(),
+                    2 => tile.run_rows::<V, M, 2>(),
+                    3 => tile.run_rows::<V, M, 3>(),
+                    4 => tile.run_rows::<V, M, 4>(),
+                    5 => tile.run_rows::<V, M, 5>(),
+                    _ => tile.run_rows::<V, M, TILE_ROWS>(),
                 }
             }
             column += tile.width;
@@ -79,14 +94,14 @@ impl<F: Float> Tile<'_, F> {
     /// `a` and `c` must have `ROWS` rows of `depth` and `width` values, and `b` must have `depth`
     /// panel rows that hold `width` values, rounded up to whole vectors.
     #[inline(always)]
-    unsafe fn run_rows<V: Lanes<F>, const ROWS: usize>(&self) {
+    unsafe fn run_rows<V: Lanes<F>, M: MultiplyAdd, const ROWS: usize>(&self) {
         // SAFETY: the caller's promise, with as many vectors as cover `width`.
         unsafe {
             match self.width.div_ceil(V::N) {
-                1 => self.run::<V, ROWS, 1>(),
-                2 => self.run::<V, ROWS, 2>(),
-                3 => self.run::<V, ROWS, 3>(),
-                _ => self.run::<V, ROWS, 4>(),
+                1 => self.run::<V, M, ROWS, 1>(),
+                2 => self.run::<V, M, ROWS, 2>(),
+                3 => self.run::<V, M, ROWS, 3>(),
+                _ => self.run::<V, M, ROWS, 4>(),
             }
         }
     }
@@ -96,7 +111,7 @@ impl<F: Float> Tile<'_, F> {
     /// As for [`Tile::run_rows`], and `width` must reach into the last of `VECTORS` vectors.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant bounds keep the arrays in registers")]
-    unsafe fn run<V: Lanes<F>, const ROWS: usize, const VECTORS: usize>(&self) {
+    unsafe fn run<V: Lanes<F>, M: MultiplyAdd, const ROWS: usize, const VECTORS: usize>(&self) {
         // Only the last vector can be partial; saying so removes the other checks.
         let length = |v: usize| if v + 1 < VECTORS { V::N } else { self.width - v * V::N };
         let c = |i: usize, v: usize| {
@@ -140,7 +155,7 @@ impl<F: Float> Tile<'_, F> {
                     *self.a.offset(i as isize * self.a_strides[0] + k as isize * self.a_strides[1])
                 });
                 for v in 0..VECTORS {
-                    sums[i][v] = a.mul_add(b[v], sums[i][v]);
+                    sums[i][v] = M::apply(a, b[v], sums[i][v]);
                 }
             }
         }

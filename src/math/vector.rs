@@ -9,6 +9,7 @@ use pulp::Simd;
 use super::Lanes;
 
 const MAX_LANES: usize = 16;
+const HIGH_HALF: u32 = 0xffff_0000;
 
 #[derive(Clone, Copy)]
 pub struct Vector<S: Simd>(pub(super) S::f32s);
@@ -46,6 +47,27 @@ impl<S: Simd> Neg for Vector<S> {
     #[inline(always)]
     fn neg(self) -> Self {
         Self(proof::<S>().neg_f32s(self.0))
+    }
+}
+
+impl<S: Simd> Vector<S> {
+    #[inline(always)]
+    fn bits(self) -> S::u32s {
+        proof::<S>().transmute_u32s_f32s(self.0)
+    }
+
+    #[inline(always)]
+    fn from_bits(bits: S::u32s) -> Self {
+        Self(proof::<S>().transmute_f32s_u32s(bits))
+    }
+
+    /// Bits whose high half is the nearest bfloat16, and at a tie the even one.
+    #[inline(always)]
+    fn rounded_bits(self) -> S::u32s {
+        let simd = proof::<S>();
+        let kept = simd.wrapping_dyn_shr_u32s(self.bits(), simd.splat_u32s(16));
+        let is_odd = simd.and_u32s(kept, simd.splat_u32s(1));
+        simd.add_u32s(simd.add_u32s(self.bits(), simd.splat_u32s(0x7fff)), is_odd)
     }
 }
 
@@ -151,9 +173,27 @@ impl<S: Simd> Lanes<f32> for Vector<S> {
         for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
             series = series.mul_add(r, Self::of(1.0 / factorial));
         }
-        let power =
-            simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(biased.0), simd.splat_u32s(23));
-        series * Self(simd.transmute_f32s_u32s(power))
+        series * Self::from_bits(simd.wrapping_dyn_shl_u32s(biased.bits(), simd.splat_u32s(23)))
+    }
+
+    #[inline(always)]
+    fn pair(self, high: Self) -> Self {
+        let simd = proof::<S>();
+        let low = simd.wrapping_dyn_shr_u32s(self.rounded_bits(), simd.splat_u32s(16));
+        let high = simd.and_u32s(high.rounded_bits(), simd.splat_u32s(HIGH_HALF));
+        Self::from_bits(simd.or_u32s(low, high))
+    }
+
+    #[inline(always)]
+    fn low(self) -> Self {
+        let simd = proof::<S>();
+        Self::from_bits(simd.wrapping_dyn_shl_u32s(self.bits(), simd.splat_u32s(16)))
+    }
+
+    #[inline(always)]
+    fn high(self) -> Self {
+        let simd = proof::<S>();
+        Self::from_bits(simd.and_u32s(self.bits(), simd.splat_u32s(HIGH_HALF)))
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ use super::network::{Network, Workspace};
 use super::optimizer::Trained;
 use crate::error::Result;
 use crate::features::Batch;
+use crate::math::Factors;
 use crate::nn::{Mode, Weights};
 
 pub(crate) struct CpuEngine {
@@ -35,6 +36,11 @@ impl CpuEngine {
             moments,
             loss: 0.0,
         }
+    }
+
+    pub(crate) fn with_factors(mut self, factors: Factors) -> Self {
+        self.network.set_factors(factors);
+        self
     }
 
     /// The best tag for each row of the batch.

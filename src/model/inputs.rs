@@ -1,6 +1,7 @@
 //! The joined input of the network on the CPU: embeddings, character encoder and dense vectors.
 
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
 
 use super::architecture::{Architecture, CharacterEncoder};
 use super::layer::build_stack;
@@ -77,18 +78,26 @@ impl<F: Float> Inputs<F> {
         dx: ArrayView2<F>,
         memory: &mut CharacterMemory<F>,
     ) {
-        let mut rest = dx;
-        let mut part;
-        for (table, lookup) in self.tables.iter_mut().zip(&batch.lookups) {
+        let (mut rest, mut parts) = (dx, Vec::new());
+        for table in &self.tables {
+            let part;
             (part, rest) = rest.split_at(Axis(1), table.outputs());
-            if !table.table.spec.frozen {
-                table.backward(pass, lookup, part);
+            parts.push(part);
+        }
+        let character_ids = batch.lookups.get(self.tables.len());
+        let of_tables = || {
+            let tables = self.tables.par_iter_mut().zip(&batch.lookups).zip(parts);
+            let trained = tables.with_max_len(1).filter(|((table, _), _)| !table.table.spec.frozen);
+            trained.for_each(|((table, lookup), part)| table.backward(pass, lookup, part));
+        };
+        let of_characters = || {
+            if let (Some(encoder), Some(words), Some(ids)) =
+                (&mut self.characters, &batch.words, character_ids)
+            {
+                encoder.backward(pass, words, ids, rest.slice(s![.., ..encoder.outputs]), memory);
             }
-        }
-        if let (Some(encoder), Some(words)) = (&mut self.characters, &batch.words) {
-            let part = rest.slice(s![.., ..encoder.outputs]);
-            encoder.backward(pass, words, &batch.lookups[self.tables.len()], part, memory);
-        }
+        };
+        rayon::join(of_characters, of_tables);
     }
 }
 

@@ -8,7 +8,7 @@ use super::head::CrfHead;
 use super::inputs::{CharacterMemory, Inputs};
 use super::layer::build_stack;
 use crate::features::Batch;
-use crate::math::Float;
+use crate::math::{Factors, Float};
 use crate::nn::{
     Activations, Embedding, Mode, Parameter, Pass, QuantizedWeights, Stack, StoredWeights,
     WeightMatrix, Weights,
@@ -146,10 +146,13 @@ impl<F: Float> Network<F> {
 
     /// Makes changed parameters take effect in training.
     pub(crate) fn pack_weights(&mut self) {
-        self.matrices().into_par_iter().with_max_len(1).for_each(|matrix| {
-            matrix.pack_for_forward();
-            matrix.pack_for_backward();
-        });
+        self.matrices().into_par_iter().with_max_len(1).for_each(WeightMatrix::pack_for_training);
+    }
+
+    /// Chooses what the products of training round their factors to.
+    pub(crate) fn set_factors(&mut self, factors: Factors) {
+        self.matrices().into_iter().for_each(|matrix| matrix.set_factors(factors));
+        self.pack_weights();
     }
 
     fn matrices(&mut self) -> Vec<&mut WeightMatrix<F>> {

@@ -4,9 +4,9 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::layer::{Layer, Module, Pass, matching_rows};
 use super::parameter::{Parameter, StoredWeights};
-use super::weight_matrix::WeightMatrix;
+use super::weight_matrix::{InputGradient, WeightMatrix};
 use super::weights::{Initial, TensorSpec};
-use crate::math::{Float, Start, transposed_product};
+use crate::math::{Float, Start};
 
 /// ```text
 /// y = x Wᵀ + b        dx = dy W        dW = dyᵀ x        db = Σ rows of dy
@@ -48,11 +48,15 @@ impl<F: Float> Linear<F> {
         self.weight.forward.multiply(x, y, Start::Bias(self.bias.values()));
     }
 
-    /// `dW = dyᵀ x` and `db = Σ rows of dy`, on all threads.
-    pub(super) fn set_gradients(&mut self, x: ArrayView2<F>, dy: ArrayView2<F>) {
-        let d_weight = self.weight.parameter.new_gradient();
-        let d_bias = self.bias.new_gradient();
-        transposed_product(dy, x, d_weight.view_mut(), d_bias.values_mut());
+    /// What sets `dW = dyᵀ x` and `db = Σ rows of dy` on all threads, and what gives `dx` meanwhile.
+    pub(super) fn gradients<'a>(
+        &'a mut self,
+        x: ArrayView2<'a, F>,
+        dy: ArrayView2<'a, F>,
+    ) -> (impl FnOnce() + Send + 'a, &'a InputGradient<F>) {
+        let WeightMatrix { parameter, gradient, backward, .. } = &mut self.weight;
+        let (d_weight, d_bias) = (parameter.new_gradient(), self.bias.new_gradient());
+        (move || gradient.multiply(dy, x, d_weight.view_mut(), d_bias.values_mut()), backward)
     }
 }
 
@@ -70,7 +74,7 @@ impl<F: Float> Module<F> for Linear<F> {
     }
 
     fn limit_input_gradient(&mut self, columns: usize) {
-        self.weight.gradient_columns = columns;
+        self.weight.backward.columns = columns;
     }
 }
 
@@ -90,9 +94,10 @@ impl<F: Float> Layer<F> for Linear<F> {
         dx: ArrayViewMut2<F>,
         _: &mut (),
     ) {
-        self.set_gradients(x, dy);
-        pass.for_blocks(dx, |first, dx| {
-            self.weight.input_gradient(matching_rows(dy, first, &dx), dx, Start::Zero)
-        });
+        let (set_gradients, weights) = self.gradients(x.view(), dy.view());
+        let set_dx = |first, dx: ArrayViewMut2<F>| {
+            weights.multiply(matching_rows(dy, first, &dx), dx, Start::Zero)
+        };
+        rayon::join(set_gradients, || pass.for_blocks(dx, set_dx));
     }
 }

@@ -184,7 +184,7 @@ impl<F: Float, C: Cell> Layer<F> for Recurrent<F, C> {
                 let rows = matching_rows(tape.view(), first, &dx);
                 let d_input = Tape::<C>::d_input(rows, self.hidden);
                 let start = if direction.reverse { Start::Keep } else { Start::Zero };
-                direction.input.weight.input_gradient(d_input, dx.view_mut(), start);
+                direction.input.weight.backward.multiply(d_input, dx.view_mut(), start);
             }
         });
     }

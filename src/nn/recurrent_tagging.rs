@@ -7,7 +7,7 @@ use super::layer::Pass;
 use super::step::Units;
 use super::through_time::Direction;
 use super::token_table::{InputRow, TokenTable};
-use crate::math::{Float, Lanes, Matrix, for_each_vector, prefetch, row, row_mut, simd};
+use crate::math::{Float, Lanes, Matrix, Twice, for_each_vector, prefetch, row, row_mut, simd};
 
 /// The input product is made for about this many rows at a time, so that it stays in cache.
 const ROWS_AHEAD: usize = 48;
@@ -72,28 +72,25 @@ fn advance<F: Float, V: Lanes<F>, C: Cell>(
         let recurrent = row(&recurrent, rank);
         let state = row_mut(&mut states, rank);
         let y = row_mut(&mut y, rank);
+        let next = inputs.get(rank + 1).unwrap_or(input).values;
         for_each_vector(
             hidden,
-            V::N,
+            Twice::<V>::N,
             #[inline(always)]
             |range| {
                 let units = Units { range, hidden };
                 // A row of the token table is seldom in cache.
-                if let Some(next) = inputs.get(rank + 1) {
-                    for gate in 0..C::GATES {
-                        prefetch(&next.values[units.block(gate)][..1]);
-                    }
-                }
-                let mut gates = units.gates::<F, V>(input.values, C::GATES);
+                prefetch(&next[C::GATES * units.range.start..][..C::GATES * units.range.len()]);
+                let mut gates = units.gates::<F, Twice<V>>(input.values, C::GATES);
                 if let Some(addend) = input.addend {
-                    let addend = units.gates::<F, V>(addend, C::GATES);
+                    let addend = units.gates::<F, Twice<V>>(addend, C::GATES);
                     for gate in 0..C::GATES {
                         gates[gate] = gates[gate] + addend[gate];
                     }
                 }
-                let previous = units.state::<F, V, C>(state, 0);
+                let previous = units.state::<F, _, C>(state, 0);
                 let (next, _) = C::forward(gates, units.gates(recurrent, C::GATES), previous);
-                units.set_state::<F, V, C>(state, 0, next);
+                units.set_state::<F, _, C>(state, 0, next);
                 next.h.store(&mut y[units.block(0)]);
             },
         );

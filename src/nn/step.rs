@@ -6,7 +6,7 @@ use std::ops::Range;
 use ndarray::{ArrayView2, ArrayViewMut2, s};
 
 use super::cell::{Cell, Gates, State};
-use crate::math::{Float, Lanes, for_each_vector, row, row_mut};
+use crate::math::{Float, Lanes, Twice, for_each_vector, row, row_mut};
 
 /// Gradients below this become 0, before products make them subnormal and slow.
 const NEGLIGIBLE: f64 = 1e-20;
@@ -66,18 +66,18 @@ pub(super) fn cell_forward<F: Float, V: Lanes<F>, C: Cell>(
         let y = row_mut(&mut y, rank);
         for_each_vector(
             hidden,
-            V::N,
+            Twice::<V>::N,
             #[inline(always)]
             |range| {
                 let units = Units { range, hidden };
                 let input = units.gates(tape, C::GATES);
                 let recurrent = units.gates(recurrent, C::GATES);
-                let previous = units.state::<F, V, C>(state, 0);
+                let previous = units.state::<F, Twice<V>, C>(state, 0);
                 let (next, saved) = C::forward(input, recurrent, previous);
-                units.set_state::<F, V, C>(state, 0, next);
+                units.set_state::<F, _, C>(state, 0, next);
                 next.h.store(&mut y[units.block(0)]);
                 units.set_gates(tape, 0, &saved[..C::SAVED]);
-                units.set_state::<F, V, C>(tape, Tape::<C>::PREVIOUS_STATE, previous);
+                units.set_state::<F, _, C>(tape, Tape::<C>::PREVIOUS_STATE, previous);
             },
         );
     }
@@ -97,16 +97,16 @@ pub(super) fn cell_backward<F: Float, V: Lanes<F>, C: Cell>(
         let dy = row(&dy, rank);
         for_each_vector(
             hidden,
-            V::N,
+            Twice::<V>::N,
             #[inline(always)]
             |range| {
                 let units = Units { range, hidden };
-                let State { h: dh, c: dc } = units.state::<F, V, C>(d_state, 0);
-                let dh = dh + V::load(&dy[units.block(0)]);
+                let State { h: dh, c: dc } = units.state::<F, Twice<V>, C>(d_state, 0);
+                let dh = dh + Twice::load(&dy[units.block(0)]);
                 let d_next = State { h: dh.flush(NEGLIGIBLE), c: dc.flush(NEGLIGIBLE) };
-                let previous = units.state::<F, V, C>(tape, Tape::<C>::PREVIOUS_STATE);
+                let previous = units.state::<F, Twice<V>, C>(tape, Tape::<C>::PREVIOUS_STATE);
                 let d = C::backward(units.gates(tape, C::SAVED), previous, d_next);
-                units.set_state::<F, V, C>(d_state, 0, d.previous);
+                units.set_state::<F, _, C>(d_state, 0, d.previous);
                 units.set_gates(tape, 0, &d.input[..C::GATES]);
                 if !C::SUMS {
                     units.set_gates(tape, Tape::<C>::D_RECURRENT, &d.recurrent[..C::GATES]);

@@ -38,8 +38,7 @@ fn run(
     saved: &mut AnySaved,
 ) -> Array2<f64> {
     for matrix in layer.matrices() {
-        matrix.pack_for_forward();
-        matrix.pack_for_backward();
+        matrix.pack_for_training();
     }
     let mut y = Array2::from_elem((x.nrows(), layer.outputs(x.ncols())), f64::NAN);
     layer.forward_any(pass, x.view(), y.view_mut(), saved);

@@ -110,7 +110,7 @@ impl<F: Float, C: Cell> Direction<F, C> {
                 // dhₜ₋₁ += d_recurrent W_hh
                 let d_recurrent = Tape::<C>::d_recurrent(tape[t].view(), hidden);
                 let dh = d_state.slice_mut(s![..dy.nrows(), ..hidden]);
-                self.recurrent.weight.input_gradient(d_recurrent, dh, Start::Keep);
+                self.recurrent.weight.backward.multiply(d_recurrent, dh, Start::Keep);
             }
         });
 
@@ -118,9 +118,8 @@ impl<F: Float, C: Cell> Direction<F, C> {
         let d_input = Tape::<C>::d_input(tape.view(), hidden);
         let d_recurrent = Tape::<C>::d_recurrent(tape.view(), hidden);
         let previous_h = Tape::<C>::previous_h(tape.view(), hidden);
-        rayon::join(
-            || self.input.set_gradients(x, d_input),
-            || self.recurrent.set_gradients(previous_h, d_recurrent),
-        );
+        let (set_input, _) = self.input.gradients(x.view(), d_input);
+        let (set_recurrent, _) = self.recurrent.gradients(previous_h, d_recurrent);
+        rayon::join(set_input, set_recurrent);
     }
 }

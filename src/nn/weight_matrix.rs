@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use super::parameter::Parameter;
-use crate::math::{Float, Packed, PackedInt8, QuantizedRows, Start};
+use crate::math::{Factors, Float, GradientProduct, Packed, PackedInt8, QuantizedRows, Start};
 
 /// Rows that are quantized at a time, so that they stay in cache.
 const BLOCK_ROWS: usize = 48;
@@ -18,36 +18,53 @@ pub(crate) struct WeightMatrix<F> {
     pub parameter: Parameter<F>,
     /// Wᵀ
     pub(super) forward: Product<F>,
-    /// The first `gradient_columns` columns of W.
-    backward: Packed<F>,
-    /// How many columns of `dx` are wanted.
-    pub(super) gradient_columns: usize,
+    pub(super) backward: InputGradient<F>,
+    /// `dyᵀ x`. It knows the factors of all three products.
+    pub(super) gradient: GradientProduct<F>,
 }
 
 impl<F: Float> WeightMatrix<F> {
     pub(super) fn new(parameter: Parameter<F>) -> Self {
         let (_, inputs) = parameter.spec.dim();
         let forward = Product::Float(Packed::default());
-        Self { parameter, forward, backward: Packed::default(), gradient_columns: inputs }
+        let backward = InputGradient { weights: Packed::default(), columns: inputs };
+        Self { parameter, forward, backward, gradient: GradientProduct::default() }
+    }
+
+    /// It holds from the next packing on.
+    pub(crate) fn set_factors(&mut self, factors: Factors) {
+        self.gradient.factors = factors;
     }
 
     pub(crate) fn pack_for_forward(&mut self) {
-        if let Product::Float(packed) = &mut self.forward {
-            packed.pack(self.parameter.value.t());
-        }
+        self.forward.pack(self.gradient.factors, self.parameter.value.view());
     }
 
-    pub(crate) fn pack_for_backward(&mut self) {
-        if self.gradient_columns > 0 {
-            self.backward.pack(self.parameter.value.slice(s![.., ..self.gradient_columns]));
-        }
+    /// For both passes, on two threads.
+    pub(crate) fn pack_for_training(&mut self) {
+        let (factors, weights) = (self.gradient.factors, self.parameter.value.view());
+        let InputGradient { weights: packed, columns } = &mut self.backward;
+        rayon::join(
+            || self.forward.pack(factors, weights),
+            || packed.pack_as(factors, weights.slice(s![.., ..*columns])),
+        );
     }
+}
 
+/// The right-hand side of `dy W`.
+pub(super) struct InputGradient<F> {
+    /// The first `columns` of W.
+    weights: Packed<F>,
+    /// How many columns of `dx` are wanted.
+    pub columns: usize,
+}
+
+impl<F: Float> InputGradient<F> {
     /// `dx = start + dy W`, on this thread. The columns that are not wanted become 0.
-    pub(super) fn input_gradient(&self, dy: ArrayView2<F>, dx: ArrayViewMut2<F>, start: Start<F>) {
-        let (wanted, mut unwanted) = dx.split_at(Axis(1), self.gradient_columns);
+    pub fn multiply(&self, dy: ArrayView2<F>, dx: ArrayViewMut2<F>, start: Start<F>) {
+        let (wanted, mut unwanted) = dx.split_at(Axis(1), self.columns);
         if !wanted.is_empty() {
-            self.backward.multiply(dy, wanted, start);
+            self.weights.multiply(dy, wanted, start);
         }
         if !unwanted.is_empty() && !matches!(start, Start::Keep) {
             unwanted.fill(F::zero());
@@ -100,6 +117,13 @@ impl<F: Float> Product<F> {
         let mut packed = Packed::default();
         packed.pack(weights.t());
         Self::Float(packed)
+    }
+
+    /// Takes other weights, unless these are in int8.
+    fn pack(&mut self, factors: Factors, weights: ArrayView2<F>) {
+        if let Self::Float(packed) = self {
+            packed.pack_as(factors, weights.t());
+        }
     }
 
     /// `y = start + x Wᵀ`, on this thread. A row of `y` does not depend on the other rows.

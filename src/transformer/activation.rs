@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use serde::{Deserialize, Serialize};
 
-use crate::math::{Float, Lanes, for_each_vector, simd};
+use crate::math::{Float, Lanes, Twice, for_each_vector, simd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,14 +34,14 @@ impl Activation {
 fn activate<F: Float, V: Lanes<F>>(activation: Activation, values: &mut [F]) {
     for_each_vector(
         values.len(),
-        V::N,
+        Twice::<V>::N,
         #[inline(always)]
         |at| {
-            let x = V::load(&values[at.clone()]);
+            let x = Twice::<V>::load(&values[at.clone()]);
             let y = match activation {
                 Activation::Gelu => gelu(x),
                 Activation::GeluTanh => gelu_tanh(x),
-                Activation::Relu => x.max(V::of(0.0)),
+                Activation::Relu => x.max(Twice::of(0.0)),
             };
             y.store(&mut values[at]);
         },

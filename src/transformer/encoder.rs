@@ -10,14 +10,15 @@
 
 use std::cell::RefCell;
 
-use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
 
 use super::attention::attend;
 use super::shape::Shape;
 use super::source::TensorSource;
 use crate::config::settings::Precision;
 use crate::error::Result;
-use crate::math::{Matrix, for_row_blocks};
+use crate::math::{Matrix, for_row_blocks, row, row_mut};
 use crate::nn::{LayerNorm, Linear, Parameter};
 use crate::tensors::Fault;
 
@@ -86,16 +87,18 @@ impl LayerRunner for TransformerEncoder {
                 SCRATCH.with_borrow_mut(|scratch| layer.project(x, projected, scratch));
             });
             attend(projected.view(), lengths, self.shape.heads, attended.view_mut());
-            for_row_blocks(x.view_mut(), block, |first, mut x| {
-                let attended = attended.slice(s![first..first + x.nrows(), ..]);
+            let sums = sum.axis_chunks_iter_mut(Axis(0), block).into_par_iter();
+            let blocks = x.axis_chunks_iter_mut(Axis(0), block).into_par_iter().zip(sums);
+            let blocks = blocks.zip(attended.axis_chunks_iter(Axis(0), block)).with_max_len(1);
+            blocks.for_each(|((mut x, mut sum), attended)| {
                 SCRATCH.with_borrow_mut(|scratch| {
                     layer.add_attention(attended, x.view_mut(), scratch);
-                    layer.add_feed_forward(x, &self.shape, scratch);
+                    layer.add_feed_forward(x.view_mut(), &self.shape, scratch);
                 });
+                if number >= self.first_layer {
+                    sum += &x;
+                }
             });
-            if number >= self.first_layer {
-                sum += &x;
-            }
         }
         let averaged = self.layers.len() + 1 - self.first_layer;
         Ok(sum / averaged as f32)
@@ -185,7 +188,9 @@ fn scale_columns<'a, 'x: 'a>(
 ) -> ArrayView2<'a, f32> {
     let Some(scales) = scales else { return x.reborrow() };
     let mut scaled = scratch.resize(x.nrows(), x.ncols());
-    scaled.assign(&x);
-    scaled *= &ArrayView1::from(scales.values());
+    for i in 0..x.nrows() {
+        let factors = row(&x, i).iter().zip(scales.values());
+        row_mut(&mut scaled, i).iter_mut().zip(factors).for_each(|(y, (x, scale))| *y = x * scale);
+    }
     scratch.view()
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::kernel::{Int8Kernel, Job};
 use super::panels::{PANEL_OUTPUTS, Panels, padded_depth};
-use super::quantize::{is_within_bounds, quantize_row, quantize_weights};
+use super::quantize::{is_within_bounds, largest_magnitude, quantize_weights, round_row, scale_of};
 use super::register::Register;
 use super::tile::Product;
 use crate::math::{Start, row, simd};
@@ -165,10 +165,24 @@ impl Job for Quantize<'_> {
 
     #[inline(always)]
     unsafe fn run<R: Register, const HEIGHT: usize, const VECTORS: usize>(self) {
-        let inputs = self.x.ncols();
-        for (i, scale) in self.rows.scales.iter_mut().enumerate() {
-            let values = &mut self.rows.values[i * padded_depth(inputs)..][..inputs];
-            *scale = quantize_row::<R::Floats>(row(&self.x, i), 0.0, R::OFFSET, values);
+        /// The values that stay in the fastest cache through all three passes.
+        const CACHED_VALUES: usize = 4096;
+
+        let (x, inputs) = (self.x, self.x.ncols());
+        let QuantizedRows { values, scales, .. } = self.rows;
+        let rows = (CACHED_VALUES / inputs.max(1)).max(1);
+        // A pass needs the one before, so a row alone would keep the processor waiting.
+        for (first, scales) in (0..).step_by(rows).zip(scales.chunks_mut(rows)) {
+            for (i, scale) in (first..).zip(&mut *scales) {
+                *scale = largest_magnitude(row(&x, i));
+            }
+            for (i, scale) in (first..).zip(&mut *scales) {
+                *scale = scale_of::<R::Floats>(row(&x, i), *scale, 0.0);
+            }
+            for (i, &mut scale) in (first..).zip(scales) {
+                let values = &mut values[i * padded_depth(inputs)..][..inputs];
+                round_row(row(&x, i), scale, R::OFFSET, values);
+            }
         }
     }
 }

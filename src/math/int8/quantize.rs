@@ -36,7 +36,10 @@ pub(crate) fn quantize_weights(weights: ArrayView2<'_, f32>) -> (Array2<i8>, Vec
         for [first, second] in weights.as_chunks().0 {
             largest_pair_sum = largest_pair_sum.max((first + second).abs());
         }
-        quantize_row::<V>(weights, largest_pair_sum / MAX_UNROUNDED_PAIR_SUM, 0, values)
+        let least_scale = largest_pair_sum / MAX_UNROUNDED_PAIR_SUM;
+        let scale = scale_of::<V>(weights, largest_magnitude(weights), least_scale);
+        round_row(weights, scale, 0, values);
+        scale
     }
 
     let weights = weights.as_standard_layout();
@@ -67,40 +70,46 @@ pub(super) fn is_within_bounds(weights: &[i8]) -> bool {
     within
 }
 
-/// Writes `round(x / scale) + offset`, wrapped to a byte, and returns the scale, which is at least
-/// `least_scale`. A row that is not finite gets the scale NaN, and so do its products.
+/// The largest magnitude, or infinity or NaN if there is one.
 #[inline(always)]
-pub(super) fn quantize_row<V: Lanes<f32>>(
-    x: &[f32],
-    least_scale: f32,
-    offset: u8,
-    values: &mut [i8],
-) -> f32 {
-    /// Adding 1.5 · 2²³ rounds to a whole number, and leaves it in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    /// A row of smaller values becomes 0, since the inverse of its scale could overflow.
-    const NEGLIGIBLE: f32 = 1e-30;
-
+pub(super) fn largest_magnitude(x: &[f32]) -> f32 {
     // The bits of a magnitude sort as it does, with infinity and NaN last.
     let mut largest_bits = 0;
     for value in x {
         largest_bits = largest_bits.max(value.abs().to_bits());
     }
-    let largest = f32::from_bits(largest_bits);
+    f32::from_bits(largest_bits)
+}
+
+/// The scale of a row with this `largest` magnitude. It is 0 for a row that is all but 0. A row that is
+/// not finite gets NaN, and so do its products.
+#[inline(always)]
+pub(super) fn scale_of<V: Lanes<f32>>(x: &[f32], largest: f32, least_scale: f32) -> f32 {
+    /// The inverse of the scale of smaller values could overflow.
+    const NEGLIGIBLE: f32 = 1e-30;
+
     if !largest.is_finite() || largest < NEGLIGIBLE {
-        values.fill(offset as i8);
         return if largest.is_finite() { 0.0 } else { f32::NAN };
     }
-
     let relative_norm = largest_group_norm::<V>(x, 1.0 / largest);
     let scale_for_norms = largest * (relative_norm / MAX_UNROUNDED_NORM);
-    let scale = (largest / MAX_VALUE as f32).max(scale_for_norms).max(least_scale);
+    (largest / MAX_VALUE as f32).max(scale_for_norms).max(least_scale)
+}
+
+/// Writes `round(x / scale) + offset`, wrapped to a byte.
+#[inline(always)]
+pub(super) fn round_row(x: &[f32], scale: f32, offset: u8, values: &mut [i8]) {
+    /// Adding 1.5 · 2²³ rounds to a whole number, and leaves it in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+
+    if scale == 0.0 || scale.is_nan() {
+        return values.fill(offset as i8);
+    }
     let inverse = 1.0 / scale;
     for (value, x) in values.iter_mut().zip(x) {
         let rounded = (x * inverse + ROUNDER).to_bits() as u8;
         *value = rounded.wrapping_add(offset) as i8;
     }
-    scale
 }
 
 /// The largest norm of a group of `x · factor`. The factor keeps the squares in range.

@@ -3,7 +3,7 @@
 use approx::assert_abs_diff_eq;
 use ndarray::{Array2, ArrayView2, array, s};
 
-use super::quantize::{is_within_bounds, quantize_row};
+use super::quantize::{is_within_bounds, largest_magnitude, round_row, scale_of};
 use super::*;
 use crate::math::portable::Portable;
 use crate::math::tests::{SHAPES, random};
@@ -14,7 +14,7 @@ fn exact_product(x: ArrayView2<f32>, weights: &PackedInt8) -> Array2<f32> {
     let mut values = Array2::zeros(x.dim());
     let mut scales = Vec::new();
     for i in 0..x.nrows() {
-        scales.push(quantize_row::<Portable<f32, 4>>(row(&x, i), 0.0, 0, row_mut(&mut values, i)));
+        scales.push(quantize_row(row(&x, i), row_mut(&mut values, i)));
     }
     let sums = values.mapv(i64::from).dot(&weights.values().mapv(i64::from).t());
     Array2::from_shape_fn(sums.dim(), |(i, j)| {
@@ -96,7 +96,7 @@ fn an_outlier_gets_all_eight_bits_at_any_magnitude() {
     for magnitude in [1e-28, 1.0, 1e36] {
         let mut values = [0; 5];
         let x = [-127.0, 1.2, 0.0, 60.7, -3.6].map(|x: f32| x * magnitude);
-        let scale = quantize_row::<Portable<f32, 4>>(&x, 0.0, 0, &mut values);
+        let scale = quantize_row(&x, &mut values);
         assert_eq!(values, [-127, 1, 0, 61, -4]);
         assert_abs_diff_eq!(scale / magnitude, 1.0, epsilon = 1e-6);
     }
@@ -133,4 +133,10 @@ fn weights_that_could_overflow_are_refused() {
     assert!(!is_within_bounds(&[127, -127, 0, 0, 23]), "a group");
     assert!(PackedInt8::new(array![[127, 2]].view(), &[1.0]).is_none());
     assert!(PackedInt8::new(array![[1, 2]].view(), &[1.0, 1.0]).is_none());
+}
+
+fn quantize_row(x: &[f32], values: &mut [i8]) -> f32 {
+    let scale = scale_of::<Portable<f32, 4>>(x, largest_magnitude(x), 0.0);
+    round_row(x, scale, 0, values);
+    scale
 }
