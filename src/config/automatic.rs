@@ -57,7 +57,6 @@ pub(crate) struct DataProfile {
     pub has_documents: bool,
     /// Whether it has both capitals and small letters, in most of its text.
     pub has_case: bool,
-    pub is_nested: bool,
     pub has_dev: bool,
     pub has_teacher: bool,
     /// Whether the matches of a dictionary are among its labels.
@@ -81,7 +80,6 @@ impl DataProfile {
                 .windows(2)
                 .any(|s| s[0].document() == s[1].document()),
             has_case: corpus.has_case(),
-            is_nested: false,
             has_dev,
             has_teacher: false,
             has_matches: corpus.has_penalties(),
@@ -116,7 +114,7 @@ pub(super) fn for_data(data: &DataProfile, config: &Config) -> Table {
     if settings.has_transformer() {
         picks.extend(over_transformer(data));
     }
-    if data.has_matches || data.is_nested && settings.has_transformer() {
+    if data.has_matches {
         picks.extend(flatten(without_memory_for_names(&settings)));
     }
     if data.has_teacher {
@@ -250,8 +248,7 @@ fn over_transformer(data: &DataProfile) -> Table {
     picks
 }
 
-/// A model that can learn a dictionary's names by heart will find no others. Over a transformer these
-/// inputs also cost a nested model some of its inner entities, and take a weight for each level.
+/// A model that can learn a dictionary's names by heart will find no others.
 fn without_memory_for_names(settings: &Settings) -> Table {
     let mut picks = toml! {
         bigrams = { size = 0 }

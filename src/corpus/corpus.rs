@@ -54,6 +54,8 @@ pub(crate) struct Part {
     pub name: String,
     pub first_document: usize,
     pub open: Vec<OpenType>,
+    /// Whether it says nothing of what lies within its spans, though other parts do.
+    pub is_flattened: bool,
 }
 
 /// A type that a token may have, though it is marked `O`.

@@ -15,7 +15,9 @@ impl TagSet {
 
     /// Whether the labels of `corpus` allow some token more than one of its tags.
     pub fn is_left_open_by(&self, corpus: &Corpus) -> bool {
-        let lacks_levels = !self.nesting().is_flat() && corpus.first_overlap().is_none();
+        let is_flattened = || corpus.parts().iter().any(|part| part.is_flattened);
+        let lacks_levels =
+            !self.nesting().is_flat() && (corpus.first_overlap().is_none() || is_flattened());
         corpus.is_partial() || corpus.has_open_types() || lacks_levels
     }
 }
@@ -53,7 +55,8 @@ impl<'a> GoldEncoder<'a> {
     /// The tags of each level of the set.
     pub fn levels(&self, sentence: &Sentence) -> Vec<Gold> {
         let nesting = self.set.nesting();
-        if !nesting.is_flat() && self.marks_inner_spans && self.corpus.is_exact(sentence) {
+        let marks_inner_spans = self.marks_inner_spans && !self.corpus.is_flattened_at(sentence);
+        if !nesting.is_flat() && marks_inner_spans && self.corpus.is_exact(sentence) {
             let dealt = nesting.deal(&self.corpus.all_spans(sentence));
             return dealt.iter().map(|spans| self.exact(spans, sentence.len())).collect();
         }
@@ -73,13 +76,7 @@ impl<'a> GoldEncoder<'a> {
         let cost = |tag: &Tag| {
             let is_own = |own: &&OpenType| self.set.find_type(&own.name) == Some(tag.label);
             let own = open.iter().find(is_own).filter(|_| *tag != Tag::OUTSIDE)?;
-            // The tags at the edges of a span share its penalty, so that its length does not matter.
-            let share = match (self.set.scheme(), tag.role) {
-                (Scheme::Bio, Role::Begin) | (Scheme::Iob1, _) | (_, Role::Single) => 1.0,
-                (_, Role::Begin | Role::End) => 0.5,
-                _ => 0.0,
-            };
-            Some(share * own.penalty)
+            Some(self.set.scheme().share_of_span(tag.role) * own.penalty)
         };
         self.set.tags().iter().filter(|_| !open.is_empty()).map(cost).collect()
     }

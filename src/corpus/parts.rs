@@ -19,7 +19,12 @@ impl Corpus {
     /// There is always one.
     pub(crate) fn parts(&self) -> Vec<Part> {
         match &self.parts[..] {
-            [] => vec![Part { name: self.name.clone(), first_document: 0, open: Vec::new() }],
+            [] => vec![Part {
+                name: self.name.clone(),
+                first_document: 0,
+                open: Vec::new(),
+                is_flattened: false,
+            }],
             parts => parts.to_vec(),
         }
     }
@@ -31,6 +36,30 @@ impl Corpus {
 
     pub(crate) fn open_types(&self, sentence: &Sentence) -> &[OpenType] {
         self.parts.get(self.part_of(sentence)).map_or(&[], |part| &part.open)
+    }
+
+    pub(crate) fn is_flattened_at(&self, sentence: &Sentence) -> bool {
+        self.parts.get(self.part_of(sentence)).is_some_and(|part| part.is_flattened)
+    }
+
+    /// The same corpus, in which a part with no overlap says nothing of inner spans. If they must be
+    /// `missed`, that is only where it would by chance have many, even at the lowest rate of the others.
+    pub(crate) fn opening_inner_spans(mut self, missed: bool) -> Self {
+        let mut parts = self.parts();
+        let mut counts = vec![(0, 0); parts.len()];
+        for sentence in self.sentences() {
+            let (inner, outer) = &mut counts[self.part_of(sentence)];
+            *inner += sentence.overlapping_spans().len();
+            *outer += self.spans(sentence).len();
+        }
+        let nested = counts.iter().filter(|&&(inner, _)| inner > 0);
+        let rates = nested.map(|&(inner, outer)| inner as f64 / outer.max(1) as f64);
+        let Some(rate) = rates.reduce(f64::min) else { return self };
+        for (part, (inner, outer)) in parts.iter_mut().zip(counts) {
+            part.is_flattened |= inner == 0 && (!missed || rate * outer as f64 >= MANY_SPANS);
+        }
+        self.parts = parts.into();
+        self
     }
 
     pub(crate) fn has_open_types(&self) -> bool {

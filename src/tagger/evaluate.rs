@@ -252,6 +252,12 @@ impl Tagger {
             scores.warning().map(|warning| format!("{}: {warning}", corpus.name())),
             self.matcher.set.unseen_warning(corpus),
             corpus.cut_warning(model.text_rules()),
+            (model.levels() > 1 && corpus.first_overlap().is_none()).then(|| {
+                let name = corpus.name();
+                format!(
+                    "{name}: no spans overlap in it, so the model's inner entities count as wrong"
+                )
+            }),
         ];
         Evaluation {
             scores,

@@ -12,7 +12,7 @@ const MAX_BONUS: f32 = 1000.0;
 /// A bonus on every token inside an entity, for [`Tagger::with_recall`](crate::Tagger::with_recall).
 ///
 /// A bonus of `b` makes a path `exp(b)` times as likely to be chosen for each token that it has in
-/// an entity. A negative one trades recall for precision.
+/// an entity, or in a nested model for each entity. A negative one trades recall for precision.
 ///
 /// # Example
 ///
@@ -62,9 +62,11 @@ impl Recall {
 
 /// What to add to the emission of each tag, in the model's own scores.
 pub(super) fn bonus_by_tag(by_type: &[f32], set: &TagSet, temperature: f32) -> Vec<f32> {
+    // A bonus for each token would stretch an inner entity until it is the outer one.
+    let share = |role| if set.nesting().is_flat() { 1.0 } else { set.scheme().share_of_span(role) };
     let bonuses = set.tags().iter().map(|tag| match tag.role {
         Role::Outside => 0.0,
-        _ => by_type.get(tag.label).map_or(0.0, |bonus| bonus * temperature),
+        _ => by_type.get(tag.label).map_or(0.0, |bonus| share(tag.role) * bonus * temperature),
     });
     bonuses.collect()
 }

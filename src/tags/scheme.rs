@@ -102,6 +102,16 @@ pub(crate) fn spans_of(tags: impl IntoIterator<Item = Tag>) -> Vec<Span> {
 }
 
 impl Scheme {
+    /// How much of a whole span's score a tag with this role carries. The tags at its edges share it, so
+    /// that its length does not matter; IOB1 has no such tags.
+    pub(crate) fn share_of_span(self, role: Role) -> f32 {
+        match (self, role) {
+            (Self::Bio, Role::Begin) | (Self::Iob1, _) | (_, Role::Single) => 1.0,
+            (_, Role::Begin | Role::End) => 0.5,
+            _ => 0.0,
+        }
+    }
+
     /// Whether the last token of a span has a tag of its own.
     pub(crate) fn marks_ends(self) -> bool {
         !matches!(self, Self::Bio | Self::Iob1)

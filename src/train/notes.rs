@@ -6,9 +6,11 @@ use super::data::TrainingData;
 use super::first_model::FirstModel;
 use super::plan::Plan;
 use super::setup::Setup;
-use crate::config::settings::Training;
+use crate::config::settings::{Training, TrainingPrecision};
 use crate::control::{Epoch, Event};
 use crate::corpus::{Corpus, Part, Sentence};
+use crate::device::Device;
+use crate::math::has_bf16;
 use crate::message::{Advice, Message, message};
 use crate::model::Model;
 use crate::tags::MAX_LEVELS;
@@ -56,7 +58,7 @@ pub(super) fn on_data(
     if kept.is_empty() {
         return events;
     }
-    events.extend(on_open_types(given).map(note));
+    events.extend(on_open_types(given, !setup.nesting.is_flat()).map(note));
 
     let name = train.name();
     let mean = train.token_count() / train.sentences().len();
@@ -97,10 +99,12 @@ fn on_dev(setup: &Setup, plan: &Plan, data: &TrainingData, dev: Option<&Corpus>)
 }
 
 /// A line for each of the first few files that leave a type unknown.
-fn on_open_types(corpus: &Corpus) -> impl Iterator<Item = Message> {
-    let of_part = |part: Part| {
+fn on_open_types(corpus: &Corpus, is_nested: bool) -> impl Iterator<Item = Message> {
+    let of_part = move |part: Part| {
         let unknown = part.open.into_iter().filter(|open| open.penalty == 0.0);
-        let types = Vec::from_iter(unknown.map(|open| printable(&open.name))).join(", ");
+        let inner = (part.is_flattened && is_nested).then(|| "spans within spans".into());
+        let types =
+            Vec::from_iter(unknown.map(|open| printable(&open.name)).chain(inner)).join(", ");
         let cause = format!("{} never marks {types}, which counts as unknown there; ", part.name);
         let remedy = message![Advice::value("unmarked", "outside"), " says that it has none"];
         (!types.is_empty()).then(|| message![cause, remedy])
@@ -109,7 +113,7 @@ fn on_open_types(corpus: &Corpus) -> impl Iterator<Item = Message> {
 }
 
 /// How many spans of `train` the model's levels cannot hold, if any.
-fn on_lost_spans(model: &Model, train: &Corpus) -> Option<Message> {
+fn on_lost_spans(setup: &Setup, model: &Model, train: &Corpus) -> Option<Message> {
     let nesting = model.tag_set().nesting();
     let lost = |sentence: &Sentence| {
         let all = train.all_spans(sentence);
@@ -129,7 +133,8 @@ fn on_lost_spans(model: &Model, train: &Corpus) -> Option<Message> {
         train.name()
     );
     let more = Advice::Pair("set", "head.levels".into(), (nesting.levels + 1).to_string());
-    let can_grow = nesting.levels < MAX_LEVELS && model.config().settings().head.levels == 0;
+    let is_chosen = model.config().settings().head.levels == 0 && setup.teacher.is_none();
+    let can_grow = nesting.levels < MAX_LEVELS && is_chosen;
     Some(if can_grow { message![fact, "; ", more, " adds a level"] } else { fact.into() })
 }
 
@@ -158,7 +163,12 @@ pub(super) fn has_entities(corpus: &Corpus) -> bool {
 }
 
 /// The network that was built, and how it will be trained.
-pub(super) fn on_model(first: &FirstModel, train: &Corpus, dev: Option<&Corpus>) -> Vec<Event> {
+pub(super) fn on_model(
+    setup: &Setup,
+    first: &FirstModel,
+    train: &Corpus,
+    dev: Option<&Corpus>,
+) -> Vec<Event> {
     let FirstModel { model, fitted } = first;
     let settings = &model.spec.features.settings.training;
     let mut events = vec![note(model.to_string())];
@@ -171,7 +181,10 @@ pub(super) fn on_model(first: &FirstModel, train: &Corpus, dev: Option<&Corpus>)
         counted(settings.batch_size, "sentence"),
         settings.learning_rate
     )));
-    events.extend(on_lost_spans(model, train).map(note));
+    if settings.precision == TrainingPrecision::Bf16 {
+        events.extend(on_bf16(setup.device).map(warn));
+    }
+    events.extend(on_lost_spans(setup, model, train).map(note));
     if let Some(warning) = dev.and_then(|dev| model.tag_set().unseen_warning(dev)) {
         events.push(warn(warning));
     }
@@ -179,6 +192,17 @@ pub(super) fn on_model(first: &FirstModel, train: &Corpus, dev: Option<&Corpus>)
         events.extend(on_unread_tokens(transformer, train).map(warn));
     }
     events
+}
+
+/// Why bfloat16 gains nothing here, if so.
+fn on_bf16(device: Device) -> Option<&'static str> {
+    match device {
+        Device::Cpu if has_bf16() => None,
+        Device::Cpu => Some(
+            "training.precision is bf16, which this processor has to emulate; f32 is faster on it",
+        ),
+        _ => Some("training.precision is bf16, which is for the CPU; a GPU trains in f32"),
+    }
 }
 
 /// A warning if the transformer was not made for the script of `train`.

@@ -89,7 +89,8 @@ pub(super) fn with_nesting(setup: &Setup, train: &Corpus) -> Result<Setup> {
     Ok(setup)
 }
 
-/// `train`, in each of whose files the types are open that it does not mark, as `unmarked` has it.
+/// `train`, in each of whose files the types and levels are open that it does not mark, as `unmarked`
+/// has it.
 pub(super) fn with_open_types<'a>(
     setup: &Setup,
     unmarked: Unmarked,
@@ -101,7 +102,7 @@ pub(super) fn with_open_types<'a>(
     }
     let by_part = train.unmarked_types(of_teacher, unmarked == Unmarked::Auto);
     let of_part = |part: usize| by_part[part].iter().cloned().map(OpenType::unknown).collect();
-    Cow::Owned(train.clone().opening(of_part))
+    Cow::Owned(train.clone().opening(of_part).opening_inner_spans(unmarked == Unmarked::Auto))
 }
 
 pub(super) fn unless_interrupted<T>(outcome: Result<T>) -> Result<Option<T>> {

@@ -93,7 +93,6 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
         let has_dev = scored_dev.is_some() && !setup.dev_is_held_out;
         let mut profile = DataProfile::new(&all, plan.rules.tokenizer(), has_dev);
         profile.has_case |= data.raw_sample.as_ref().is_some_and(Corpus::has_case);
-        profile.is_nested = !setup.nesting.is_flat();
         profile.rehearses = setup.init.is_some() && plan.has_labelling(setup);
         let config = match (&setup.init, &setup.teacher) {
             (Some(old), _) => config.resolve_from(old.config(), &profile)?,
@@ -224,7 +223,7 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
         let own_scored = scored.as_ref().map(|corpus| corpus.split_like(&self.plan.rules));
         let given_dev = own_scored.as_deref().filter(|_| self.dev.is_some());
         given_dev.map_or(Ok(()), |dev| first.model.check_corpus(dev))?;
-        for event in notes::on_model(&first, &train, given_dev) {
+        for event in notes::on_model(setup, &first, &train, given_dev) {
             self.context.control.report(event)?;
         }
         self.checkpoint.note().map_or(Ok(()), |note| self.context.control.note(note))?;

@@ -197,3 +197,33 @@ fn the_members_of_an_ensemble_differ_and_their_scores_are_averaged() {
     let further = fit(&trainer("training.hold_out=0").init(model), &corpus(100, 2), None);
     assert_eq!(found(&tagger(&further), "王明去了北京和。"), ["王明 PER", "北京 LOC"]);
 }
+
+#[test]
+fn a_flat_file_beside_a_nested_one_says_nothing_of_what_lies_within_its_spans() {
+    let folder = Folder::new();
+    folder.write("nested.jsonl", records(100, 1, |_| {}));
+    let flatten = |spans: &mut Vec<(usize, usize, &str)>| {
+        spans.drain(1..spans.len() - 1);
+    };
+    folder.write("flat.jsonl", records(600, 2, flatten));
+    let entities = |more: &str| {
+        let command = format!("train nested.jsonl flat.jsonl --config small.toml -o new{more}");
+        let [_, log] = folder.run(&command, "", 0);
+        (found(&Tagger::load(folder.path("new")).unwrap(), TEXT), log)
+    };
+    assert_eq!(entities(" --unmarked outside").0, ENTITIES[..2]);
+    let (found, log) = entities("");
+    assert_eq!(found, ENTITIES);
+    assert!(log.contains("flat.jsonl never marks spans within spans"), "{log}");
+
+    let [_, log] = folder.run("eval new flat.jsonl", "", 0);
+    assert!(log.contains("no spans overlap in it"), "{log}");
+}
+
+#[test]
+fn a_recall_bonus_does_not_stretch_an_inner_entity_to_the_outer_one() {
+    let tagger = tagger(&NESTED).with_recall(&Recall::default().of("LOC", 1000.0)).unwrap();
+    let entities = tagger.tag(TEXT).unwrap().entities;
+    let places = Vec::from_iter(entities.iter().filter(|entity| entity.label == "LOC"));
+    assert!(places.len() > 1 && places.iter().all(|place| place.chars.len() <= 2), "{places:?}");
+}
