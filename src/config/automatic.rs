@@ -292,6 +292,8 @@ fn schedule(data: &DataProfile, config: &Config, settings: &Settings) -> Table {
     let updates = data.sentences.div_ceil(batch_size).max(1) as f64;
     let c = match data.tokenizer {
         _ if settings.has_transformer() => 66.0,
+        // A student goes on gaining, most of all on other text; on gold labels more epochs gained nothing.
+        Tokenizer::Char if data.has_teacher => 150.0,
         Tokenizer::Char => 85.0,
         Tokenizer::Word => 180.0,
     };

@@ -48,13 +48,13 @@ pub(super) fn forward_backward<F: Float>(
 
     let tokens = emissions.len();
     let tags = exp.tags();
-    workspace.alpha.resize(tokens, tags);
-    workspace.exp_emissions.resize(tokens, tags);
+    workspace.alpha.resize(tokens, padded(tags));
+    workspace.exp_emissions.resize(tokens, padded(tags));
     workspace.scales.resize(tokens, 0.0);
     workspace.alpha_over_overlap.resize(tokens, tags);
     workspace.weighted_beta.resize(tokens, tags);
     workspace.marginals.resize(if keep_marginals { tokens } else { 0 }, tags);
-    workspace.step.resize(3, padded(tags));
+    workspace.step.resize(2, padded(tags));
 
     let log_z = simd!(both_passes::<F>(exp, emissions, workspace, keep_marginals))?;
     Some(log_z + exp.max_start_and_end + (tokens - 1) as f64 * exp.max_transition)
@@ -68,32 +68,37 @@ fn forward<F: Float, V: Lanes<F>>(
     workspace: &mut Workspace<F>,
 ) -> Option<f64> {
     let tags = exp.tags();
-    let (alpha_m, rest) = workspace.step.values_mut().split_at_mut(padded(tags));
-    let (p, alpha) = rest.split_at_mut(padded(tags));
-    let kept_alpha = workspace.alpha.values_mut();
-    let kept_p = workspace.exp_emissions.values_mut();
+    let width = padded(tags);
+    let alpha_m = &mut workspace.step.values_mut()[..width];
     let mut log_sum = 0.0;
     let mut product_of_scales = 1.0;
 
+    // pₜ = exp(Eₜ - max Eₜ), for all tokens first, since none of them waits for another
+    let rows_of_p = workspace.exp_emissions.values_mut().chunks_exact_mut(width);
+    for (t, (p, max_emission)) in rows_of_p.zip(&mut workspace.scales).enumerate() {
+        *max_emission = exponentiate::<F, V>(emissions.row(t), &exp.padding, p).wide();
+    }
+
     // The start scores stand in for α₋₁ M.
     alpha_m.copy_from_slice(&exp.start);
-    for (t, scale) in workspace.scales.iter_mut().enumerate() {
+    let rows_of_p = workspace.exp_emissions.values().chunks_exact(width);
+    let rows = workspace.alpha.values_mut().chunks_exact_mut(width).zip(rows_of_p);
+    let mut before = None;
+    for ((alpha, p), scale) in rows.zip(&mut workspace.scales) {
         // αₜ₋₁ M
-        if t > 0 {
-            exp.forward.sum_of_products::<V>(alpha, alpha_m);
+        if let Some(alpha_before) = before {
+            exp.forward.sum_of_products::<V>(alpha_before, alpha_m);
         }
-        // pₜ = exp(Eₜ - max Eₜ)
-        let max_emission = exponentiate::<F, V>(emissions.row(t), &exp.padding, p);
         // αₜ = (αₜ₋₁ M) ∘ pₜ / cₜ
+        let max_emission = *scale;
         *scale = normalised_product::<F, V>(tags, alpha_m, p, alpha);
         if scale.is_nan() || *scale < exp.least_overlap {
             return None;
         }
-        copy::<F, V>(alpha, &mut kept_alpha[t * tags..][..tags]);
-        copy::<F, V>(p, &mut kept_p[t * tags..][..tags]);
+        before = Some(&*alpha);
 
         // The scales are multiplied for as long as they fit, so one logarithm serves many steps.
-        log_sum += max_emission.wide();
+        log_sum += max_emission;
         product_of_scales *= *scale;
         if !(1e-100..1e100).contains(&product_of_scales) {
             log_sum += f64::ln(product_of_scales);
@@ -123,8 +128,8 @@ fn backward<F: Float, V: Lanes<F>>(
     // β_last is the end scores.
     beta.copy_from_slice(&exp.end);
     for (t, &scale) in workspace.scales.iter().enumerate().rev() {
-        let alpha = &kept_alpha[t * tags..][..tags];
-        let p = &kept_p[t * tags..][..tags];
+        let alpha = &kept_alpha[t * padded(tags)..][..tags.next_multiple_of(V::N)];
+        let p = &kept_p[t * padded(tags)..];
 
         // oₜ = αₜ · βₜ
         let overlap_in_units = dot::<F, V>(alpha, beta);

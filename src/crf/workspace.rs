@@ -8,9 +8,9 @@ use crate::math::Matrix;
 /// The symbols are those of `forward_backward.rs` and `viterbi.rs`.
 #[derive(Default)]
 pub(crate) struct Workspace<F> {
-    /// α, from the forward pass.
+    /// α, from the forward pass, in padded rows.
     pub(super) alpha: Matrix<F>,
-    /// p, the exponentials of the emissions, from the forward pass.
+    /// p, the exponentials of the emissions, in padded rows too.
     pub(super) exp_emissions: Matrix<F>,
     /// c, for each token, from the forward pass.
     pub(super) scales: Vec<f64>,

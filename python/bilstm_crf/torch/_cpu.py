@@ -87,4 +87,5 @@ def _array(tensor: Tensor) -> NDArray[Any]:
 
 
 def _tensor(array: NDArray[Any], like: Tensor) -> Tensor:
-    return torch.from_numpy(array).to(like.device, like.dtype)
+    tensor = torch.from_numpy(array)
+    return tensor if like.is_cpu and like.dtype == tensor.dtype else tensor.to(like)

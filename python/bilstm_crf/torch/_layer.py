@@ -65,7 +65,7 @@ class CRF(nn.Module):
         allowed. `reduction` is `none`, `sum`, `mean` (over sentences) or `token_mean`.
         """
         self._check(emissions, mask, _tensor("tags", tags))
-        return -self._loss(emissions, mask, tags, [], 1.0, reduction)
+        return self._loss(emissions, mask, tags, [], 1.0, reduction, sign=-1.0)
 
     def distillation_loss(
         self,
@@ -154,6 +154,7 @@ class CRF(nn.Module):
         teacher: list[Tensor],
         temperature: float,
         reduction: str,
+        sign: float = 1.0,
     ) -> Tensor:
         if reduction not in _REDUCTIONS:
             raise ValueError(f"invalid reduction: {reduction}")
@@ -165,11 +166,11 @@ class CRF(nn.Module):
 
         if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in scores)):
             losses = _operators.losses(scores, *arguments)
-            loss = losses if reduction == "none" else losses.sum()
+            loss = sign * (losses if reduction == "none" else losses.sum())
         elif reduction == "none":
-            loss = _Losses.apply(*scores, *arguments)
+            loss = sign * _Losses.apply(*scores, *arguments)
         else:
-            loss = _SummedLoss.apply(*scores, *arguments)
+            loss = _SummedLoss.apply(sign, *scores, *arguments)
 
         if reduction == "mean":
             return loss / max(on.shape[0], 1)
@@ -216,6 +217,8 @@ class CRF(nn.Module):
     def _scores(self, emissions: Tensor) -> list[Tensor]:
         """The emissions and the parameters, in one precision and on one device."""
         scores = [self._by_sentence(emissions), *parameters_of(self)]
+        if all(tensor.dtype is torch.float32 and tensor.is_cpu for tensor in scores):
+            return scores
         is_double = any(tensor.dtype == torch.float64 for tensor in scores)
         precision = torch.float64 if is_double else torch.float32
         return [tensor.to(emissions.device, precision) for tensor in scores]
@@ -246,20 +249,26 @@ class _SummedLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, emissions: Tensor, transitions: Tensor, start: Tensor, end: Tensor, *rest: Any
+        ctx: Any,
+        sign: float,
+        emissions: Tensor,
+        transitions: Tensor,
+        start: Tensor,
+        end: Tensor,
+        *rest: Any,
     ) -> Tensor:
-        weights = emissions.new_ones(emissions.shape[0])
+        weights = emissions.new_full([emissions.shape[0]], sign)
         scores = [emissions, transitions, start, end]
         losses, *gradients = _operators.gradients(scores, *rest, weights)
         ctx.save_for_backward(*gradients)
-        total: Tensor = losses.sum()
+        total: Tensor = sign * losses.sum()
         return total
 
     @staticmethod
     def backward(ctx: Any, d_total: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_derivatives()
         gradients = [d_total * gradient for gradient in ctx.saved_tensors]
-        return *gradients, None, None, None, None, None
+        return None, *gradients, None, None, None, None, None
 
 
 class _Losses(torch.autograd.Function):

@@ -34,7 +34,14 @@ def _define(
     torch.library.define(f"bilstm_crf::{name}", schema, tags=_TAGS)
     torch.library.impl(f"bilstm_crf::{name}", "default", run)
     torch.library.register_fake(f"bilstm_crf::{name}", empty_result)
-    return getattr(torch.ops.bilstm_crf, name).default
+    operator = getattr(torch.ops.bilstm_crf, name).default
+
+    def call(scores: list[Tensor], *rest: Any) -> Any:
+        # The dispatcher takes a tenth of a small batch's time, and is needed only to trace.
+        is_plain = not torch.compiler.is_compiling() and type(scores[0]) is Tensor
+        return (run if is_plain and scores[0].is_cpu else operator)(scores, *rest)
+
+    return call
 
 
 def _empty_losses(scores: list[Tensor], *_: Any) -> Tensor:
