@@ -185,7 +185,8 @@ class Tagger:
             nbest: How many of the most probable readings to give.
             min_score: Drops the entities whose score is lower.
             recall: A bonus on every token inside an entity, such as 2, which finds more entities
-                and more wrong ones; or a dict with a bonus for each of some types.
+                and more wrong ones; or a dict with a bonus for each of some types. A nested model
+                gives it once for each entity.
             labels: The only types to give and to hide. `EMAIL`, `PHONE` and `ID` are among them.
             leak_rate: The share of entities that `Tagged.masked` may leave not wholly hidden, on
                 text like the model's dev set; 0.02 by default.

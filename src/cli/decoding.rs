@@ -15,8 +15,8 @@ pub struct Decoding {
     #[arg(long, value_name = "P", default_value_t = 0.0)]
     pub min_score: f64,
 
-    /// Find more entities, at some cost in precision: a bonus for each token inside one, such as
-    /// 0.5, or PER=1,LOC=0.5 for some types
+    /// Find more entities, at some cost in precision: a bonus for each token inside one (if they
+    /// nest, for each entity), such as 0.5, or PER=1,LOC=0.5 for some types
     #[arg(long, value_name = "BONUS", allow_hyphen_values = true)]
     pub recall: Option<Recall>,
 

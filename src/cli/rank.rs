@@ -22,7 +22,7 @@ use crate::tagger::{TagOptions, Tagger};
 #[command(after_help = EXAMPLES)]
 #[command(override_usage = "bilstm-crf rank [OPTIONS] --by <BY> [MODEL] <DATA>")]
 pub struct Arguments {
-    /// The model file. A random sample needs none, and then has no guesses
+    /// The model file. For a random sample with no guesses, give the data alone in its place
     model: PathBuf,
 
     /// Text with a sentence a line, or records in a .jsonl file; for loss, a labelled file

@@ -127,7 +127,7 @@ fn inner_spans_are_split_counted_and_summed_as_the_others_are() {
     };
     let words = read("LOC");
     let syllables = words.by_syllable();
-    let alike = words.split_like(syllables.rules.as_ref().unwrap());
+    let alike = words.split_like(&TextRules::fit(&syllables, None));
     for corpus in [&syllables, &*alike] {
         assert_eq!(corpus.entities(&corpus.sentences()[0]), [(0..4, "ORG"), (2..4, "LOC")]);
     }

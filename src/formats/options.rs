@@ -226,6 +226,11 @@ pub(crate) enum Guesses {
 }
 
 impl Purpose {
+    /// Whether it goes to an annotation tool, for which text with no labels is usual.
+    pub(crate) fn is_for_annotators(&self) -> bool {
+        matches!(self, Self::Converting(guesses) if *guesses != Guesses::None)
+    }
+
     pub(super) fn guesses(&self) -> Guesses {
         match self {
             Self::Predictions(_) => Guesses::Any,

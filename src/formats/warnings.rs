@@ -50,7 +50,8 @@ fn about_spans(corpus: &Corpus, options: &ReadOptions) -> Vec<Message> {
     let is_bare = corpus.spelling().shape == TagShape::TypeOnly;
     let mut messages = Vec::new();
     if types.is_empty() && corpus.unreachable().is_empty() {
-        messages.push("it has no entity at all".into());
+        let is_odd = !options.purpose.is_for_annotators();
+        messages.extend(is_odd.then(|| "it has no entity at all".into()));
     } else if is_bare && options.task.is_none() {
         let warning = "the tags have no B- or I-, so each run of one tag is read as a span; if each \
                        token has a label of its own, give ";

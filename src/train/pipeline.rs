@@ -9,7 +9,7 @@
 use std::borrow::Cow;
 
 use super::checkpoint::{existing, free_name};
-use super::dictionary::Dictionary;
+use super::dictionary::{Dictionary, Matched};
 use super::forecast::Forecast;
 use super::plan::others;
 use super::pretrained::{self, Encoded};
@@ -106,9 +106,13 @@ fn train_first(
         control.report(Event::Stage(Stage::Teacher))?;
         setup = Cow::Owned(setup.before(TEACHER_RUN));
     }
-    let train = matched.as_ref().map_or(train, |(corpus, _)| corpus);
+    if let Some(matched) = &matched {
+        // As a setting it is in the checkpoint, so no run goes on with other penalties.
+        setup.to_mut().config.set("dictionary.recall", matched.recall)?;
+    }
+    let train = matched.as_ref().map_or(train, |matched| &matched.corpus);
     let mut training = run(&setup, (train, dev), shared, encoded, control)?;
-    if let Some((_, rules)) = matched {
+    if let Some(Matched { rules, .. }) = matched {
         let scored = training.validation.iter_mut().map(|validation| &mut validation.model);
         training
             .model

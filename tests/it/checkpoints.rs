@@ -1,4 +1,4 @@
-//! A run repeats whatever happens to it. `tests/checkpoints` has stopped runs of each old format
+//! A run repeats whatever happens to it. `tests/checkpoints` has stopped runs of each format
 //! version, and the models that they ended in when they were not stopped. Those files never change.
 
 use std::fs;
@@ -42,18 +42,23 @@ fn a_checkpoint_of_version_1_goes_on_with_its_own_settings() {
 }
 
 #[test]
-fn each_kind_of_checkpoint_of_version_2_goes_on_to_the_model_that_it_would_have_been() {
+fn each_kind_of_stored_checkpoint_goes_on_to_the_model_that_it_would_have_been() {
     let folder = Folder::new();
     for entry in fs::read_dir("tests/checkpoints").unwrap().map(Result::unwrap) {
         fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
     }
     fs::copy("tests/models/v2-transformer.model", folder.path("teacher")).unwrap();
+    let listed = "--unlabelled v2.txt --dictionary v3-names.tsv";
+    let command = format!("train {listed} --resume -o v3-dictionary");
+    folder.refuses(&command, "", "dictionary.recall = 0.7, not 0.5");
     for (name, arguments, note) in [
         ("v2-dev", "v2.conll --dev v2-dev.conll", "in epoch 4\n"),
         ("v2-trial", "v2.conll", "in epoch 4\n"),
         ("v2-refit", "v2.conll", "in epoch 2 of training on all sentences"),
         ("v2-student", "v2.conll --teacher teacher --unlabelled v2.txt", "reused the teacher's"),
         ("v2-init", "v2-drinks.conll --init v2-trial-finished.model", "in epoch 4\n"),
+        ("v3-nested", "v3.jsonl", "in epoch 4\n"),
+        ("v3-dictionary", &format!("{listed} --set dictionary.recall=0.7"), "in epoch 4\n"),
     ] {
         let [_, log] = folder.run(&format!("train {arguments} --resume -o {name}"), "", 0);
         assert!(log.contains(note) && log.contains("going on from"), "{log}");

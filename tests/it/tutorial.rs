@@ -24,7 +24,7 @@ const CLASSIFIER: &str = "dslim/bert-base-NER";
 /// Added to each command that trains, to make it quick.
 const QUICK: &str = "--set encoder.hidden=12 --set encoder.input_dropout=0.1 \
                      --set training.learning_rate=0.03 --set encoder.ensemble=1 \
-                     --set distillation.swaps=0 --epochs 5 --threads 1";
+                     --set distillation.swaps=0 --set dictionary.recall=0.6 --epochs 5 --threads 1";
 
 const PEOPLE: [&str; 4] = ["王明", "李华", "张小红", "赵"];
 const PLACES: [&str; 3] = ["苏州", "北京", "哈尔滨"];

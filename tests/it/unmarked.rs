@@ -109,7 +109,8 @@ fn files_that_mark_different_types_train_one_model_of_all() {
     let folder = Folder::new();
     let all = columns(150, 6, &[PEOPLE, PLACES, DRINKS]);
     folder.write("names.conll", all.replace("B-DRINK", "O").replace("I-DRINK", "O"));
-    folder.write("drinks.conll", only_drinks(150));
+    // Most names then stand unmarked, so taking them for `O` is no toss-up.
+    folder.write("drinks.conll", only_drinks(400));
     let train = |more: &str| {
         let command =
             format!("train names.conll drinks.conll --config small.toml --epochs 12 -o new{more}");

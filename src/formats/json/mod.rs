@@ -92,6 +92,7 @@ fn content(
     builder: &mut Builder,
 ) -> raw::Parsed<Option<RecordContent>> {
     let reads_guesses = builder.origin.are_guesses && builder.options.purpose.wants_guesses();
+    let is_bare_text = layout.labels.is_empty() && builder.options.purpose.is_for_annotators();
     let mut note = |note| builder.note(record.location.clone(), "record", note, String::new);
     let labels = layout.labels_of(record);
     let has_only_guesses =
@@ -117,7 +118,7 @@ fn content(
             note(exports::SEVERAL)
         }
         (Status::Plain, RecordContent::Document(document))
-            if labels.is_none() && !document.text.trim().is_empty() =>
+            if labels.is_none() && !is_bare_text && !document.text.trim().is_empty() =>
         {
             let has_tags = |field: &records::LabelField| field.shape == records::LabelShape::Tags;
             if document.has_only_tokens || layout.labels.first().is_some_and(has_tags) {

@@ -30,6 +30,15 @@ const MAX_PENALTY: f64 = 5.0;
 
 pub(super) struct Dictionary(Names);
 
+pub(super) struct Matched {
+    /// The labelled sentences, and then those of the raw text.
+    pub corpus: Corpus,
+    /// For the model to store.
+    pub rules: Vec<Rule>,
+    /// What the corpus's penalties were made from.
+    pub recall: f64,
+}
+
 /// The sentences that a dictionary labels, beside any that a person has.
 struct Text<'a> {
     gold: &'a Corpus,
@@ -49,7 +58,6 @@ impl Dictionary {
         Names::read(&setup.dictionaries, setup.unlabelled_encoding.as_deref(), known).map(Self)
     }
 
-    /// A corpus of the labelled sentences and then the matched ones, and the rules for the model to store.
     pub fn label(
         self,
         setup: &Setup,
@@ -57,7 +65,7 @@ impl Dictionary {
         shared: Shared,
         encoded: &mut Encoded,
         control: &mut Control,
-    ) -> Result<(Corpus, Vec<Rule>)> {
+    ) -> Result<Matched> {
         let gold = &TrainingData::new(setup, &setup.config, train).own;
         let rules = match gold.sentences() {
             [] => rules_for(&shared.sample.texts, setup.config.tokenizer()),
@@ -107,7 +115,7 @@ impl Dictionary {
             ])?,
         }
         let recall = found.map_or(TRIAL_RECALL, |(recall, _)| recall);
-        Ok((text.corpus(&names, &matches, recall)?, names.rules()))
+        Ok(Matched { corpus: text.corpus(&names, &matches, recall)?, rules: names.rules(), recall })
     }
 }
 
