@@ -5,14 +5,16 @@ PyTorch reads its settings when it is imported, so each row imports the peers th
 
 import itertools
 import json
+import re
 import statistics
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
+from unicodedata import normalize
 
 import machine
-from corpora import columns, read_columns, write
+from corpora import Sentence, columns, read_columns, spans, write
 from timing import LENGTHS, Turn, side_by_side, timed
 from workbench import Bench, tokens
 
@@ -34,7 +36,15 @@ def rates(job: str, ours: float, peer: str, theirs: float) -> Result:
     return Result(job, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.2f}")
 
 
+def cuts_a_run(sentence: Sentence, tags: list[str]) -> bool:
+    """Whether an entity starts or ends between two Latin letters or digits, which a mask forbids."""
+    in_run = [bool(re.fullmatch("[0-9A-Za-z]", normalize("NFKC", token))) for token, _ in sentence]
+    bounds = (bound for start, end, _ in spans(tags) for bound in (start, end))
+    return any(0 < at < len(tags) and in_run[at - 1] and in_run[at] for at in bounds)
+
+
 def parity(bench: Bench) -> Iterator[Result]:
+    """pytorch-crf has no masks, so a path of its that breaks one is not compared."""
     from yardsticks import pytorch
 
     model, test = bench.model("plain"), bench.sentences("pd", "test")
@@ -42,9 +52,11 @@ def parity(bench: Bench) -> Iterator[Result]:
         "tag", model, bench.file("pd", "test"), "--from=conll", "--to=conll", keep=True
     )
     ours = [[tag for _, tag in s] for s in read_columns(write(bench.folder / "tagged", tagged))]
-    same = sum(a == b for a, b in zip(ours, pytorch.Plain(model).tag(test), strict=True))
-    yield Result("Sentences tagged alike", f"{same:,}", "PyTorch, our weights", f"{len(test):,}")
-    if same != len(test):
+    both = zip(test, ours, pytorch.Plain(model).tag(test), strict=True)
+    alike = [a == b for sentence, a, b in both if not cuts_a_run(sentence, b)]
+    job = f"Sentences tagged alike, of {len(test):,}"
+    yield Result(job, f"{sum(alike):,}", "PyTorch's paths that break no mask", f"{len(alike):,}")
+    if not all(alike):
         sys.exit("PyTorch tags some sentences differently")
 
 

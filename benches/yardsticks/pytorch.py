@@ -3,6 +3,7 @@
 import json
 import statistics
 from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from torch.nn.utils import rnn
 from torchcrf import CRF
 
 from corpora import Sentence
+from machine import has_bfloat16
 from timing import Turn, fastest, timed
 
 from . import batches
@@ -87,6 +89,8 @@ def training(
     """Training steps alone: the batches are made beforehand."""
     model = Plain(path).train().to(device)
     optimizer = torch.optim.Adam(model.parameters(), 0.005, fused=True)
+    # oneDNN's LSTM fails in bfloat16 on a processor that lacks it.
+    one_dnn = partial(torch.backends.mkldnn.flags, not bfloat16 or has_bfloat16(), allow_tf32=None)
 
     def turn(count: int, packed: bool) -> Turn:
         steps = []
@@ -99,7 +103,7 @@ def training(
         def train() -> None:
             for ids, gold, lengths, mask in steps:
                 optimizer.zero_grad()
-                with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
+                with torch.autocast(device, torch.bfloat16, enabled=bfloat16), one_dnn():
                     emissions = model(ids, lengths if packed else None)
                 model.crf(emissions.float(), gold, mask, reduction="token_mean").neg().backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 5.0)
