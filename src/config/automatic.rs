@@ -38,6 +38,8 @@ const ENSEMBLE_TOKENS: usize = 600_000;
 const SLOW_TEACHER_TOKENS: usize = 3_000_000;
 /// The shares of lower, sentence, upper and title case.
 const RECASING: [f64; 4] = [0.13, 0.03, 0.04, 0.04];
+/// With fewer sentences those shares cost up to three points on text as written, so they are halved.
+const RECASING_SENTENCES: usize = 1000;
 /// A transformer reads each sentence in just one other case, so lower case needs more of them.
 const RECASING_OVER_TRANSFORMER: [f64; 4] = [0.32, 0.03, 0.07, 0.03];
 
@@ -274,8 +276,15 @@ fn student(data: &DataProfile) -> Table {
 
 /// A model that sees only edited text takes a capital for the sign of a name, and finds none without.
 fn recasing(data: &DataProfile, settings: &Settings) -> Table {
-    let shares = if settings.has_transformer() { RECASING_OVER_TRANSFORMER } else { RECASING };
-    let [lower, sentence, upper, title] = if data.has_case { shares } else { [0.0; 4] };
+    let [lower, sentence, upper, title] = if !data.has_case {
+        [0.0; 4]
+    } else if settings.has_transformer() {
+        RECASING_OVER_TRANSFORMER
+    } else if data.sentences < RECASING_SENTENCES && !data.has_teacher {
+        RECASING.map(|share| share / 2.0)
+    } else {
+        RECASING
+    };
     toml! { recasing = { lower = lower, sentence = sentence, upper = upper, title = title } }
 }
 

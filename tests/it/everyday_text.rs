@@ -139,6 +139,14 @@ fn training_teaches_other_cases_and_so_do_teachers_and_init() {
 }
 
 #[test]
+fn a_small_corpus_is_recased_half_as_often() {
+    assert_eq!(ENGLISH.model().config().get("recasing.lower").as_deref(), Some("0.065"));
+    let numbered = (0..1000).map(|i| format!("Oslo\tB-LOC\nhas\tO\n{i}\tO\n\n"));
+    let large = train(&read(&String::from_iter(numbered)), "training.epochs=1");
+    assert_eq!(large.model().config().get("recasing.lower").as_deref(), Some("0.13"));
+}
+
+#[test]
 fn presets_and_scripts_with_no_case_are_not_recased() {
     let config = small(Config::preset("plain").unwrap(), "training.epochs=1");
     let preset = fit(&Trainer::new(config), &read(&english()), None);
