@@ -37,7 +37,7 @@ def rates(job: str, ours: float, peer: str, theirs: float) -> Result:
 
 
 def cuts_a_run(sentence: Sentence, tags: list[str]) -> bool:
-    """Whether an entity starts or ends between two Latin letters or digits, which a mask forbids."""
+    """Whether an entity starts or ends within a run of Latin letters or digits."""
     in_run = [bool(re.fullmatch("[0-9A-Za-z]", normalize("NFKC", token))) for token, _ in sentence]
     bounds = (bound for start, end, _ in spans(tags) for bound in (start, end))
     return any(0 < at < len(tags) and in_run[at - 1] and in_run[at] for at in bounds)
