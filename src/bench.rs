@@ -8,6 +8,7 @@ use ndarray_rand::rand_distr::StandardNormal;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::config::settings::TrainingPrecision;
 pub use crate::cuda::bench::{GpuJob, bilstm_job, transformer_job};
 use crate::features::Batch;
 use crate::math::Packing;
@@ -81,7 +82,7 @@ pub fn lstm(lengths: &[usize], backward: bool) -> Job {
     })
 }
 
-/// One update of `plain`.
+/// One update of `plain`, in the default precision.
 pub fn training_step(lengths: &[usize]) -> Job {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let packing = Packing::new(lengths.iter().copied());
@@ -95,7 +96,8 @@ pub fn training_step(lengths: &[usize]) -> Job {
 
     let state = State { weights: Weights::random(&plain(), 1), moments: Vec::new() };
     let optimizer = Optimizer { rule: Rule::ADAM, clip: 5.0, decay: 0.0 };
-    let mut engine = CpuEngine::new(&plain(), optimizer, state);
+    let factors = TrainingPrecision::Auto.factors();
+    let mut engine = CpuEngine::new(&plain(), optimizer, state).with_factors(factors);
     let scale = 1.0 / batch.packing.rows() as f32;
     let rate = 1e-4;
     let mut number = 0;

@@ -2,7 +2,7 @@
 //!
 //! | Version | What is different |
 //! |---|---|
-//! | 1, 2 | Some settings have other names. A checkpoint holds neither its plan nor its model, but weights and the checksum of a first model, so both are made again as they were then. |
+//! | 1, 2 | Some settings have other names, and training was in `f32`. A checkpoint holds neither its plan nor its model, but weights and the checksum of a first model, so both are made again as they were then. |
 //! | 2 | A transformer's tokenizer files were read literally. |
 //! | 1 | A run took the tokens of its data as they came, and fitted only a tokenizer. Two presets had other values. |
 //!
@@ -88,9 +88,10 @@ impl OldCheckpoint {
             return Ok(None);
         }
         let old: OldOrigin = archive.get("origin")?;
-        let config = Config::from_toml(&old.config)
+        let mut config = Config::from_toml(&old.config)
             .map_err(|error| format!("its config is not valid: {error}"))?
             .completed();
+        config.set("training.precision", "f32").expect("it is a setting");
         let is_version_1 = old.given.is_none();
         let data = match is_version_1 {
             true => TrainingData::cut(setup, train, false),
@@ -128,7 +129,7 @@ impl OldCheckpoint {
             archive.put("position", &position);
         }
         let origin = Origin {
-            config: old.config.clone(),
+            config: config.to_toml(),
             data,
             plan,
             labels: old.teacher,

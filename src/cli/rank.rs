@@ -20,7 +20,8 @@ use crate::tagger::{TagOptions, Tagger};
 /// List sentences, the most doubtful first or in random order, as JSON lines.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(override_usage = "bilstm-crf rank [OPTIONS] --by <BY> [MODEL] <DATA>")]
+#[command(override_usage = "bilstm-crf rank [OPTIONS] --by <BY> <MODEL> <DATA>
+       bilstm-crf rank [OPTIONS] --by random <DATA>")]
 pub struct Arguments {
     /// The model file. For a random sample with no guesses, give the data alone in its place
     model: PathBuf,

@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::math::{Factors, has_bf16};
+
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Settings {
     pub automatic: bool,
@@ -188,8 +190,19 @@ choices! {
     OptimizerKind { Adam, Sgd }
     Precision { Int8, F32 }
     Schedule { Linear, Inverse }
-    TrainingPrecision { F32, Bf16 }
+    TrainingPrecision { Auto, F32, Bf16 }
     Unmarked { Auto, Unknown, Outside }
+}
+
+impl TrainingPrecision {
+    /// What it means on this processor.
+    pub(crate) fn factors(self) -> Factors {
+        match self {
+            Self::Auto if has_bf16() => Factors::Bf16,
+            Self::Auto | Self::F32 => Factors::Unrounded,
+            Self::Bf16 => Factors::Bf16,
+        }
+    }
 }
 
 impl Settings {

@@ -9,8 +9,8 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::int8::Int8Kernel;
-use super::limit::{LIMIT_OPERATIONS, f32_loop};
-use super::{GradientProduct, Isa, Packed, PackedInt8, QuantizedRows, Start, simd};
+use super::limit::{LIMIT_OPERATIONS, bf16_loop, f32_loop};
+use super::{GradientProduct, Isa, Packed, PackedInt8, QuantizedRows, Start, has_bf16, simd};
 
 /// Arithmetic of a known amount.
 pub struct Arithmetic {
@@ -23,10 +23,10 @@ pub struct Arithmetic {
 }
 
 /// Multiply-adds in registers alone, on every thread, with the instructions in use.
-pub fn limits() -> [Arithmetic; 2] {
+pub fn limits() -> Vec<Arithmetic> {
     let operations = (LIMIT_OPERATIONS * rayon::current_num_threads()) as u64;
     let kernel = Int8Kernel::current();
-    [
+    let mut limits = vec![
         Arithmetic {
             name: format!("f32/{}", Isa::current().name()),
             operations,
@@ -37,7 +37,12 @@ pub fn limits() -> [Arithmetic; 2] {
             operations,
             run: Box::new(move || drop(rayon::broadcast(|_| kernel.run_limit_loop()))),
         },
-    ]
+    ];
+    if has_bf16() {
+        let run = Box::new(|| drop(rayon::broadcast(|_| bf16_loop())));
+        limits.push(Arithmetic { name: "bf16/avx512".into(), operations, run });
+    }
+    limits
 }
 
 /// A linear layer on all threads: in `f32`, in int8 with the rounding of its input, and the

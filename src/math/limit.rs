@@ -20,6 +20,30 @@ pub(super) fn f32_loop<V: Lanes<f32>>() {
     );
 }
 
+/// It does nothing on a processor that lacks the instruction.
+pub(super) fn bf16_loop() {
+    #[cfg(target_arch = "x86_64")]
+    if super::has_bf16() {
+        #[target_feature(enable = "avx512bf16,avx512bw,avx512dq,avx512vl")]
+        fn run<V: Lanes<f32>>() {
+            use super::tile::MultiplyAdd;
+            let one = V::splat(black_box(1.0));
+            let factor = one.pair(one);
+            run_chains::<V, _>(
+                one,
+                4 * V::N,
+                #[inline(always)]
+                |sum| super::bf16::Vdpbf16ps::apply(factor, factor, sum),
+            );
+        }
+        // SAFETY: the processor has these instructions.
+        #[expect(unsafe_code, deprecated)]
+        unsafe {
+            run::<<f32 as super::Vectors>::Avx512>();
+        }
+    }
+}
+
 /// Repeats `step`, which is `operations` of the limit's, in as many independent chains as a tile
 /// has sums. That hides its latency.
 #[inline(always)]

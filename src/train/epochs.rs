@@ -11,13 +11,12 @@ use super::dev_set::DevSet;
 use super::first_model::FirstModel;
 use super::schedule::{optimizer, step, step_seed};
 use super::training::Ending;
-use crate::config::settings::{self, Keep, TrainingPrecision};
+use crate::config::settings::{self, Keep};
 use crate::control::{Control, Epoch, Event, Progress};
 use crate::cuda::engine::GpuEngine;
 use crate::device::Device;
 use crate::error::Result;
 use crate::features::Batch;
-use crate::math::Factors;
 use crate::model::cpu_engine::CpuEngine;
 use crate::model::engine::{Engine, State};
 use crate::model::ensemble::EnsembleEngine;
@@ -256,10 +255,7 @@ impl<'a> Job<'a> {
     fn engine(&self, state: State) -> Result<Box<dyn Engine>> {
         let whole = &self.first.model.spec.architecture;
         let (architecture, optimizer) = (&whole.member(), optimizer(self.settings()));
-        let factors = match self.settings().precision {
-            TrainingPrecision::F32 => Factors::Unrounded,
-            TrainingPrecision::Bf16 => Factors::Bf16,
-        };
+        let factors = self.settings().precision.factors();
         EnsembleEngine::boxed(whole.members, state, |state| {
             Ok(match self.device {
                 Device::Cpu => {

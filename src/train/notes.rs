@@ -10,7 +10,7 @@ use crate::config::settings::{Training, TrainingPrecision};
 use crate::control::{Epoch, Event};
 use crate::corpus::{Corpus, Part, Sentence};
 use crate::device::Device;
-use crate::math::has_bf16;
+use crate::math::{Factors, has_bf16};
 use crate::message::{Advice, Message, message};
 use crate::model::Model;
 use crate::tags::MAX_LEVELS;
@@ -175,11 +175,13 @@ pub(super) fn on_model(
     if let Some(vectors) = &fitted.vectors {
         events.push(note(format!("vectors: {}", vectors.coverage)));
     }
+    let in_bf16 = setup.device == Device::Cpu && settings.precision.factors() == Factors::Bf16;
     events.push(note(format!(
-        "plan:    {} in batches of {}, at a learning rate of {}",
+        "plan:    {} in batches of {}, at a learning rate of {}{}",
         counted(settings.epochs, "epoch"),
         counted(settings.batch_size, "sentence"),
-        settings.learning_rate
+        settings.learning_rate,
+        if in_bf16 { ", in bfloat16" } else { "" }
     )));
     if settings.precision == TrainingPrecision::Bf16 {
         events.extend(on_bf16(setup.device).map(warn));

@@ -36,6 +36,7 @@ fn a_checkpoint_of_version_1_goes_on_with_its_own_settings() {
     let model = training.unwrap().model.unwrap();
     let expected = Model::load("tests/checkpoints/v1-finished.model").unwrap();
     assert_eq!(first_epoch, Some(6));
+    assert_eq!(model.config().get("training.precision").as_deref(), Some("f32"));
     // Instruction sets round differently.
     let finite = |model: &Model| model.transitions().mapv(|score| score.max(-1e9));
     assert_abs_diff_eq!(finite(&model), finite(&expected), epsilon = 1e-3);

@@ -141,6 +141,27 @@ fn a_seed_gives_the_same_bytes_on_any_number_of_threads_and_from_the_printed_set
 }
 
 #[test]
+fn each_precision_learns_and_repeats_on_any_threads_and_the_default_is_the_one_it_names() {
+    let (train, test) = (corpus(200, 1), corpus(40, 2));
+    let [in_f32, in_bf16] = ["f32", "bf16"].map(|precision| {
+        let trainer = trainer(&format!("training.epochs=4 training.precision={precision}"));
+        let model = fit(&trainer.clone().threads(1), &train, None);
+        assert!(fit(&trainer.threads(3), &train, None).to_bytes() == model.to_bytes());
+        assert_eq!(f1(&model, &test), 1.0);
+        model.transitions()
+    });
+    assert_ne!(in_f32, in_bf16);
+
+    let mut names_bf16 = false;
+    let training = trainer("training.epochs=4").fit(&train, None, |event| {
+        names_bf16 |= matches!(event, Event::Note(note) if note.contains("in bfloat16"));
+        ControlFlow::Continue(())
+    });
+    let by_default = training.unwrap().model.unwrap().transitions();
+    assert_eq!(by_default, if names_bf16 { in_bf16 } else { in_f32 });
+}
+
+#[test]
 fn a_model_learns_a_new_type_and_keeps_the_old() {
     let all = [PEOPLE, PLACES, DRINKS];
     let (more, test) = (read(&columns(100, 3, &all)), read(&columns(40, 4, &all)));

@@ -32,7 +32,8 @@ pub const SHORTHANDS: &[Shorthand] = &[
         key: "transformer.path",
         value_name: "NAME|FOLDER|auto",
         help: "Add a pretrained BERT or RoBERTa as an input: the most accurate, but slow. With \
-               --unlabelled it teaches a fast model. auto picks one for the language, and downloads it",
+               train --unlabelled it teaches a fast model. auto picks one for the language, and \
+               downloads it",
     },
     Shorthand {
         name: "vectors",
