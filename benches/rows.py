@@ -61,7 +61,7 @@ def parity(bench: Bench) -> Iterator[Result]:
 
 
 def limit(bench: Bench) -> Iterator[Result]:
-    for number_type in ("f32", "int8"):
+    for number_type in ("f32", "int8", *["bf16"] * machine.has_bfloat16()):
         instructions, turn = bench.limit(number_type)
         (rate,) = bench.alternate(turn)
         yield Result(f"The limit, {number_type}, {instructions}", f"{rate / 1e9:,.0f} GOP/s")
@@ -72,10 +72,10 @@ def train(bench: Bench) -> Iterator[Result]:
 
     peer, turn = pytorch.training(bench.model("plain"), bench.chinese)
     instructions, loop = bench.limit("f32")
-    ours, theirs, flops = bench.alternate(bench.training(), turn, loop)
-    yield rates("Training `plain`", ours, peer, theirs)
+    ours, theirs, flops = bench.alternate(bench.training(precision="f32"), turn, loop)
+    yield rates("Training `plain` in f32", ours, peer, theirs)
     peer = f"the limit of {instructions}, {flops / 1e9:.0f} GFLOP/s"
-    yield rates("Training `plain`", ours, peer, flops / FLOP_A_TOKEN)
+    yield rates("Training `plain` in f32", ours, peer, flops / FLOP_A_TOKEN)
 
 
 def train_bf16(bench: Bench) -> Iterator[Result]:

@@ -124,11 +124,11 @@ class Bench:
             write(path, json.dumps(measure()))
         return float(json.loads(path.read_text()))
 
-    def training(self, threads: int = 0, precision: str = "f32") -> Turn:
+    def training(self, threads: int = 0, precision: str = "auto") -> Turn:
         """The whole process, for one epoch of `plain` on a part of the sentences."""
         sample = self.chinese[:: 6 if self.quick else 3]
         train = write(self.folder / "sample.conll", columns(sample))
-        dev = write(self.folder / "sample-dev.conll", columns(sample[:32]))
+        dev = write(self.folder / "sample-dev.conll", columns(self.sentences("pd", "dev")[:32]))
         flags = ("--preset=plain", "--epochs=1", f"--set=training.precision={precision}")
 
         def job() -> None:
