@@ -128,13 +128,8 @@ impl OldCheckpoint {
             position.epochs.iter_mut().for_each(|epoch| epoch.agreement = epoch.dev_score.take());
             archive.put("position", &position);
         }
-        let origin = Origin {
-            config: config.to_toml(),
-            data,
-            plan,
-            labels: old.teacher,
-            transformer: None,
-        };
+        let origin =
+            Origin { config: config.to_toml(), data, plan, labels: old.teacher, transformer: None };
         archive.put("origin", &origin);
         Ok(Some(Self { origin: old, has_checked_first_model: false }))
     }

@@ -7,6 +7,7 @@
 
 use ndarray::ArrayView2;
 
+use super::prefetch::prefetch_ahead;
 use super::tile::MultiplyAdd;
 use super::{Float, Isa, Lanes, Matrix, for_each_vector, row, row_mut};
 
@@ -74,6 +75,7 @@ pub(super) fn pair_columns<F: Float, V: Lanes<F>>(matrix: ArrayView2<F>, pairs: 
     let half = matrix.ncols().div_ceil(2);
     let mut pairs = pairs.resize(matrix.nrows(), half);
     for i in 0..matrix.nrows() {
+        prefetch_ahead(&matrix, i);
         let (lows, highs) = row(&matrix, i).split_at(half);
         let pairs = row_mut(&mut pairs, i);
         for_each_vector(

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 
 use super::bf16::pair_rows;
 use super::matrix::CACHE_LINE;
+use super::prefetch::prefetch_ahead;
 use super::{Factors, Float, Lanes, Matrix, Packed, Start};
-use super::{for_each_vector, prefetch, row, row_mut, simd};
+use super::{for_each_vector, row, row_mut, simd};
 
 /// Rows of the batch that are packed together.
 const DEPTH: usize = 128;
@@ -27,29 +28,47 @@ impl<F: Float> GradientProduct<F> {
         &mut self,
         a: ArrayView2<'_, F>,
         b: ArrayView2<'_, F>,
-        mut c: ArrayViewMut2<'_, F>,
+        c: ArrayViewMut2<'_, F>,
         sums: &mut [F],
     ) {
-        assert_eq!(a.nrows(), b.nrows());
-        assert_eq!(c.dim(), (a.ncols(), b.ncols()));
+        self.multiply_each(a, [b], [c], sums);
+    }
+
+    /// The same for each `b` and its `c`, with one pass over `a`.
+    pub(crate) fn multiply_each<const N: usize>(
+        &mut self,
+        a: ArrayView2<'_, F>,
+        b: [ArrayView2<'_, F>; N],
+        mut c: [ArrayViewMut2<'_, F>; N],
+        sums: &mut [F],
+    ) {
+        for (b, c) in b.iter().zip(&c) {
+            assert_eq!(a.nrows(), b.nrows());
+            assert_eq!(c.dim(), (a.ncols(), b.ncols()));
+        }
         assert_eq!(sums.len(), a.ncols());
         sums.fill(F::zero());
         if a.nrows() == 0 {
-            return c.fill(F::zero());
+            return c.iter_mut().for_each(|c| c.fill(F::zero()));
         }
-        let (factors, count) = (self.factors, b.nrows().div_ceil(DEPTH));
+        let (factors, count) = (self.factors, N * a.nrows().div_ceil(DEPTH));
         self.blocks.resize_with(count.max(self.blocks.len()), Packed::default);
-        let parts = b.axis_chunks_iter(Axis(0), DEPTH).into_par_iter().zip(&mut self.blocks);
-        parts.for_each(|(b, packed)| packed.pack_as(factors, b));
+        self.blocks[..count].par_iter_mut().enumerate().for_each(|(i, packed)| {
+            let first = i / N * DEPTH;
+            packed.pack_as(factors, b[i % N].slice(s![first..a.nrows().min(first + DEPTH), ..]));
+        });
 
-        let share = c.nrows().div_ceil(rayon::current_num_threads());
+        let share = a.ncols().div_ceil(rayon::current_num_threads());
         let rows = share.next_multiple_of(LEAST_TASK_ROWS).min(TASK_ROWS);
-        let tasks = c.axis_chunks_iter_mut(Axis(0), rows).into_par_iter();
-        let tasks = tasks.zip(a.axis_chunks_iter(Axis(1), rows)).zip(sums.par_chunks_mut(rows));
-        tasks.with_max_len(1).for_each(|((mut c, a), sums)| {
+        let mut parts = c.each_mut().map(|c| c.axis_chunks_iter_mut(Axis(0), rows));
+        let tasks =
+            a.axis_chunks_iter(Axis(1), rows).zip(sums.chunks_mut(rows)).map(|(a, sums)| {
+                (a, parts.each_mut().map(|c| c.next().expect("it has a row for each sum")), sums)
+            });
+        Vec::from_iter(tasks).into_par_iter().with_max_len(1).for_each(|(a, mut c, sums)| {
             let (mut copy, width) = (Matrix::default(), odd_lines::<F>(a.ncols()));
             let mut start = Start::Zero;
-            for (a, b) in a.axis_chunks_iter(Axis(0), DEPTH).zip(&self.blocks) {
+            for (a, b) in a.axis_chunks_iter(Axis(0), DEPTH).zip(self.blocks.chunks(N)) {
                 simd!(copy_and_add_rows::<F>(a, copy.resize(a.nrows(), width), sums));
                 let mut depth = a.nrows();
                 if factors == Factors::Bf16 {
@@ -57,7 +76,9 @@ impl<F: Float> GradientProduct<F> {
                     depth = depth.div_ceil(2);
                 }
                 let a = copy.view().slice_move(s![..depth, ..a.ncols()]);
-                b.multiply_prepared(a.t(), c.view_mut(), start);
+                for (b, c) in b.iter().zip(&mut c) {
+                    b.multiply_prepared(a.t(), c.view_mut(), start);
+                }
                 start = Start::Keep;
             }
         });
@@ -78,13 +99,8 @@ fn copy_and_add_rows<F: Float, V: Lanes<F>>(
     mut copy: ArrayViewMut2<'_, F>,
     sums: &mut [F],
 ) {
-    /// The processor does not foresee a jump to the next row.
-    const ROWS_AHEAD: usize = 4;
-
     for i in 0..matrix.nrows() {
-        if i + ROWS_AHEAD < matrix.nrows() {
-            prefetch(row(&matrix, i + ROWS_AHEAD));
-        }
+        prefetch_ahead(&matrix, i);
         let source = row(&matrix, i);
         let target = &mut row_mut(&mut copy, i)[..source.len()];
         let sums = &mut sums[..source.len()];

@@ -1,7 +1,21 @@
 //! A hint to the processor's cache.
 #![allow(unsafe_code)]
 
-use super::matrix::CACHE_LINE;
+use ndarray::ArrayRef2;
+
+use super::matrix::{CACHE_LINE, row};
+
+/// How far ahead a walk down a matrix asks for its rows.
+const AHEAD_BYTES: usize = 4096;
+
+/// For a walk that is at row `i`. The processor does not foresee the jump to a next row.
+#[inline(always)]
+pub(super) fn prefetch_ahead<T>(matrix: &ArrayRef2<T>, i: usize) {
+    let ahead = i + AHEAD_BYTES.div_ceil((matrix.ncols() * size_of::<T>()).max(CACHE_LINE));
+    if ahead < matrix.nrows() {
+        prefetch(row(matrix, ahead));
+    }
+}
 
 /// Starts to bring `values` into cache, without waiting for them.
 #[inline(always)]

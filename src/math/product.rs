@@ -6,6 +6,7 @@ use std::array::from_fn;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 
 use super::bf16::{OfPairs, pair_columns, pair_rows};
+use super::prefetch::prefetch_ahead;
 use super::start::Start;
 use super::tile::{MultiplyAdd, OfNumbers, PANEL_VECTORS, multiply_panel};
 use super::{Factors, Float, Lanes, Matrix, for_row_blocks, row, simd};
@@ -125,35 +126,51 @@ fn pack_panels<F: Float, V: Lanes<F>>(
     let width = PANEL_VECTORS * V::N;
     let (depth, columns) = b.dim();
     panels.resize(columns.div_ceil(width), depth * width);
-    for (p, panel) in panels.values_mut().chunks_exact_mut((depth * width).max(1)).enumerate() {
-        let first = p * width;
-        if columns == 1 || b.strides()[1] == 1 {
-            for (k, packed) in panel.chunks_exact_mut(width).enumerate() {
-                let values = &row(&b, k)[first..];
+    let values = panels.values_mut();
+    let panel_length = (depth * width).max(1);
+    if columns == 1 || b.strides()[1] == 1 {
+        for k in 0..depth {
+            prefetch_ahead(&b, k);
+            for (panel, row) in values.chunks_exact_mut(panel_length).zip(row(&b, k).chunks(width))
+            {
+                let packed = &mut panel[k * width..][..width];
                 for v in 0..PANEL_VECTORS {
-                    V::load(values.get(v * V::N..).unwrap_or_default())
-                        .store(&mut packed[v * V::N..]);
-                }
-            }
-        } else {
-            // Four columns at a time, so that each store fills more of its cache line. Past the last
-            // column any finite filler will do: those lanes are never stored.
-            let transposed = b.t();
-            for j in (0..width).step_by(4) {
-                let sources: [&[F]; 4] =
-                    from_fn(|i| &row(&transposed, (first + j + i).min(columns - 1))[..depth]);
-                for (k, packed) in (0..depth).zip(panel.chunks_exact_mut(width)) {
-                    packed[j..j + 4].copy_from_slice(&[
-                        sources[0][k],
-                        sources[1][k],
-                        sources[2][k],
-                        sources[3][k],
-                    ]);
+                    V::load(row.get(v * V::N..).unwrap_or_default()).store(&mut packed[v * V::N..]);
                 }
             }
         }
-        if factors == Factors::Bf16 {
+    } else {
+        let transposed = b.t();
+        let sources = transposed.axis_chunks_iter(Axis(0), width);
+        for (panel, source) in values.chunks_exact_mut(panel_length).zip(sources) {
+            transpose(source, panel, width);
+        }
+    }
+    if factors == Factors::Bf16 {
+        for panel in values.chunks_exact_mut(panel_length) {
             pair_rows::<F, V>(panel, width);
+        }
+    }
+}
+
+/// Makes the rows of `source` the columns of `panel`, in squares of four. Past the last one any
+/// finite filler will do: those lanes are never stored.
+///
+/// It is compiled apart, since with AVX-512 the compiler would use scatters, which are slow.
+#[inline(never)]
+fn transpose<F: Float>(source: ArrayView2<'_, F>, panel: &mut [F], width: usize) {
+    for j in (0..width).step_by(4) {
+        let rows: [_; 4] =
+            from_fn(|i| row(&source, (j + i).min(source.nrows() - 1)).as_chunks::<4>());
+        let mut squares = panel.chunks_exact_mut(4 * width);
+        for (k, packed) in squares.by_ref().enumerate() {
+            let square = rows.map(|(whole, _)| whole[k]);
+            for i in 0..4 {
+                packed[i * width + j..][..4].copy_from_slice(&square.map(|row| row[i]));
+            }
+        }
+        for (k, packed) in squares.into_remainder().chunks_exact_mut(width).enumerate() {
+            packed[j..j + 4].copy_from_slice(&rows.map(|(_, rest)| rest[k]));
         }
     }
 }

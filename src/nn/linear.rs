@@ -58,6 +58,20 @@ impl<F: Float> Linear<F> {
         let (d_weight, d_bias) = (parameter.new_gradient(), self.bias.new_gradient());
         (move || gradient.multiply(dy, x, d_weight.view_mut(), d_bias.values_mut()), backward)
     }
+
+    /// Sets `dW` and `db` of two layers whose outputs are summed, so that they have one `dy`.
+    pub(super) fn set_gradients_of_sum(
+        layers: [&mut Self; 2],
+        x: [ArrayView2<F>; 2],
+        dy: ArrayView2<F>,
+    ) {
+        let [first, second] = layers;
+        let d_weights = [&mut first.weight.parameter, &mut second.weight.parameter];
+        let d_weights = d_weights.map(|weight| weight.new_gradient().view_mut());
+        let d_bias = first.bias.new_gradient().values_mut();
+        first.weight.gradient.multiply_each(dy, x, d_weights, d_bias);
+        second.bias.new_gradient().values_mut().copy_from_slice(d_bias);
+    }
 }
 
 impl<F: Float> Module<F> for Linear<F> {

@@ -118,6 +118,10 @@ impl<F: Float, C: Cell> Direction<F, C> {
         let d_input = Tape::<C>::d_input(tape.view(), hidden);
         let d_recurrent = Tape::<C>::d_recurrent(tape.view(), hidden);
         let previous_h = Tape::<C>::previous_h(tape.view(), hidden);
+        if C::SUMS {
+            let layers = [&mut self.input, &mut self.recurrent];
+            return Linear::set_gradients_of_sum(layers, [x.view(), previous_h], d_input);
+        }
         let (set_input, _) = self.input.gradients(x.view(), d_input);
         let (set_recurrent, _) = self.recurrent.gradients(previous_h, d_recurrent);
         rayon::join(set_input, set_recurrent);
