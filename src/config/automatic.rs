@@ -262,7 +262,8 @@ fn without_memory_for_names(settings: &Settings) -> Table {
     picks
 }
 
-/// Higher counts keep the tables within bounds, however much text there is.
+/// Higher counts keep the tables within bounds, however much text there is. If copies counted, no word
+/// would be rare, and so none would be dropped out as if it were unknown.
 fn student(data: &DataProfile) -> Table {
     let millions = (data.tokens / 1_000_000) as i64;
     let token_count = (millions / 4).max(1);
@@ -271,6 +272,7 @@ fn student(data: &DataProfile) -> Table {
         tokens = { min_count = token_count }
         bigrams = { min_count = feature_count }
         sparse = { min_count = feature_count }
+        distillation = { count_swaps = false }
     }
 }
 

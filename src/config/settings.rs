@@ -163,6 +163,7 @@ pub(crate) struct Recasing {
 pub(crate) struct Distillation {
     pub temperature: f64,
     pub swaps: usize,
+    pub count_swaps: bool,
     pub rehearsal: usize,
     pub tokens: usize,
 }

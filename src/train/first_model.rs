@@ -39,7 +39,8 @@ impl ModelBuilder<'_, '_> {
             (Some(old), rehearsed) => old.grow(config, rules, self.corpus, rehearsed.is_some())?,
             (None, Some(targets)) => {
                 rules.simplified_forms.extend(&targets.characters);
-                let unlabelled = &mut targets.unlabelled_sentences();
+                let count_swaps = config.settings().distillation.count_swaps;
+                let unlabelled = &mut targets.unlabelled_sentences(count_swaps);
                 let student = Student { teacher: &targets.teacher, unlabelled };
                 Model::student(config, rules, self.corpus, opened, student)?
             }

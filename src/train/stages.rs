@@ -351,7 +351,9 @@ impl<'r, 'a, 'c> Run<'r, 'a, 'c> {
 
     fn encode_training(&mut self, model: &Model) -> Result<()> {
         let targets = self.targets.iter().filter(|_| model.spec.features.transformer.is_some());
-        let more = targets.flat_map(TeacherTargets::unlabelled_sentences).collect::<Result<_>>()?;
+        let more = targets
+            .flat_map(|targets| targets.unlabelled_sentences(true))
+            .collect::<Result<_>>()?;
         let Context { data, pretrained, control, .. } = &mut *self.context;
         self.vectors = pretrained.encode_training(model, &data.own, more, control)?;
         Ok(())

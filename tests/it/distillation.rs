@@ -42,6 +42,17 @@ fn a_student_learns_from_raw_text_what_its_labels_lack(device: Device) {
     assert!(f1(student("").train(&few(), None).unwrap()) < 0.8);
 }
 
+/// Else no word would be rare, and the student would never meet an unknown one.
+#[test]
+fn copies_with_swapped_entities_leave_the_counts_of_features_as_they_are() {
+    let sizes = |settings: &str| {
+        let trainer = student(&format!("training.epochs=1 bigrams.size=4 {settings}"));
+        trainer.train(&corpus(12, 5), None).unwrap().to_string()
+    };
+    assert_eq!(sizes("distillation.swaps=5"), sizes(""));
+    assert_ne!(sizes("distillation.swaps=5 distillation.count_swaps=true"), sizes(""));
+}
+
 #[test]
 fn gold_labels_win_over_the_teacher_who_fills_their_gaps() {
     // The teacher takes 王明 for a person and 北京 for a place.

@@ -84,13 +84,16 @@ impl Labelling<'_> {
         let mut counts = Counts { all: raw_tokens, ..Counts::default() };
         counts.raw = text.for_each_document(|sentences| labeller.add(sentences))?;
         labeller.flush()?;
+        let first_swapped = labeller.store.len();
         counts.swapped = self.add_swapped(&mut labeller, teacher, stored_labelled, config)?;
+        let swapped = first_swapped..labeller.store.len();
 
         let Labeller { store, mut reused_tokens, .. } = labeller;
         let emissions = |i| Ok(store.read(i)?.emissions);
         let rehearsal = rehearses.then(|| Rehearsal::new(teacher, &plan.unmarked, kept, emissions));
         let (teacher, rehearsal) = (teacher.clone(), rehearsal.transpose()?);
-        let mut targets = TeacherTargets { teacher, store, stored_labelled, rehearsal, characters };
+        let mut targets =
+            TeacherTargets { teacher, store, stored_labelled, swapped, rehearsal, characters };
         if selects {
             let student = Tagger::on(quick_student(config, &targets, control)?, setup.device)?;
             let (rest, wanted) = (text.rest(), limit.saturating_sub(counts.raw));

@@ -1,5 +1,7 @@
 //! From what the teacher has labelled to the targets of a batch.
 
+use std::ops::Range;
+
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rand::Rng;
 use rustc_hash::FxHashSet;
@@ -19,6 +21,8 @@ pub(in crate::train) struct TeacherTargets {
     pub teacher: Model,
     pub(super) store: Store,
     pub(super) stored_labelled: usize,
+    /// The numbers of the copies with entities swapped.
+    pub(super) swapped: Range<usize>,
     /// If the teacher is the model that training starts from, how it fills the labels in.
     pub rehearsal: Option<Rehearsal>,
     /// Those of the labelled and the unlabelled text.
@@ -34,8 +38,12 @@ impl TeacherTargets {
         (self.stored_labelled..self.store.len()).map(|number| self.store.tokens(number))
     }
 
-    pub fn unlabelled_sentences(&self) -> impl Iterator<Item = Result<Sentence>> + Send {
+    pub fn unlabelled_sentences(
+        &self,
+        with_swapped: bool,
+    ) -> impl Iterator<Item = Result<Sentence>> + Send {
         let numbers = self.stored_labelled..self.store.len();
+        let numbers = numbers.filter(move |number| with_swapped || !self.swapped.contains(number));
         numbers.map(|number| Ok(self.store.read(number)?.sentence))
     }
 
