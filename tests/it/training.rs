@@ -19,7 +19,9 @@ fn trainer(settings: &str) -> Trainer {
 }
 
 fn a_model_is_trained_and_run_on_the_device(device: Device) {
-    let (trainer, train) = (trainer("training.epochs=2 bigrams.size=4"), corpus(24, 1));
+    // A GPU trains in `f32` alone.
+    let trainer = trainer("training.epochs=2 bigrams.size=4 training.precision=f32");
+    let train = corpus(24, 1);
     let run = |device| {
         trainer.clone().device(device).fit(&train, Some(&train), |_| ControlFlow::Continue(()))
     };
