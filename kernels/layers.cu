@@ -9,7 +9,7 @@ KERNEL add(Matrix left, Matrix right, Matrix sum) {
 
 KERNEL copy(Matrix from, Matrix to) {
     const u64 i = thread_index();
-    if (i < to.size()) to(i / to.columns, i % to.columns) = from.data[i];
+    if (i < to.size()) to(i / to.columns, i % to.columns) = from(i / to.columns, i % to.columns);
 }
 
 // y = x / (1 - rate) where the hash of the element's number reaches the threshold, else 0.
