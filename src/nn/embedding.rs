@@ -6,7 +6,7 @@ use super::layer::Pass;
 use super::lookup::Lookup;
 use super::parameter::{Parameter, StoredWeights};
 use super::weights::{Initial, TensorSpec};
-use crate::math::{Float, Lanes, add_to, prefetch, row, row_mut, simd};
+use crate::math::{Float, Lanes, add_to, row, row_mut, simd};
 
 /// The description of an [`Embedding`].
 #[derive(Clone, Debug, PartialEq)]
@@ -70,18 +70,6 @@ impl<F: Float> Embedding<F> {
         }
     }
 
-    /// A large table's rows are seldom in cache, so a walk over `ids` that is at `i` asks for a later one.
-    #[inline(always)]
-    fn prefetch_ahead(&self, ids: &[u32], i: usize) {
-        const IDS_AHEAD: usize = 16;
-
-        match (ids.get(i + IDS_AHEAD), &self.table.quantized) {
-            (Some(&id), Some(table)) => table.prefetch_row(id as usize),
-            (Some(&id), None) => prefetch(row(&self.table.value, id as usize)),
-            (None, _) => {}
-        }
-    }
-
     /// The width of the concatenated rows.
     pub(crate) fn outputs(&self) -> usize {
         self.slots * self.size
@@ -127,11 +115,10 @@ fn concat_rows<F: Float, V: Lanes<F>>(
 ) {
     let Embedding { table, size, slots } = embedding;
     for i in 0..y.nrows() {
-        for (part, at) in row_mut(&mut y, i).chunks_exact_mut(*size).zip(i * slots..) {
-            embedding.prefetch_ahead(ids, at);
+        for (part, &id) in row_mut(&mut y, i).chunks_exact_mut(*size).zip(&ids[i * slots..]) {
             match &table.quantized {
-                Some(table) => table.copy_row(ids[at] as usize, part),
-                None => part.copy_from_slice(row(&table.value, ids[at] as usize)),
+                Some(table) => table.copy_row(id as usize, part),
+                None => part.copy_from_slice(row(&table.value, id as usize)),
             }
         }
     }
@@ -142,9 +129,8 @@ fn sum_rows<F: Float, V: Lanes<F>>(embedding: &Embedding<F>, ids: &[u32], mut y:
     let slots = embedding.slots;
     for i in 0..y.nrows() {
         let sum = row_mut(&mut y, i);
-        for at in i * slots..(i + 1) * slots {
-            embedding.prefetch_ahead(ids, at);
-            embedding.add_row(ids[at], sum);
+        for &id in &ids[i * slots..][..slots] {
+            embedding.add_row(id, sum);
         }
     }
 }

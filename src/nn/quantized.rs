@@ -6,7 +6,7 @@ use std::sync::Arc;
 use half::bf16;
 use ndarray::{Array2, ArrayView1, ArrayView2, s};
 
-use crate::math::{Float, PackedInt8, prefetch, quantize_weights, row};
+use crate::math::{Float, PackedInt8, quantize_weights, row};
 
 /// By the tensor's name.
 pub(crate) type QuantizedWeights = BTreeMap<String, Arc<QuantizedMatrix>>;
@@ -77,12 +77,6 @@ impl QuantizedMatrix {
     pub(crate) fn dequantize(&self) -> Array2<f32> {
         let weight = |(i, j)| self.scales[i] * f32::from(self.values[[i, j]]);
         Array2::from_shape_fn(self.values.dim(), weight)
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch_row(&self, i: usize) {
-        prefetch(row(&self.values, i));
-        prefetch(&self.scales[i..=i]);
     }
 
     /// `y = row i`
