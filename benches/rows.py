@@ -61,8 +61,10 @@ def parity(bench: Bench) -> Iterator[Result]:
 
 
 def limit(bench: Bench) -> Iterator[Result]:
-    for number_type in ("f32", "int8", *["bf16"] * machine.has_bfloat16()):
+    for number_type in ("f32", "int8", "bf16"):
         instructions, turn = bench.limit(number_type)
+        if number_type == "bf16" and not instructions:
+            continue  # The instruction set in use lacks it.
         (rate,) = bench.alternate(turn)
         yield Result(f"The limit, {number_type}, {instructions}", f"{rate / 1e9:,.0f} GOP/s")
 
